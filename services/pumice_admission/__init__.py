@@ -1,0 +1,1 @@
+"""The admission webhook: defaults and validates objects as they are submitted."""

@@ -1,0 +1,1 @@
+"""The controller manager: turns jobs into PodGroups and pods, and keeps queues and statuses true."""

@@ -1,0 +1,1 @@
+"""What the API objects mean: models, quantities, selectors and well-known keys. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""The reconciler framework that every service runs on."""
