@@ -1,0 +1,52 @@
+"""Well-known names, labels and annotations."""
+
+DEFAULT_SCHEDULER_NAME = "volcano"
+DEFAULT_QUEUE = "default"
+ROOT_QUEUE = "root"
+
+# What makes a pod a member of a PodGroup, and what shapes the group that a pod gets automatically.
+GROUP_NAME = "scheduling.k8s.io/group-name"
+GROUP_QUEUE_NAME = "scheduling.volcano.sh/queue-name"
+GROUP_MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
+NETWORK_TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
+NETWORK_TOPOLOGY_HIGHEST_TIER = "volcano.sh/network-topology-highest-tier"
+
+# Put on the pods of a Job.
+JOB_NAME = "volcano.sh/job-name"
+JOB_NAMESPACE = "volcano.sh/job-namespace"
+JOB_VERSION = "volcano.sh/job-version"
+JOB_RETRY_COUNT = "volcano.sh/job-retry-count"
+JOB_FORWARDING = "volcano.sh/job-forwarding"
+TASK_SPEC = "volcano.sh/task-spec"
+TASK_INDEX = "volcano.sh/task-index"
+PARTITION_ID = "volcano.sh/partition-id"
+QUEUE_NAME = "volcano.sh/queue-name"
+TEMPLATE_UID = "volcano.sh/template-uid"
+NUMA_TOPOLOGY_POLICY = "volcano.sh/numa-topology-policy"
+
+# Set by users on jobs, groups or pods.
+TASK_PRIORITY = "volcano.sh/task-priority"
+PREEMPTABLE = "volcano.sh/preemptable"
+COOLDOWN_TIME = "volcano.sh/cooldown-time"
+REVOCABLE_ZONE = "volcano.sh/revocable-zone"
+JDB_MIN_AVAILABLE = "volcano.sh/jdb-min-available"
+JDB_MAX_UNAVAILABLE = "volcano.sh/jdb-max-unavailable"
+
+# On queues.
+CLOSED_BY_PARENT = "volcano.sh/closed-by-parent"
+HIERARCHY = "volcano.sh/hierarchy"
+HIERARCHY_WEIGHTS = "volcano.sh/hierarchy-weights"
+
+# On nodes.
+OVERSUBSCRIPTION = "volcano.sh/oversubscription"
+OVERSUBSCRIPTION_CPU = "volcano.sh/oversubscription-cpu"
+OVERSUBSCRIPTION_MEMORY = "volcano.sh/oversubscription-memory"
+
+_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
+    ("0", "f", "F", "false", "False", "FALSE"), False
+)
+
+
+def parse_bool(text: str) -> bool | None:
+    """The truth of a label or annotation in any spelling that Go accepts, or None for other text."""
+    return _BOOLEANS.get(text)
