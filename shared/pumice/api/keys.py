@@ -42,6 +42,10 @@ OVERSUBSCRIPTION = "volcano.sh/oversubscription"
 OVERSUBSCRIPTION_CPU = "volcano.sh/oversubscription-cpu"
 OVERSUBSCRIPTION_MEMORY = "volcano.sh/oversubscription-memory"
 
+# On pods that run on simulated nodes: how long their containers run, and how they end.
+SIMULATED_RUN_TIME = "pumice.io/simulated-run-time"
+SIMULATED_EXIT_CODE = "pumice.io/simulated-exit-code"
+
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "False", "FALSE"), False
 )
