@@ -1,0 +1,210 @@
+"""The API verbs. Objects go in and come out as plain JSON, so no field is ever lost to a model."""
+
+import builtins
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import aclosing
+from enum import StrEnum
+from typing import Any, Self
+from urllib.parse import urlencode
+
+import orjson
+
+from pumice.api.kinds import EVENT, POD, Kind
+from pumice.api.objects import JsonObject, Key
+from pumice.kube.config import Cluster
+from pumice.kube.errors import KubeError, Unreachable, error_from_status
+from pumice.kube.pacing import TokenBucket, Traffic
+from pumice.kube.transport import Transport
+
+# Priority and fairness may queue a request for 15 s before it starts.
+REQUEST_SECONDS = 30.0
+PAGE_SIZE = 500
+
+Query = Mapping[str, str | int | None]
+
+
+class PatchType(StrEnum):
+    MERGE = "application/merge-patch+json"
+    JSON = "application/json-patch+json"
+    STRATEGIC = "application/strategic-merge-patch+json"
+    APPLY = "application/apply-patch+yaml"
+
+
+class LineSplitter:
+    """Cuts a stream into whole lines. A watch event is one line of any length, too long for aiohttp's own reader."""
+
+    def __init__(self) -> None:
+        self._unfinished: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        *lines, rest = chunk.split(b"\n")
+        if lines:
+            lines[0] = b"".join([*self._unfinished, lines[0]])
+            self._unfinished.clear()
+        self._unfinished.append(rest)
+        return [line for line in lines if line]
+
+
+class Client:
+    """Use as `async with Client(cluster) as client`. Every call has a deadline and raises only KubeError."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        *,
+        agent: str = "pumice",
+        qps: float = 0,
+        burst: int = 0,
+        timeout: float = REQUEST_SECONDS,
+    ) -> None:
+        self.writes = Traffic()
+        """Every write but those of events, which give way to them."""
+        self._timeout = timeout
+        self._transport = Transport(cluster, agent, TokenBucket(qps, max(burst or qps, 1)) if qps > 0 else None)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._transport.check_credentials()
+        except KubeError:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    def fence(self, check: Callable[[], None]) -> None:
+        """Call `check` just before every write from now on. It stops the write by raising."""
+        self._transport.before_write = check
+
+    async def get(self, kind: Kind, key: Key, *, subresource: str = "") -> JsonObject:
+        return await self.request("GET", kind.path(*key, subresource))
+
+    async def list(
+        self, kind: Kind, namespace: str = "", *, label_selector: str = "", field_selector: str = ""
+    ) -> builtins.list[JsonObject]:
+        pages = self.pages(kind, namespace, label_selector=label_selector, field_selector=field_selector)
+        return [item async for page in pages for item in page["items"]]
+
+    async def pages(
+        self, kind: Kind, namespace: str = "", *, label_selector: str = "", field_selector: str = ""
+    ) -> AsyncIterator[JsonObject]:
+        """The pages of one consistent list. Raises Gone if it expires on the way."""
+        query: dict[str, str | int] = {
+            "limit": PAGE_SIZE,
+            "labelSelector": label_selector,
+            "fieldSelector": field_selector,
+        }
+        while True:
+            page = await self.request("GET", kind.path(namespace), query=query)
+            page["items"] = page.get("items") or []
+            query["continue"] = page["metadata"].get("continue", "")
+            yield page
+            if not query["continue"]:
+                return
+
+    async def watch(
+        self, kind: Kind, namespace: str, query: Query, *, silence: float
+    ) -> AsyncGenerator[builtins.list[JsonObject]]:
+        """Yield events in the batches in which they arrive; the first is empty. An ERROR event is raised."""
+        target = _target(kind.path(namespace), {**query, "watch": "true", "allowWatchBookmarks": "true"})
+        lines = LineSplitter()
+        async with aclosing(self._transport.stream(target, silence)) as chunks:
+            async for chunk in chunks:
+                events = [_decode(line) for line in lines.feed(chunk)]
+                if events and events[-1]["type"] == "ERROR":
+                    yield events[:-1]
+                    raise error_from_status(events[-1]["object"])
+                yield events
+
+    async def create(self, kind: Kind, body: JsonObject, *, query: Query | None = None) -> JsonObject:
+        return await self._write(kind, "POST", kind.path(body["metadata"].get("namespace", "")), body, query=query)
+
+    async def replace(self, kind: Kind, body: JsonObject, *, subresource: str = "") -> JsonObject:
+        """Whatever `body` leaves out is erased, so send only an object that was read whole."""
+        return await self._write(kind, "PUT", kind.path(*Key.of(body), subresource), body)
+
+    async def patch(
+        self,
+        kind: Kind,
+        key: Key,
+        body: JsonObject | builtins.list[JsonObject],
+        *,
+        subresource: str = "",
+        patch_type: PatchType = PatchType.MERGE,
+        query: Query | None = None,
+    ) -> JsonObject:
+        """A `metadata.uid` in the body protects a namesake (Invalid); a `resourceVersion`, any change (Conflict)."""
+        return await self._write(kind, "PATCH", kind.path(*key, subresource), body, patch_type, query)
+
+    async def delete(
+        self,
+        kind: Kind,
+        key: Key,
+        *,
+        uid: str | None = None,
+        version: str | None = None,
+        grace_seconds: int | None = None,
+        propagation: str | None = None,
+    ) -> JsonObject:
+        """Raises Conflict if the object no longer has that UID or version. Success may only start the deletion."""
+        options = {
+            "preconditions": {"uid": uid, "resourceVersion": version},
+            "gracePeriodSeconds": grace_seconds,
+            "propagationPolicy": propagation,
+        }
+        return await self._write(kind, "DELETE", kind.path(*key), options)
+
+    async def bind(self, key: Key, uid: str, node: str, annotations: Mapping[str, str] | None = None) -> None:
+        """Raises Conflict if the pod is bound already, even to this node and by an earlier attempt of ours."""
+        metadata = {"name": key.name, "uid": uid, "annotations": annotations}
+        binding = {"metadata": metadata, "target": {"kind": "Node", "name": node}}
+        await self._write(POD, "POST", POD.path(*key, "binding"), binding)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        content_type: str = "application/json",
+        query: Query | None = None,
+    ) -> JsonObject:
+        """Any call that answers in JSON."""
+        headers = {"Accept": "application/json", "Content-Type": content_type}
+        data = None if body is None else orjson.dumps(body)
+        return _decode(await self._transport.send(method, _target(path, query), data, headers, self._timeout))
+
+    async def read_text(self, path: str) -> str:
+        """A GET that does not answer in JSON, such as /readyz."""
+        return (await self._transport.send("GET", path, None, {}, self._timeout)).decode(errors="replace")
+
+    async def _write(
+        self,
+        kind: Kind,
+        method: str,
+        path: str,
+        body: Any,
+        content_type: str = "application/json",
+        query: Query | None = None,
+    ) -> JsonObject:
+        if kind is EVENT:
+            return await self.request(method, path, body, content_type=content_type, query=query)
+        with self.writes:
+            return await self.request(method, path, body, content_type=content_type, query=query)
+
+
+def _target(path: str, query: Query | None) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "")} if query else None
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def _decode(data: bytes) -> JsonObject:
+    try:
+        decoded: JsonObject = orjson.loads(data)
+    except orjson.JSONDecodeError as error:
+        raise Unreachable(f"the answer is not JSON, so it is not the API server's: {error}") from None
+    return decoded

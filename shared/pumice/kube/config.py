@@ -1,0 +1,131 @@
+"""Finds the cluster: from a kubeconfig, or from the service account of the pod that we run in."""
+
+import base64
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import yaml
+
+from pumice.api.objects import JsonObject
+from pumice.kube.errors import ConfigError
+
+SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+# A path is read again from time to time, because the kubelet and others rotate such files in place.
+Material = Path | bytes | None
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where an API server is, and how to prove who we are."""
+
+    server: str
+    ca: Material = field(default=None, repr=False)
+    insecure: bool = False
+    tls_server_name: str | None = None
+    proxy_url: str | None = field(default=None, repr=False)
+    token: Material = field(default=None, repr=False)
+    client_certificate: Material = field(default=None, repr=False)
+    client_key: Material = field(default=None, repr=False)
+    login: JsonObject | None = field(default=None, repr=False)
+    """The kubeconfig's user entry, if it names an exec plugin, an auth provider or a password."""
+
+
+def load_cluster(
+    kubeconfig: str | Path | None = None, master: str | None = None, context: str | None = None
+) -> Cluster:
+    """Search in the usual order: the given file, $KUBECONFIG, the pod's service account, ~/.kube/config."""
+    listed = [Path(path).expanduser() for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
+    at_home = Path("~/.kube/config").expanduser()
+    if kubeconfig:
+        cluster = _from_kubeconfigs([Path(kubeconfig).expanduser()], context)
+    elif listed:
+        cluster = _from_kubeconfigs([path for path in listed if path.exists()] or listed, context)
+    elif "KUBERNETES_SERVICE_HOST" in os.environ:
+        cluster = _from_service_account()
+    elif at_home.exists():
+        cluster = _from_kubeconfigs([at_home], context)
+    elif master:
+        cluster = Cluster(master)
+    else:
+        raise ConfigError("no cluster to talk to: pass --kubeconfig, set KUBECONFIG, or run inside a pod")
+    server = (master or cluster.server).rstrip("/")
+    return replace(cluster, server=server if "://" in server else f"https://{server}")
+
+
+def _from_service_account() -> Cluster:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    return Cluster(server, ca=SERVICE_ACCOUNT_FOLDER / "ca.crt", token=SERVICE_ACCOUNT_FOLDER / "token")
+
+
+def _from_kubeconfigs(paths: list[Path], context_name: str | None) -> Cluster:
+    files = {path: _read_kubeconfig(path) for path in paths}
+    where = ", ".join(map(str, paths))
+
+    def find(section: str, name: str) -> tuple[JsonObject, Path]:
+        """The first file that defines a name wins. Paths in an entry are relative to that file."""
+        for path, content in files.items():
+            for entry in content.get(f"{section}s") or ():
+                if entry.get("name") == name:
+                    return entry.get(section) or {}, path.absolute().parent
+        raise ConfigError(f"{where}: there is no {section} named {name!r}")
+
+    context_name = context_name or next(filter(None, (file.get("current-context") for file in files.values())), None)
+    if not context_name:
+        raise ConfigError(f"{where}: no current-context is set")
+    try:
+        context, _ = find("context", context_name)
+        cluster, cluster_folder = find("cluster", context["cluster"])
+        user, user_folder = find("user", context["user"]) if context.get("user") else ({}, cluster_folder)
+        return Cluster(
+            server=cluster["server"],
+            ca=_material(cluster, "certificate-authority", cluster_folder),
+            insecure=cluster.get("insecure-skip-tls-verify") is True,
+            tls_server_name=cluster.get("tls-server-name"),
+            proxy_url=cluster.get("proxy-url"),
+            token=_token(user, user_folder),
+            client_certificate=_material(user, "client-certificate", user_folder),
+            client_key=_material(user, "client-key", user_folder),
+            login=_login(user, user_folder),
+        )
+    except KeyError as missing:
+        raise ConfigError(f"{where}: context {context_name!r} has no {missing}") from None
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ConfigError(f"{where}: not a valid kubeconfig: {error}") from None
+
+
+def _read_kubeconfig(path: Path) -> JsonObject:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise ConfigError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        # The parser's own message quotes the line, which may hold a token.
+        mark = getattr(error, "problem_mark", None)
+        raise ConfigError(f"{path}: not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
+    if not isinstance(content, dict | None):
+        raise ConfigError(f"{path}: not a kubeconfig")
+    return content or {}
+
+
+def _material(entry: JsonObject, name: str, folder: Path) -> Material:
+    if data := entry.get(f"{name}-data"):
+        return base64.b64decode(data)
+    return folder / entry[name] if entry.get(name) else None
+
+
+def _token(user: JsonObject, folder: Path) -> Material:
+    if user.get("tokenFile"):
+        return folder / str(user["tokenFile"])
+    return str(user["token"]).encode() if user.get("token") else None
+
+
+def _login(user: JsonObject, folder: Path) -> JsonObject | None:
+    if user.keys() & {"as", "as-groups"}:
+        raise ValueError("impersonation (as, as-groups) is not supported")
+    login = {name: user[name] for name in ("exec", "auth-provider", "username", "password") if user.get(name)}
+    if "exec" in login and os.sep in login["exec"]["command"]:
+        login["exec"] = {**login["exec"], "command": str(folder / login["exec"]["command"])}
+    return login or None

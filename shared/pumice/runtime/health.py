@@ -1,0 +1,150 @@
+"""Works out what /healthz and /readyz say, and offers the same facts as metrics."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from pumice.api.kinds import CUSTOM_KINDS
+from pumice.api.objects import JsonObject, format_time
+from pumice.kube.informer import Informer
+from pumice.kube.lease import LeaderElector
+from pumice.kube.listwatch import CacheState
+from pumice.runtime.component import WEDGED_AFTER_SECONDS, Component, Fault
+
+_UNREADABLE_SHOWN = 10
+
+
+@dataclass(eq=False)
+class Health(Collector):
+    informers: list[Informer[Any]] = field(default_factory=list)
+    components: list[Component] = field(default_factory=list)
+    elector: LeaderElector | None = None
+    stopping: bool = False
+
+    def wedged(self) -> list[str]:
+        """Why the process should be restarted. A wedged event loop shows by not answering at all."""
+        return [
+            f"{component.name} has been on one piece of work for {seconds:.0f} s"
+            for component in self.components
+            if (seconds := component.busy_seconds()) > WEDGED_AFTER_SECONDS
+        ]
+
+    def faults(self) -> list[Fault]:
+        faults = [fault for informer in self.informers for fault in self._cache_faults(informer)]
+        faults += [fault for component in self.components for fault in component.faults()]
+        if self.elector and self.elector.last_error and not self.elector.is_leader:
+            lease = self.elector.settings.key
+            hint = (
+                f"the namespace {lease.namespace} must exist, and we must be allowed to get, create and update leases"
+            )
+            faults.append(Fault(f"cannot use the lease {lease}: {self.elector.last_error}", hint, blocking=True))
+        if self.stopping:
+            faults.append(Fault("shutting down", "the process was asked to stop", blocking=True))
+        return faults
+
+    def report(self) -> JsonObject:
+        faults = self.faults()
+        return {
+            "ready": not any(fault.blocking for fault in faults),
+            "faults": [asdict(fault) for fault in faults],
+            "leadership": self._leadership(),
+            "controllers": {component.name: self._component_report(component) for component in self.components},
+            "caches": {informer.kind.resource: _cache_report(informer) for informer in self.informers},
+        }
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        faults = self.faults()
+        ready = not any(fault.blocking for fault in faults)
+        yield GaugeMetricFamily("pumice_ready", "Whether /readyz answers 200", ready)
+        yield GaugeMetricFamily("pumice_faults", "Faults that /readyz lists", len(faults))
+        yield GaugeMetricFamily("pumice_leader", "Whether this replica does the work", self._is_leader())
+        waiting = GaugeMetricFamily("pumice_controller_waiting", "Whether it lacks a cache", labels=["controller"])
+        for component in self.components:
+            waiting.add_metric([component.name], bool(component.waiting_for()))
+        yield waiting
+        yield from self._cache_metrics()
+
+    def _cache_metrics(self) -> list[GaugeMetricFamily]:
+        def family(name: str, documentation: str, *labels: str) -> GaugeMetricFamily:
+            return GaugeMetricFamily(f"pumice_cache_{name}", documentation, labels=["resource", *labels])
+
+        synced = family("synced", "Whether the cache follows the API server")
+        state = family("state", "1 for the state that the cache is in", "state")
+        objects = family("objects", "Objects in the cache")
+        unreadable = family("unreadable_objects", "Objects that were skipped because they do not parse")
+        contact = family("last_contact_timestamp_seconds", "When the API server was last heard from")
+        for informer in self.informers:
+            resource = informer.kind.resource
+            synced.add_metric([resource], informer.available)
+            objects.add_metric([resource], len(informer))
+            unreadable.add_metric([resource], len(informer.unreadable))
+            contact.add_metric([resource], informer.feed.last_contact or 0)
+            for candidate in CacheState:
+                state.add_metric([resource, candidate.value], candidate is informer.feed.state)
+        return [synced, state, objects, unreadable, contact]
+
+    def _cache_faults(self, informer: Informer[Any]) -> Iterator[Fault]:
+        if not informer.available:
+            message, hint = _explain(informer)
+            waiting = [component for component in self.components if informer in component.waiting_for()]
+            effect = f"waiting: {', '.join(c.name for c in waiting)}" if waiting else "what depends on it is off"
+            yield Fault(f"{message} ({effect})", hint, blocking=any(component.core for component in waiting))
+        for key, _, error in list(informer.unreadable.values())[:_UNREADABLE_SHOWN]:
+            yield Fault(f"{informer.kind.kind} {key} is skipped: {error}", "correct or delete that object")
+
+    def _is_leader(self) -> bool:
+        return self.elector is None or self.elector.is_leader
+
+    def _leadership(self) -> JsonObject:
+        if self.elector is None:
+            return {"election": False, "leading": True}
+        return {
+            "election": True,
+            "leading": self.elector.is_leader,
+            "lease": str(self.elector.settings.key),
+            "identity": self.elector.identity,
+            "leader": self.elector.leader,
+        }
+
+    def _component_report(self, component: Component) -> JsonObject:
+        waiting_for = [informer.kind.resource for informer in component.waiting_for()]
+        on_standby = component.leader_only and not self._is_leader()
+        return {
+            "state": "waiting" if waiting_for else "standby" if on_standby else "running",
+            "waitingFor": waiting_for,
+            "without": [cache.kind.resource for cache in component.optional if cache.settled and not cache.available],
+        }
+
+
+def _cache_report(informer: Informer[Any]) -> JsonObject:
+    feed = informer.feed
+    return {
+        "synced": informer.available,
+        "state": feed.state.value,
+        "objects": len(informer),
+        "lastContact": format_time(feed.last_contact) if feed.last_contact else None,
+        "lastError": feed.last_error,
+    }
+
+
+def _explain(informer: Informer[Any]) -> tuple[str, str]:
+    """What is wrong with a cache, and what to do about it."""
+    kind, feed = informer.kind, informer.feed
+    match feed.state:
+        case CacheState.MISSING if kind in CUSTOM_KINDS:
+            return f"the CRD {kind.resource} is not installed", "install it with `kubectl apply -f crds/`"
+        case CacheState.MISSING:
+            return f"the API server does not serve {kind.resource}", f"enable {kind.api_version} on the API server"
+        case CacheState.FORBIDDEN:
+            hint = f"grant this service's account list and watch on {kind.resource}"
+            return f"no right to read {kind.resource}: {feed.last_error}", hint
+        case _ if feed.last_error:
+            return (
+                f"cannot read {kind.resource}: {feed.last_error}",
+                "check the API server, the network and the credentials",
+            )
+        case _:
+            return f"{kind.resource} is still being read", "wait: the first list of a large cluster takes a while"

@@ -1,0 +1,134 @@
+"""A service's `main`: the flags that all services share, and the life of the process."""
+
+import asyncio
+import gc
+import signal
+import ssl
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from typing import NoReturn
+
+import structlog
+import uvloop
+from prometheus_client import REGISTRY
+
+from pumice import __version__
+from pumice.api.objects import Key
+from pumice.kube.client import Client
+from pumice.kube.config import load_cluster
+from pumice.kube.errors import ConfigError, NotLeader
+from pumice.kube.lease import LeaderElector, LeaseSettings
+from pumice.runtime.endpoints import Endpoints, StartupError, serving
+from pumice.runtime.flags import Address, Flags
+from pumice.runtime.logs import DEBUG_VERBOSITY, configure_logging
+from pumice.runtime.manager import Manager
+
+log = structlog.get_logger()
+
+Setup = Callable[[Manager, Namespace], None]
+"""Adds the service's caches and components to the manager. It raises StartupError over unusable flags."""
+
+
+def service_flags(program: str, description: str, *, metrics_address: str | None, lease_name: str | None) -> Flags:
+    """Without a `metrics_address`, metrics are served beside health. Without a `lease_name`, there is no election."""
+    flags = Flags(program, description)
+    flags.text("--kubeconfig", None, "kubeconfig file; else $KUBECONFIG, the pod's service account or ~/.kube/config")
+    flags.text("--master", None, "address of the API server, in place of the kubeconfig's")
+    flags.number("--kube-api-qps", 0, "most requests a second to the API server; 0 for no limit")
+    flags.integer("--kube-api-burst", 0, "requests that may exceed that rate; 0 for one second's worth", minimum=0)
+    flags.boolean("--enable-healthz", True, "serve /healthz and /readyz")
+    flags.address("--healthz-address", ":11251", "where to serve /healthz and /readyz")
+    flags.boolean("--enable-metrics", True, "serve /metrics")
+    if metrics_address:
+        flags.address("--listen-address", metrics_address, "where to serve /metrics")
+    flags.text("--ca-cert-file", None, "CA certificate; with the next two, health is served over TLS")
+    flags.text("--tls-cert-file", None, "serving certificate")
+    flags.text("--tls-private-key-file", None, "key of the serving certificate")
+    flags.integer("--v", 0, f"log verbosity; {DEBUG_VERBOSITY} and above adds debug lines", short="-v")
+    flags.text("--logging-format", "text", "form of log lines", choices=["text", "json"])
+    flags.no_effect("--logtostderr", "logs always go to stderr", boolean=True)
+    flags.no_effect("--log-flush-frequency", "each log line is written at once")
+    if lease_name:
+        flags.boolean("--leader-elect", True, "work only while holding a Lease, so that replicas can stand by")
+        flags.duration("--leader-elect-lease-duration", "15s", "how long standbys wait for a silent leader")
+        flags.duration("--leader-elect-renew-deadline", "10s", "how long a leader goes on without a renewal")
+        flags.duration("--leader-elect-retry-period", "2s", "time between attempts to take or renew the Lease")
+        flags.text("--leader-elect-resource-lock", "leases", "kind of the lock", choices=["leases"])
+        flags.text("--leader-elect-resource-name", lease_name, "name of the Lease")
+        flags.text("--leader-elect-resource-namespace", "volcano-system", "namespace of the Lease")
+        flags.text("--lock-object-namespace", None, "older name of the flag above, which it overrides")
+    return flags
+
+
+def run_service(flags: Flags, setup: Setup, *, event_source: str | None = None) -> NoReturn:
+    """Exits with 0 after SIGTERM or SIGINT, and with 1 if the service cannot start or loses its lease."""
+    options = flags.parse()
+    configure_logging(options.v, options.logging_format)
+    log.info("starting", program=flags.program, version=__version__)
+    for flag, why in flags.without_effect.items():
+        log.info("flag has no effect", flag=flag, why=why)
+    try:
+        uvloop.run(_serve(flags.program, event_source or flags.program, options, setup))
+    except (StartupError, ConfigError, NotLeader) as error:
+        log.error("cannot go on", error=str(error))
+        raise SystemExit(1) from None
+    log.info("stopped")
+    raise SystemExit(0)
+
+
+async def _serve(program: str, event_source: str, options: Namespace, setup: Setup) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    cluster = load_cluster(options.kubeconfig, options.master)
+    async with AsyncExitStack() as stack:
+        client = Client(cluster, agent=program, qps=options.kube_api_qps, burst=options.kube_api_burst)
+        await stack.enter_async_context(client)
+        elector = None
+        if getattr(options, "leader_elect", False):
+            lease_client = await stack.enter_async_context(Client(cluster, agent=program))
+            elector = LeaderElector(lease_client, _lease_settings(options))
+        manager = Manager(client, event_source, elector)
+        setup(manager, options)
+        REGISTRY.register(manager.health)
+        await stack.enter_async_context(serving(_endpoints(options), manager.health))
+        _calm_garbage_collector()
+        await manager.run(stop)
+
+
+def _lease_settings(options: Namespace) -> LeaseSettings:
+    namespace = options.lock_object_namespace or options.leader_elect_resource_namespace
+    try:
+        return LeaseSettings(
+            Key(namespace, options.leader_elect_resource_name),
+            options.leader_elect_lease_duration,
+            options.leader_elect_renew_deadline,
+            options.leader_elect_retry_period,
+        )
+    except ValueError as error:
+        raise StartupError(str(error)) from None
+
+
+def _endpoints(options: Namespace) -> Endpoints:
+    tls = None
+    if options.enable_healthz and options.ca_cert_file and options.tls_cert_file and options.tls_private_key_file:
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            tls.load_cert_chain(options.tls_cert_file, options.tls_private_key_file)
+        except OSError as error:
+            raise StartupError(f"cannot load {options.tls_cert_file} and its key: {error}") from None
+    # The webhook's own --listen-address is only a host, and its metrics are served beside health.
+    listen_address = getattr(options, "listen_address", None)
+    metrics_address = listen_address if isinstance(listen_address, Address) else options.healthz_address
+    return Endpoints(
+        options.healthz_address if options.enable_healthz else None,
+        tls,
+        metrics_address if options.enable_metrics else None,
+    )
+
+
+def _calm_garbage_collector() -> None:
+    """Decoding a list makes millions of objects and no cycles. At the default thresholds, scanning them dominates."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
