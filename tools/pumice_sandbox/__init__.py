@@ -1,1 +1,1 @@
-"""A real Kubernetes control plane on loopback, with simulated nodes."""
+"""A real Kubernetes control plane on loopback, with simulated nodes and Pumice's services as processes."""

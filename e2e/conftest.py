@@ -1,0 +1,88 @@
+"""Fixtures for tests against a real control plane. Tests are `async def`.
+
+cluster         The shared control plane (etcd, kube-apiserver, kube-controller-manager) with Pumice's CRDs and the
+                namespaces `default` and `volcano-system`. No node, queue or service; simulated kubelets run. Whatever a
+                test creates is removed after it. See `e2e.support.cluster.Cluster`.
+fresh_cluster   The same on a control plane of the test's own, which costs several seconds. For tests that kill the API
+                server, or delete or change a CRD or anything else that they did not create.
+pumice          `cluster` with all three services ready, the webhooks in force and the `default` queue there.
+client          `cluster.client`, an administrator's `pumice.kube.client.Client`.
+programs        The folder that holds kubectl and the other Kubernetes programs.
+
+    from e2e.support import eventually, job, stays, task
+
+    async def test_a_gang_starts(pumice):
+        await pumice.add_nodes(2, cpu=4)
+        await pumice.create(job("train", task("worker", 8, cpu=1, run_time="1s")))
+        await eventually(lambda: pumice.phase(JOB, "train"), equals="Completed")
+
+`cluster.admission`, `.controllers` and `.scheduler` start, stop and kill one service each and read its /readyz,
+/metrics and log: see `e2e.support.services`. The services' logs are shown when a test fails. The manifest builders are
+those of `pumice_sandbox.builders`, plus `node`.
+"""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from e2e.support.cluster import Cluster
+from e2e.support.reset import Baseline
+from pumice_sandbox.control_plane import ControlPlane
+from pumice_sandbox.processes import Workspace
+from pumice_sandbox.programs import find_programs
+from pumice_sandbox.services import install_crds
+
+
+@pytest.fixture(scope="session")
+def programs():
+    return find_programs()
+
+
+@asynccontextmanager
+async def _starting(control_plane):
+    await control_plane.start()
+    async with control_plane.client() as client:
+        await install_crds(control_plane, client)
+        control_plane.start_controller_manager()
+        yield client
+
+
+@pytest.fixture(scope="session")
+def _shared(programs):
+    async def start(control_plane):
+        async with _starting(control_plane) as client:
+            return await Baseline.take(client)
+
+    with Workspace() as workspace:
+        control_plane = ControlPlane(workspace, programs)
+        yield control_plane, asyncio.run(start(control_plane))
+
+
+@pytest.fixture
+async def cluster(_shared):
+    control_plane, baseline = _shared
+    control_plane.check_running()
+    async with control_plane.client() as client:
+        async with Cluster(control_plane, client) as cluster:
+            yield cluster
+        await baseline.restore(client)
+
+
+@pytest.fixture
+async def fresh_cluster(programs):
+    with Workspace() as workspace:
+        control_plane = ControlPlane(workspace, programs)
+        async with _starting(control_plane) as client, Cluster(control_plane, client) as cluster:
+            yield cluster
+
+
+@pytest.fixture
+async def pumice(cluster):
+    await cluster.start_pumice()
+    return cluster
+
+
+@pytest.fixture
+def client(cluster):
+    return cluster.client

@@ -1,0 +1,170 @@
+"""etcd, kube-apiserver, kube-controller-manager and kube-scheduler, as processes of one workspace."""
+
+import base64
+from collections.abc import Awaitable
+from pathlib import Path
+from urllib.parse import quote
+
+import orjson
+
+from pumice.api.kinds import NAMESPACE
+from pumice.api.objects import Key
+from pumice.kube.client import Client
+from pumice.kube.config import load_cluster
+from pumice.kube.errors import KubeError
+from pumice_admission.certificates import issue_client, issue_serving, make_authority
+from pumice_sandbox.processes import LOOPBACK, Process, Workspace, free_port
+
+ADMIN_GROUP = "system:masters"
+
+# etcd has no authentication of its own here, so it listens on sockets in the private folder and on no port.
+# It insists on names of the form host:port, and resolves them against its working directory.
+_ETCD_CLIENTS = "unix://etcd-clients:0"
+_ETCD_PEERS = "unix://localhost:0"
+
+# Everything that makes or removes pods and what they claim; nothing that expects a kubelet's heartbeat or a network.
+_BUILT_IN_CONTROLLERS = (
+    "clusterrole-aggregation",
+    "cronjob",
+    "daemonset",
+    "deployment",
+    "disruption",
+    "garbagecollector",
+    "job",
+    "namespace",
+    "persistentvolume-binder",
+    "podgc",
+    "pv-protection",
+    "pvc-protection",
+    "replicaset",
+    "resourcequota",
+    "statefulset",
+    "ttl-after-finished",
+)
+_NO_RATE_LIMIT = ("--kube-api-qps=10000", "--kube-api-burst=10000")
+
+
+class ControlPlane:
+    """Holds nothing that is tied to an event loop, so one control plane can serve many loops in turn."""
+
+    def __init__(self, workspace: Workspace, programs: Path) -> None:
+        self.workspace = workspace
+        self.programs = programs
+        self.authority = make_authority("pumice-sandbox")
+        self.processes: dict[str, Process] = {}
+        self._port = free_port()
+        self.url = f"https://{LOOPBACK}:{self._port}"
+        self.kubeconfig = self.kubeconfig_for("admin", ADMIN_GROUP)
+
+    def kubeconfig_for(self, user: str, *groups: str) -> Path:
+        """Write a kubeconfig for any user, who has no rights until RBAC grants some."""
+        identity = issue_client(self.authority, user, groups)
+        cluster = {"server": self.url, "certificate-authority-data": _base64(self.authority.certificate)}
+        login = {"client-certificate-data": _base64(identity.certificate), "client-key-data": _base64(identity.key)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "pumice-sandbox",
+            "clusters": [{"name": "pumice-sandbox", "cluster": cluster}],
+            "users": [{"name": user, "user": login}],
+            "contexts": [{"name": "pumice-sandbox", "context": {"cluster": "pumice-sandbox", "user": user}}],
+        }
+        return self.workspace.write(f"{quote(user, safe='')}.kubeconfig", orjson.dumps(config))
+
+    def serving_flags(self, name: str) -> list[str]:
+        """The flags that give a server on loopback a certificate from this cluster's authority."""
+        serving = issue_serving(self.authority, [LOOPBACK])
+        return [
+            f"--tls-cert-file={self.workspace.write(f'{name}.crt', serving.certificate)}",
+            f"--tls-private-key-file={self.workspace.write(f'{name}.key', serving.key)}",
+        ]
+
+    def client(self) -> Client:
+        """An administrator's client, to be used with `async with`."""
+        return Client(load_cluster(self.kubeconfig), agent="pumice-sandbox")
+
+    def check_running(self) -> None:
+        for process in self.processes.values():
+            process.check_running()
+
+    async def start(self) -> None:
+        """Start etcd and the API server, and wait until requests are served."""
+        self.workspace.write("ca.crt", self.authority.certificate)
+        self.workspace.write("service-accounts.key", make_authority("service-accounts").key)
+        await self._start_etcd()
+        await self.start_api_server()
+
+    async def _start_etcd(self) -> None:
+        etcd = self._spawn(
+            "etcd",
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",  # the data dies with the sandbox anyway
+            "--enable-grpc-gateway=false",
+            "--heartbeat-interval=10",  # a lone member still sits out one election before it serves
+            "--election-timeout=100",
+            f"--listen-client-urls={_ETCD_CLIENTS}",
+            f"--advertise-client-urls={_ETCD_CLIENTS}",
+            f"--listen-peer-urls={_ETCD_PEERS}",
+            f"--initial-advertise-peer-urls={_ETCD_PEERS}",
+            f"--initial-cluster=default={_ETCD_PEERS}",
+            environment={"ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 will not start on Arm without it
+        )
+
+        async def listening() -> bool:
+            return (self.workspace.folder / _ETCD_CLIENTS.removeprefix("unix://")).exists()
+
+        await etcd.wait_until(listening)
+
+    def kill_api_server(self) -> None:
+        self.processes["kube-apiserver"].kill()
+
+    async def start_api_server(self) -> None:
+        """Start it, or start it again: the address, credentials and data stay the same."""
+        server = self._spawn(
+            "kube-apiserver",
+            f"--etcd-servers={_ETCD_CLIENTS}",
+            f"--bind-address={LOOPBACK}",
+            f"--advertise-address={LOOPBACK}",
+            f"--secure-port={self._port}",
+            "--endpoint-reconciler-type=none",  # an endpoint may not be a loopback address
+            *self.serving_flags("kube-apiserver"),
+            "--client-ca-file=ca.crt",
+            "--authorization-mode=RBAC",
+            "--service-account-key-file=service-accounts.key",
+            "--service-account-signing-key-file=service-accounts.key",
+            f"--service-account-issuer={self.url}",
+            "--service-cluster-ip-range=127.96.0.0/16",
+            "--allow-privileged",
+            # Simulated pods use no token, and no controller here would lift a new node's not-ready taint.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        )
+        async with self.client() as client:
+            await server.wait_until(lambda: succeeds(client.read_text("/readyz")))
+            await server.wait_until(lambda: succeeds(client.get(NAMESPACE, Key("", "default"))))
+
+    def start_controller_manager(self) -> None:
+        """Install CRDs before this: the garbage collector looks for new kinds only every 30 seconds."""
+        self._spawn_client("kube-controller-manager", f"--controllers={','.join(_BUILT_IN_CONTROLLERS)}")
+
+    def start_kube_scheduler(self) -> Process:
+        return self._spawn_client("kube-scheduler")
+
+    def _spawn_client(self, program: str, *flags: str) -> Process:
+        common = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0", *_NO_RATE_LIMIT)
+        return self._spawn(program, *common, *flags)
+
+    def _spawn(self, program: str, *flags: str, environment: dict[str, str] | None = None) -> Process:
+        self.processes[program] = self.workspace.spawn(program, [self.programs / program, *flags], environment)
+        return self.processes[program]
+
+
+async def succeeds(request: Awaitable[object]) -> bool:
+    try:
+        await request
+    except KubeError:
+        return False
+    return True
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

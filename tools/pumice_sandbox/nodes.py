@@ -1,0 +1,56 @@
+"""The Node objects of simulated machines."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pumice.api.objects import JsonObject
+
+GPU = "nvidia.com/gpu"
+MAX_PODS = 110
+_READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "simulated by the Pumice sandbox"}
+
+
+@dataclass(frozen=True)
+class NodeShape:
+    cpu: str = "64"
+    memory: str = "512Gi"
+    gpus: int = 8
+    devices: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def capacity(self) -> dict[str, str]:
+        gpus = {GPU: str(self.gpus)} if self.gpus else {}
+        return {"cpu": self.cpu, "memory": self.memory, "pods": str(MAX_PODS), **gpus, **self.devices}
+
+
+def node_manifest(name: str, shape: NodeShape) -> JsonObject:
+    labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {**labels, **shape.labels}},
+        "status": {"capacity": shape.capacity, "allocatable": shape.capacity, "conditions": [_READY]},
+    }
+
+
+def numbered_nodes(count: int, shape: NodeShape) -> list[JsonObject]:
+    return [node_manifest(f"node-{index}", shape) for index in range(count)]
+
+
+def is_ready(status: JsonObject) -> bool:
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions", ()))
+
+
+def missing_node_status(status: JsonObject) -> JsonObject:
+    """What a kubelet would add to a Node that someone wrote by hand. Whatever they did state is left as it is."""
+    capacity = status.get("capacity", {})
+    allocatable = status.get("allocatable", {})
+    defaults = NodeShape(gpus=0).capacity
+    conditions = status.get("conditions", [])
+    complete = {
+        "capacity": {**defaults, **allocatable, **capacity},
+        "allocatable": {**defaults, **capacity, **allocatable},
+        "conditions": conditions if any(each["type"] == "Ready" for each in conditions) else [*conditions, _READY],
+    }
+    return {name: value for name, value in complete.items() if value != status.get(name)}

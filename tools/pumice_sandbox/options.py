@@ -1,0 +1,23 @@
+"""What a sandbox is asked to be."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from pumice_sandbox.nodes import NodeShape
+
+
+@dataclass(frozen=True)
+class SandboxOptions:
+    nodes: int = 4
+    shape: NodeShape = field(default_factory=NodeShape)
+    bare: bool = False  # kube-scheduler, and nothing of Pumice
+    default_run_time: float | None = None  # seconds, for pods that are meant to end but do not say when
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        return cls(**{**fields, "shape": NodeShape(**fields["shape"])})

@@ -1,0 +1,89 @@
+"""Puts the parts together: a control plane, simulated nodes, and Pumice or kube-scheduler."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pumice.api.keys import DEFAULT_QUEUE
+from pumice.api.kinds import NODE, QUEUE
+from pumice.api.objects import Key
+from pumice.kube.client import Client
+from pumice.kube.errors import ApiError, KubeError
+from pumice_sandbox.control_plane import ControlPlane, succeeds
+from pumice_sandbox.errors import SandboxError
+from pumice_sandbox.kubelets import Kubelets
+from pumice_sandbox.nodes import numbered_nodes
+from pumice_sandbox.options import SandboxOptions
+from pumice_sandbox.processes import Workspace
+from pumice_sandbox.progress import SILENT, Progress
+from pumice_sandbox.services import Admission, Service, install_crds
+from pumice_sandbox.tasks import for_each, in_background
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    control_plane: ControlPlane
+    client: Client
+    services: list[Service]
+
+    def check_running(self) -> None:
+        self.control_plane.check_running()
+        for service in self.services:
+            service.process.check_running()
+
+
+@asynccontextmanager
+async def open_sandbox(
+    programs: Path, options: SandboxOptions, progress: Progress = SILENT, parent: Path | None = None
+) -> AsyncIterator[Sandbox]:
+    """A cluster that is ready for jobs. Its private folder is made in `parent`, by default the temporary folder."""
+    with Workspace(parent) as workspace:
+        progress.step("Starting etcd and kube-apiserver")
+        control_plane = ControlPlane(workspace, programs)
+        await control_plane.start()
+        try:
+            async with control_plane.client() as client:
+                await _add_nodes(client, options, progress)
+                if options.bare:
+                    progress.step("Starting kube-controller-manager and kube-scheduler")
+                    control_plane.start_controller_manager()
+                    control_plane.start_kube_scheduler()
+                    services = []
+                else:
+                    services = await _start_pumice(control_plane, client, progress)
+                async with in_background(Kubelets(client, options.default_run_time).run()):
+                    yield Sandbox(control_plane, client, services)
+        except KubeError as error:
+            control_plane.check_running()  # a dead program explains more than the request that met it
+            raise SandboxError(f"A request to the sandbox's API server failed: {error}") from error
+
+
+async def _add_nodes(client: Client, options: SandboxOptions, progress: Progress) -> None:
+    if options.nodes:
+        progress.step("Adding simulated nodes")
+    try:
+        await for_each(numbered_nodes(options.nodes, options.shape), lambda node: client.create(NODE, node))
+    except ApiError as error:
+        raise SandboxError(f"The API server refused the nodes: {error}") from error
+
+
+async def _start_pumice(control_plane: ControlPlane, client: Client, progress: Progress) -> list[Service]:
+    progress.step("Installing the CRDs")
+    await install_crds(control_plane, client)
+    progress.step("Starting kube-controller-manager, pumice-admission, pumice-controllers and pumice-scheduler")
+    control_plane.start_controller_manager()
+    admission, scheduler = Admission(control_plane), Service("scheduler", control_plane)
+    services = [admission, Service("controllers", control_plane), scheduler]
+    for service in services:
+        service.launch()
+    for service in services:
+        await service.wait_ready()
+    await wait_for_default_queue(scheduler, client)
+    await admission.register(client)
+    return services
+
+
+async def wait_for_default_queue(scheduler: Service, client: Client) -> None:
+    default_queue = Key("", DEFAULT_QUEUE)
+    await scheduler.process.wait_until(lambda: succeeds(client.get(QUEUE, default_queue)), "create the default queue")

@@ -1,0 +1,113 @@
+"""Pumice's CRDs and its three services, on a control plane of the sandbox."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import aiohttp
+
+from pumice.api import kinds
+from pumice.api.crd import custom_resource_definitions
+from pumice.api.objects import JsonObject
+from pumice.kube.client import Client
+from pumice.kube.errors import ApiError
+from pumice_admission.registration import USUAL_PATHS, webhook_configurations
+from pumice_sandbox import builders
+from pumice_sandbox.control_plane import ControlPlane, succeeds
+from pumice_sandbox.processes import LOOPBACK, Process, free_port
+from pumice_sandbox.tasks import for_each
+
+SYSTEM_NAMESPACE = "volcano-system"
+WEBHOOK_REFUSAL = "denied the request"
+
+_JOB_HOOKS = ("/jobs/mutate", "/jobs/validate")
+_DRY_RUN = {"dryRun": "All"}
+
+
+async def install_crds(control_plane: ControlPlane, client: Client) -> None:
+    """Also creates the namespace of the services' leases. Returns when every kind is served."""
+    await client.create(kinds.NAMESPACE, builders.manifest(kinds.NAMESPACE, SYSTEM_NAMESPACE))
+    await for_each(custom_resource_definitions(), lambda crd: client.create(kinds.CUSTOM_RESOURCE_DEFINITION, crd))
+
+    async def served() -> bool:
+        return all(await asyncio.gather(*(succeeds(client.list(kind)) for kind in kinds.CUSTOM_KINDS)))
+
+    await control_plane.processes["kube-apiserver"].wait_until(served, "serve Pumice's kinds")
+
+
+class Service:
+    """`pumice-NAME` as a process. Its addresses stay the same when it is launched again."""
+
+    process: Process
+
+    def __init__(self, name: str, control_plane: ControlPlane, *, replica: str = "") -> None:
+        self.name = name
+        self.control_plane = control_plane
+        self.health_address = f"{LOOPBACK}:{free_port()}"
+        self._log_name = "-".join(filter(None, ["pumice", name, replica]))
+
+    def launch(self, *flags: str, kubeconfig: Path | None = None) -> None:
+        """Start it, without waiting. `flags` come last, so they override the sandbox's own."""
+        # Through this interpreter, because where a package's scripts are put depends on how it was installed.
+        run_main = f"from pumice_{self.name}.main import main; main()"
+        command = [
+            *(sys.executable, "-c", run_main),
+            f"--kubeconfig={kubeconfig or self.control_plane.kubeconfig}",
+            f"--healthz-address={self.health_address}",
+            *self._own_flags(),
+            *flags,
+        ]
+        self.process = self.control_plane.workspace.spawn(self._log_name, command)
+
+    def _own_flags(self) -> list[str]:
+        return [f"--listen-address={self.health_address}", "--leader-elect=false"]
+
+    async def fetch(self, path: str) -> tuple[int, str]:
+        """The status and body of /healthz, /readyz or /metrics. The status is 0 while nothing answers."""
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10)) as http,
+                http.get(f"http://{self.health_address}{path}") as response,
+            ):
+                return response.status, await response.text()
+        except (aiohttp.ClientError, TimeoutError):
+            return 0, ""
+
+    async def wait_ready(self) -> None:
+        async def ready() -> bool:
+            status, _ = await self.fetch("/readyz")
+            return status == 200
+
+        await self.process.wait_until(ready)
+
+
+class Admission(Service):
+    def __init__(self, control_plane: ControlPlane, *, replica: str = "") -> None:
+        super().__init__("admission", control_plane, replica=replica)
+        self._port = free_port()
+        self.url = f"https://{LOOPBACK}:{self._port}"
+
+    def _own_flags(self) -> list[str]:
+        certificate = self.control_plane.serving_flags(self._log_name)
+        return [f"--listen-address={LOOPBACK}", f"--port={self._port}", f"--webhook-url={self.url}", *certificate]
+
+    async def register(self, client: Client, more_paths: Sequence[str] = ()) -> None:
+        """Make the API server call the usual webhooks and these others, and return when it does."""
+        # The API server learns of configurations in order, so once the last ones act, all do.
+        others = [path for path in dict.fromkeys([*USUAL_PATHS, *more_paths]) if path not in _JOB_HOOKS]
+        authority = self.control_plane.authority.certificate
+        for configuration in webhook_configurations(self.url, authority, [*others, *_JOB_HOOKS]):
+            mutating = configuration["kind"] == kinds.MUTATING_WEBHOOKS.kind
+            await client.create(kinds.MUTATING_WEBHOOKS if mutating else kinds.VALIDATING_WEBHOOKS, configuration)
+        await self.process.wait_until(lambda: _webhooks_act(client), "get called by the API server")
+
+
+async def _webhooks_act(client: Client) -> bool:
+    """Try a job that has no task name, which is filled in, and no such queue, which is refused."""
+    probe: JsonObject = builders.job("probe", builders.task("", 1), queue="no-such-queue")
+    try:
+        await client.create(kinds.JOB, probe, query=_DRY_RUN)
+    except ApiError as error:
+        return WEBHOOK_REFUSAL in error.message and "spec.tasks[0].name" not in error.message
+    return False
