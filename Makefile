@@ -1,0 +1,39 @@
+# Needs Python 3.11 or later and access to package indexes. Everything else is installed into .venv on first use.
+
+PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11 python,\
+	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
+VENV := .venv
+BIN := $(VENV)/bin
+
+.DEFAULT_GOAL := help
+.PHONY: help demo test lint generate bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: $(VENV)/installed-all ## Watch gang jobs go through a real API server (ARGS="-f my-job.yaml" runs your own)
+	@$(BIN)/pumice demo $(ARGS)
+
+test: lint ## Lint, then run the unit and end-to-end tests (ARGS go to pytest)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/installed-dev ## Check style, formatting, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: $(VENV)/installed-dev ## Regenerate crds/ from the models
+	$(BIN)/python hack/generate.py
+
+bench: $(VENV)/installed-all ## Race Pumice against kube-scheduler and the API server's own limit (ARGS=--help)
+	@$(BIN)/python -m hack.bench $(ARGS)
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error Python 3.11 or later was not found. Name it with PYTHON=/path/to/python))
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing Pumice and its [$*] dependencies into $(VENV)"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
