@@ -12,8 +12,11 @@ _HUGE_PAGES = "hugepages-"
 _QUOTA_PREFIXES = ("count/", "requests.", "limits.")
 
 
-def parse_resources(resources: Mapping[str, Quantity] | None) -> Amounts:
-    return {name: nanos(quantity) for name, quantity in resources.items()} if resources else {}
+def parse_resources(resources: Mapping[str, Quantity | None] | None) -> Amounts:
+    """A null is no amount. Templates are stored as written, so one stays where a manifest left a value out."""
+    if not resources:
+        return {}
+    return {name: nanos(quantity) for name, quantity in resources.items() if quantity is not None}
 
 
 def format_resources(amounts: Mapping[str, int]) -> dict[str, str]:

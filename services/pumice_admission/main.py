@@ -1,0 +1,89 @@
+"""The `pumice-admission` command."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import structlog
+
+from pumice.api import kinds
+from pumice.api.keys import DEFAULT_SCHEDULER_NAME
+from pumice.api.queue import Queue
+from pumice.runtime.endpoints import StartupError
+from pumice.runtime.flags import Address, Flags
+from pumice.runtime.manager import Manager
+from pumice.runtime.service import run_service, service_flags
+from pumice_admission.hooks import HOOKS, Hook
+from pumice_admission.injection import CaInjector
+from pumice_admission.lookups import Lookups
+from pumice_admission.reviewer import Reviewer
+from pumice_admission.rules.queue import QueuePolicy
+from pumice_admission.server import WebhookServer
+from pumice_admission.tls import CertificateFiles
+
+log = structlog.get_logger()
+
+_HIGHEST_PORT = 65535
+
+
+def admission_flags() -> Flags:
+    flags = service_flags(
+        "pumice-admission",
+        "Fills in the defaults of jobs, queues and pod groups, and refuses faulty ones. "
+        "It needs --tls-cert-file and --tls-private-key-file.",
+        metrics_address=None,
+        lease_name=None,
+    )
+    policy = QueuePolicy()
+    flags.integer("--port", 8443, "port on which to take reviews", minimum=1)
+    flags.text("--listen-address", "", "host on which to take reviews (default all)")
+    flags.text("--enabled-admission", None, "comma-separated paths to serve, such as /jobs/validate (default all)")
+    flags.texts("--scheduler-name", [DEFAULT_SCHEDULER_NAME], "scheduler whose pods are checked; jobs get the first")
+    flags.integer("--max-queue-depth", policy.max_depth, "most levels of queues below root", minimum=1)
+    flags.boolean("--enable-root-queue-protection", policy.protect_root, "refuse changes to the resources of root")
+    flags.boolean(
+        "--enable-queue-allocated-pods-check", policy.keep_while_allocated, "refuse to delete a queue that has pods"
+    )
+    flags.duration("--graceful-shutdown-time", "30s", "how long reviews under way may take after SIGTERM")
+    flags.no_effect("--admission-conf", "this release does not apply resource groups to pods")
+    for name in ("--webhook-namespace", "--webhook-service-name", "--webhook-url"):
+        flags.no_effect(name, "the webhook configuration objects say where the server is")
+    return flags
+
+
+def setup(manager: Manager, options: Namespace) -> None:
+    if not options.tls_cert_file or not options.tls_private_key_file:
+        raise StartupError("--tls-cert-file and --tls-private-key-file are required: webhooks are called over TLS")
+    if options.port > _HIGHEST_PORT:
+        raise StartupError(f"--port must be at most {_HIGHEST_PORT}")
+    hooks = _enabled_hooks(options.enabled_admission)
+    authority = Path(options.ca_cert_file) if options.ca_cert_file else None
+    files = CertificateFiles(Path(options.tls_cert_file), Path(options.tls_private_key_file), authority)
+
+    queues = manager.informer(kinds.QUEUE, Queue.model_validate)
+    policy = QueuePolicy(
+        options.max_queue_depth, options.enable_root_queue_protection, options.enable_queue_allocated_pods_check
+    )
+    reviewer = Reviewer(Lookups(manager.client, queues), options.scheduler_name, policy)
+    if idle := [hook.path for hook in hooks if not reviewer.has_rules_for(hook)]:
+        log.info("paths have no effect", paths=",".join(idle), why="this release has no rules for them")
+    address = Address(options.listen_address.strip("[]"), options.port)
+    server = WebhookServer(hooks, reviewer, address, files.context, options.graceful_shutdown_time)
+    server.needs(queues)
+
+    manager.add(server)
+    manager.add(files)
+    if authority:
+        manager.add(CaInjector(manager, hooks, files))
+
+
+def _enabled_hooks(paths: str | None) -> list[Hook]:
+    if paths is None:
+        return list(HOOKS.values())
+    wanted = dict.fromkeys(path.strip() for path in paths.split(",") if path.strip())
+    if unknown := [path for path in wanted if path not in HOOKS]:
+        raise StartupError(f"--enabled-admission names {', '.join(unknown)}, but the paths are {', '.join(HOOKS)}")
+    return [HOOKS[path] for path in wanted]
+
+
+def main() -> None:
+    run_service(admission_flags(), setup)

@@ -1,0 +1,89 @@
+"""The AdmissionReview that the API server sends, and the one that it expects back."""
+
+import base64
+from collections.abc import Sequence
+from typing import Literal
+
+import jsonpatch
+import orjson
+from pydantic import Field
+
+from pumice.api.meta import Model
+from pumice.api.objects import JsonObject
+from pumice_admission.rules.verdict import Finding, Malformed, Verdict, read
+
+MAX_FAULTS_SHOWN = 200
+# The API server drops what is beyond 4 KiB of warnings.
+MAX_WARNINGS_SHOWN = 20
+
+
+class BadReview(Exception):
+    """The body is not an AdmissionReview, so it cannot be answered with one."""
+
+
+class Request(Model):
+    uid: str = Field(min_length=1)
+    operation: str
+    namespace: str = ""
+    object: JsonObject | None = None
+    old_object: JsonObject | None = None
+
+    @property
+    def new(self) -> JsonObject:
+        return _present(self.object, "request.object")
+
+    @property
+    def old(self) -> JsonObject:
+        return _present(self.old_object, "request.oldObject")
+
+
+class _Review(Model):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: Request
+
+
+def parse_review(body: bytes) -> Request:
+    try:
+        return read(_Review, orjson.loads(body), "review").request
+    except orjson.JSONDecodeError as error:
+        raise BadReview(f"the body is not JSON: {error}") from None
+    except Malformed as error:
+        raise BadReview(f"the body is not an AdmissionReview: {error}") from None
+
+
+def answer(request: Request, verdict: Verdict) -> JsonObject:
+    response: JsonObject = {"allowed": not verdict.faults}
+    if verdict.faults:
+        response["status"] = {"message": _refusal(verdict.faults)}
+    elif verdict.mutated is not None and (patch := jsonpatch.make_patch(request.new, verdict.mutated).patch):
+        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(patch)).decode()}
+    if verdict.warnings:
+        response["warnings"] = _lines(verdict.warnings, MAX_WARNINGS_SHOWN)
+    return _wrapped(request, response)
+
+
+def failure(request: Request, code: int, message: str) -> JsonObject:
+    """A refusal that is no fault of the object's."""
+    return _wrapped(request, {"allowed": False, "status": {"code": code, "message": message}})
+
+
+def _wrapped(request: Request, response: JsonObject) -> JsonObject:
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": request.uid} | response}
+
+
+def _refusal(faults: Sequence[Finding]) -> str:
+    if len(faults) == 1:
+        return str(faults[0])
+    return "\n* ".join([f"{len(faults)} faults:", *_lines(faults, MAX_FAULTS_SHOWN)])
+
+
+def _lines(findings: Sequence[Finding], most: int) -> list[str]:
+    rest = [f"and {len(findings) - most} more"] if len(findings) > most else []
+    return [*map(str, findings[:most]), *rest]
+
+
+def _present(raw: JsonObject | None, field: str) -> JsonObject:
+    if raw is None:
+        raise Malformed([Finding(field, "is missing from the review")])
+    return raw

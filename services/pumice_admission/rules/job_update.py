@@ -1,0 +1,113 @@
+"""The rules for a change to a Job: it may be scaled and given another priority, and nothing else."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pumice.api.duration import parse_duration
+from pumice.api.job import Job
+from pumice.api.objects import JsonObject
+from pumice.api.quantity import nanos
+from pumice_admission.rules.job import default_job, gang_faults, job_warnings, scale_faults
+from pumice_admission.rules.limits import size_faults
+from pumice_admission.rules.verdict import Finding, Findings, Verdict, newly_found, read
+
+_FORBIDDEN = (
+    "job updates may not change fields other than `minAvailable`, `priorityClassName`, "
+    "`tasks[*].replicas` and `tasks[*].minAvailable` under spec"
+)
+
+_QUANTITY_MAPS = ("requests", "limits", "overhead")
+_PARSERS: dict[str, Any] = {
+    "sizeLimit": nanos,
+    "divisor": nanos,
+    "timeout": parse_duration,
+    "runningEstimate": parse_duration,
+}
+
+# Values that a Go client drops or adds when it writes back what it read, or that Volcano's CRD filled in.
+_SAME_AS_ABSENT: JsonObject = {
+    "protocol": "TCP",
+    **dict.fromkeys(("hostNetwork", "hostPID", "hostIPC", "readOnly", "stdin", "stdinOnce", "tty"), False),
+    **dict.fromkeys(("hostPort", "divisor", "initialDelaySeconds", "timeoutSeconds", "periodSeconds"), 0),
+    **dict.fromkeys(("successThreshold", "failureThreshold"), 0),
+}
+
+
+def default_job_update(raw: JsonObject, old_raw: JsonObject, scheduler_name: str) -> JsonObject:
+    """Applying a manifest again replaces its lists, and so drops what we had added to them. This puts it back."""
+    old = read(Job, old_raw).spec
+    raw = default_job(raw, old.scheduler_name or scheduler_name)
+    volumes = raw["spec"].get("volumes") if isinstance(raw["spec"], dict) else None
+    if not isinstance(volumes, list):
+        return raw
+    created = {volume.mount_path: volume.volume_claim_name for volume in old.volumes if volume.volume_claim is not None}
+    return raw | {"spec": raw["spec"] | {"volumes": [_with_claim_name(volume, created) for volume in volumes]}}
+
+
+def validate_job_update(raw: JsonObject, old_raw: JsonObject, scheduler_name: str) -> Verdict:
+    raw, old_raw = default_job_update(raw, old_raw, scheduler_name), default_job(old_raw, scheduler_name)
+    job, old = read(Job, raw), read(Job, old_raw)
+    if too_large := newly_found(size_faults(job.spec), size_faults(old.spec)):
+        return Verdict(too_large)
+    faults = newly_found(_scale_faults(job), _scale_faults(old))
+    before, after = _frozen_part(old_raw["spec"]), _frozen_part(raw["spec"])
+    if len(job.spec.tasks) != len(old.spec.tasks):
+        faults.append(Finding("spec.tasks", "job updates may not add or remove tasks"))
+        del before["tasks"], after["tasks"]
+    faults += [Finding(path, _FORBIDDEN) for path in _differences(_meaning(before), _meaning(after), "spec")]
+    return Verdict(faults, newly_found(job_warnings(job.spec), job_warnings(old.spec)))
+
+
+def _with_claim_name(volume: Any, created: dict[str, str]) -> Any:
+    match volume:
+        case {"mountPath": str(path), "volumeClaim": dict()} if created.get(path) and not volume.get("volumeClaimName"):
+            return volume | {"volumeClaimName": created[path]}
+    return volume
+
+
+def _scale_faults(job: Job) -> Findings:
+    yield from scale_faults(job)
+    yield from gang_faults(job.spec, "must")
+
+
+def _frozen_part(spec: JsonObject) -> JsonObject:
+    return _without(spec, "minAvailable", "priorityClassName") | {
+        "tasks": [_without(task, "replicas", "minAvailable") for task in spec.get("tasks", ())],
+        # The controller writes the name of a claim that it has created.
+        "volumes": [
+            volume if volume.get("volumeClaim") is None else _without(volume, "volumeClaimName")
+            for volume in spec.get("volumes", ())
+        ],
+    }
+
+
+def _without(fields: JsonObject, *names: str) -> JsonObject:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+def _meaning(value: Any, field: str = "", parent: str = "") -> Any:
+    """A form in which two spellings of the same thing are equal, and whatever is empty is None."""
+    if isinstance(value, dict):
+        if field == "plugins":  # listed without arguments is not the same as not listed
+            return value or None
+        meanings = ((name, _meaning(item, name, field)) for name, item in value.items())
+        return {name: meaning for name, meaning in meanings if meaning is not None} or None
+    if isinstance(value, list):
+        return [_meaning(item) for item in value] or None
+    parse = nanos if parent in _QUANTITY_MAPS else _PARSERS.get(field)
+    if parse and value is not None:
+        with suppress(ValueError):
+            value = parse(str(value))
+    return None if value in ("", _SAME_AS_ABSENT.get(field)) else value
+
+
+def _differences(before: Any, after: Any, path: str) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            yield from _differences(before.get(name), after.get(name), f"{path}.{name}")
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for position, pair in enumerate(zip(before, after, strict=True)):
+            yield from _differences(pair[0], pair[1], f"{path}[{position}]")
+    elif before != after:
+        yield path

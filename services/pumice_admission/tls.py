@@ -1,0 +1,95 @@
+"""The certificate files, which are followed as they change: a renewal needs no restart."""
+
+import asyncio
+import ssl
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+import structlog
+from cryptography import x509
+
+from pumice.runtime.component import Component, Fault
+from pumice.runtime.endpoints import StartupError
+
+log = structlog.get_logger()
+
+# A mounted Secret changes by the swap of a symbolic link, which reading the files sees most surely.
+_POLL_SECONDS = 1.0
+
+
+class CertificateFiles(Component):
+    """While the files are unusable, as they are halfway through a renewal, the last good ones stay in force."""
+
+    leader_only = False
+    kind = "watcher"
+
+    def __init__(self, certificate: Path, key: Path, authority: Path | None) -> None:
+        super().__init__("certificate")
+        self.authorities: list[x509.Certificate] = []
+        self.on_change: Callable[[], None] | None = None
+        self._certificate, self._key, self._authority = certificate, key, authority
+        self._contents: list[bytes] = []
+        self._error: str | None = None
+        self.refresh()
+        if self._error:
+            raise StartupError(self._error)
+        self.context = self._current
+        """What a listener is given. It hands each new connection over to the newest certificate."""
+        self.context.sni_callback = self._hand_over
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            earlier_error = self._error
+            if self.refresh():
+                log.info("certificate reloaded", expires=self._expiry.isoformat())
+                if self.on_change:
+                    self.on_change()
+            elif self._error and self._error != earlier_error:
+                log.warning("keeping the last good certificate", error=self._error)
+
+    def faults(self) -> list[Fault]:
+        faults = []
+        if self._error:
+            faults.append(Fault(self._error, "mend the files; until then the last good certificate is served"))
+        if self._expiry < datetime.now(UTC):
+            message = f"the serving certificate expired on {self._expiry:%Y-%m-%d}"
+            faults.append(Fault(message, f"put a new one in {self._certificate}", blocking=True))
+        return faults
+
+    def refresh(self) -> bool:
+        """Whether new files were taken in."""
+        paths = [path for path in (self._certificate, self._key, self._authority) if path]
+        try:
+            contents = [path.read_bytes() for path in paths]
+            changed = contents != self._contents
+            if changed:
+                self._load(*contents)
+        except (OSError, ValueError) as error:
+            self._error = f"cannot use the certificate files {', '.join(map(str, paths))}: {error}"
+            return False
+        self._contents, self._error = contents, None
+        return changed
+
+    def _load(self, certificate: bytes, _key: bytes, authority: bytes | None = None) -> None:
+        expiry = _certificates(certificate, self._certificate)[0].not_valid_after_utc
+        authorities = [] if authority is None else _certificates(authority, self._authority)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.minimum_version = ssl.TLSVersion.TLSv1_2
+        try:
+            # Without a password, OpenSSL would ask the terminal for that of an encrypted key.
+            context.load_cert_chain(self._certificate, self._key, password="")
+        except ssl.SSLError:
+            raise ValueError(f"{self._key} is not the certificate's own key, unencrypted and in PEM") from None
+        self._current, self._expiry, self.authorities = context, expiry, authorities
+
+    def _hand_over(self, connection: ssl.SSLSocket | ssl.SSLObject, _name: str | None, _first: ssl.SSLContext) -> None:
+        connection.context = self._current
+
+
+def _certificates(pem: bytes, source: Path | None) -> list[x509.Certificate]:
+    try:
+        return x509.load_pem_x509_certificates(pem)
+    except ValueError:
+        raise ValueError(f"{source} holds no certificate in PEM") from None
