@@ -1,0 +1,64 @@
+"""The caches that the controllers share. Each is made on first use, so a controller that is off costs no watch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from pumice.api import kinds
+from pumice.api.objects import JsonObject
+from pumice.kube.informer import Informer
+from pumice.runtime.manager import Manager
+from pumice_controllers.job.views import JobPod, JobView, job_pod
+from pumice_controllers.podgroup.views import Workload, WorkloadPod, workload, workload_pod
+from pumice_controllers.views import CommandView, GroupView, QueueView, command_view, group_view, queue_view
+
+PodView = JobPod | WorkloadPod
+
+
+@dataclass(frozen=True)
+class Caches:
+    manager: Manager
+    scheduler_names: Sequence[str]
+
+    @cached_property
+    def jobs(self) -> Informer[JobView]:
+        return self.manager.informer(kinds.JOB, partial(JobView.of, scheduler_name=self.scheduler_names[0]))
+
+    @cached_property
+    def pods(self) -> Informer[PodView]:
+        return self.manager.informer(kinds.POD, self._pod_view)
+
+    @cached_property
+    def groups(self) -> Informer[GroupView]:
+        return self.manager.informer(kinds.POD_GROUP, group_view)
+
+    @cached_property
+    def queues(self) -> Informer[QueueView]:
+        return self.manager.informer(kinds.QUEUE, queue_view)
+
+    @cached_property
+    def commands(self) -> Informer[CommandView]:
+        return self.manager.informer(kinds.COMMAND, command_view)
+
+    @cached_property
+    def claims(self) -> Informer[str]:
+        """The name of each claim: only whether it exists matters."""
+        return self.manager.informer(kinds.PERSISTENT_VOLUME_CLAIM, lambda raw: raw["metadata"]["name"])
+
+    @cached_property
+    def priority_classes(self) -> Informer[int]:
+        return self.manager.informer(kinds.PRIORITY_CLASS, lambda raw: raw["value"])
+
+    @cached_property
+    def replica_sets(self) -> Informer[Workload]:
+        return self.manager.informer(kinds.REPLICA_SET, workload)
+
+    @cached_property
+    def stateful_sets(self) -> Informer[Workload]:
+        return self.manager.informer(kinds.STATEFUL_SET, workload)
+
+    def _pod_view(self, raw: JsonObject) -> PodView | None:
+        for owner in raw["metadata"].get("ownerReferences") or ():
+            if owner.get("controller") and (owner["apiVersion"], owner["kind"]) == (kinds.JOB.api_version, "Job"):
+                return job_pod(raw, owner)
+        return workload_pod(raw) if raw["spec"].get("schedulerName") in self.scheduler_names else None

@@ -1,0 +1,19 @@
+"""The scheduling hints that are handed on: from a job to its pods, and from a pod to its automatic PodGroup."""
+
+from collections.abc import Mapping
+
+from pumice.api import keys
+
+
+def hint_labels(labels: Mapping[str, str]) -> dict[str, str]:
+    return {name: labels[name] for name in (keys.PREEMPTABLE, keys.COOLDOWN_TIME) if name in labels}
+
+
+def hint_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
+    budget = keys.JDB_MIN_AVAILABLE if keys.JDB_MIN_AVAILABLE in annotations else keys.JDB_MAX_UNAVAILABLE
+    names = (keys.PREEMPTABLE, keys.COOLDOWN_TIME, keys.REVOCABLE_ZONE, budget)
+    return {name: annotations[name] for name in names if name in annotations}
+
+
+def volcano_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in annotations.items() if name.startswith("volcano.sh/")}

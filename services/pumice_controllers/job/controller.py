@@ -1,0 +1,240 @@
+"""Feeds `plan.decide` from the caches, and carries out what it says."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import structlog
+
+from pumice.api.job import JobStatus
+from pumice.api.kinds import JOB, POD
+from pumice.api.objects import Key
+from pumice.api.podgroup import PodGroupPhase
+from pumice.kube.errors import ApiError, Conflict, NotFound
+from pumice.kube.events import Subject
+from pumice.kube.store import Entry
+from pumice.runtime.controller import Controller, Result
+from pumice_controllers.caches import Caches, PodView
+from pumice_controllers.commands import CommandInbox
+from pumice_controllers.job import metrics
+from pumice_controllers.job.census import Pods
+from pumice_controllers.job.dispatch import Batch, Dispatcher
+from pumice_controllers.job.group import retired_slots
+from pumice_controllers.job.ledger import Slot
+from pumice_controllers.job.phases import ACTIVE, WORKING
+from pumice_controllers.job.plan import Notice, Plan, decide
+from pumice_controllers.job.pods import pod_manifest
+from pumice_controllers.job.prerequisites import Obstacle, Prerequisites
+from pumice_controllers.job.roster import Roster
+from pumice_controllers.job.status import is_urgent, job_status
+from pumice_controllers.job.views import Cause, JobPod, JobView, PodPhase
+from pumice_controllers.job.waiting import waiting_cause, warnings_for
+from pumice_controllers.patches import merge_patch
+from pumice_controllers.views import GroupView
+
+log = structlog.get_logger()
+
+# How long a status that only counts may wait for more changes.
+_BATCH_SECONDS = 0.5
+# A pass reads all of a job's pods. Gathering pod events for this long per pod keeps passes a fixed share of the time.
+_GATHER_SECONDS_PER_POD = 0.0001
+
+
+class JobController(Controller):
+    def __init__(self, name: str, caches: Caches, *, workers: int, commands: bool, priority_classes: bool) -> None:
+        super().__init__(name, self.reconcile, workers=workers)
+        self._client, self._events = caches.manager.client, caches.manager.events
+        self._jobs, self._pods = caches.jobs, caches.pods
+        self._prerequisites = Prerequisites(self, caches, priority_classes=priority_classes)
+        self._commands = CommandInbox(self, self._client, JOB, caches.commands if commands else None)
+        self._roster = Roster()
+        self._creates, self._deletes = Dispatcher(self.enqueue), Dispatcher(self.enqueue)
+        self._write_due: dict[str, float] = {}
+        self._leading = False
+
+        self.watch(self._jobs)
+        self._jobs.subscribe(self._job_changed)
+        self.needs(self._pods)
+        self._pods.subscribe(self._pod_changed)
+
+    async def run(self) -> None:
+        self._leading = True
+        async with asyncio.TaskGroup() as tasks:
+            for work in (self._creates.run(), self._deletes.run(), super().run()):
+                tasks.create_task(work)
+
+    async def reconcile(self, key: Key) -> Result:
+        entry = self._jobs.entry(key)
+        if entry is None or entry.value.metadata.deletion_timestamp:
+            await self._commands.drop_if_aimless(key)
+            return Result.done()
+
+        # 1. Decide, from one instant's view.
+        job, now = entry.value, time.time()
+        pods = self._roster.snapshot(job.uid, self._creates.unconfirmed(job.uid))
+        group, commands = self._prerequisites.group_of(job), self._commands.waiting(key)
+        unknown = bool(group and group.is_current(job.status.version) and group.phase == PodGroupPhase.UNKNOWN)
+        plan = decide(job, pods, now, commands=commands, group_unknown=unknown)
+        current_group = group if group and group.is_current(plan.version) else None
+        if plan.wake_at is not None:
+            self.enqueue(key, after=plan.wake_at - now)
+
+        # 2. Provide what the pods need. The PodGroup goes out before the status, since the scheduler waits for it.
+        obstacle, cause = None, plan.cause
+        if plan.phase in WORKING:
+            obstacle = await self._provide(job, plan, pods, group)
+            cause = waiting_cause(job, plan, current_group, obstacle.cause if obstacle else self._refusal(job, plan))
+
+        # 3. Store the decision. Only then may it be acted on.
+        written = await self._store(entry, plan, pods, job_status(job, plan, cause, now), current_group)
+        if (job_now := self._jobs.get(key)) is None or job_now.uid != job.uid or job_now.metadata.deletion_timestamp:
+            self._forget(job.uid)
+            return Result.done()
+        self._roster.acknowledge(job.uid, pods)
+
+        # 4. Act.
+        self._delete_pods(job, plan)
+        self._create_pods(job, plan, current_group)
+        if group and not (current_group and plan.phase in ACTIVE):
+            await self._prerequisites.delete_group(job, group)
+        for command in commands:
+            if command.uid in plan.ledger.commands:
+                await self._commands.remove(command)
+        if obstacle and obstacle.__cause__:
+            raise obstacle.__cause__
+        if not written and plan.phase in WORKING and (patch := self._prerequisites.job_patch(job)):
+            await self._jobs.patch(entry, patch)
+        return Result(self._prerequisites.seconds_to_recheck(job))
+
+    async def _provide(self, job: JobView, plan: Plan, pods: Pods, group: GroupView | None) -> Obstacle | None:
+        try:
+            await self._prerequisites.provide(job, plan, group, retired_slots(plan.ledger, pods))
+        except Obstacle as obstacle:
+            return obstacle
+        return None
+
+    def _refusal(self, job: JobView, plan: Plan) -> Cause | None:
+        """Why a pod that the job lacks cannot be created."""
+        if (refusal := self._creates.refusal(job.uid)) and (plan.missing or self._creates.unconfirmed(job.uid)):
+            return Cause("FailedCreate", f"Error creating pods: {refusal}")
+        for slot in plan.missing:
+            holder = self._pods.get(_pod_key(job, slot))
+            if holder and not (isinstance(holder, JobPod) and holder.job_uid == job.uid):
+                return Cause("PodNameTaken", f"waiting for pod {job.pod_name(slot)}, which is not this job's, to go")
+        return None
+
+    async def _store(
+        self, entry: Entry[JobView], plan: Plan, pods: Pods, status: JobStatus, group: GroupView | None
+    ) -> bool:
+        """Write the status, unless it is unchanged or can wait for more changes. Returns whether it was written."""
+        job, now = entry.value, time.monotonic()
+        if status == job.status:
+            self._write_due.pop(job.uid, None)
+            return False
+        due = self._write_due.setdefault(job.uid, now + _BATCH_SECONDS + _gather_seconds(job))
+        if now < due and not is_urgent(job, plan, pods):
+            self.enqueue(job.key, after=due - now)
+            return False
+        old, new = (either.model_dump(mode="json", exclude_defaults=True) for either in (job.status, status))
+        try:
+            await self._jobs.patch(entry, {"status": merge_patch(old, new)}, subresource="status")
+        except ApiError as error:
+            if not isinstance(error, Conflict | NotFound):
+                self._record(job, Notice("JobStatusError", f"the status was refused: {error}", warning=True))
+            raise
+        self._write_due.pop(job.uid, None)
+
+        state = status.state
+        if state.phase != job.status.state.phase:
+            metrics.phase_entered(job, plan.phase)
+            log.info("job changed phase", phase=state.phase, reason=state.reason)
+        for notice in (*plan.notices, *warnings_for(job, plan, Cause(state.reason, state.message), group)):
+            self._record(job, notice)
+        return True
+
+    def _create_pods(self, job: JobView, plan: Plan, group: GroupView | None) -> None:
+        group_name = group.key.name if group and group.admitted else ""
+        forwarded = self._prerequisites.forwards(job)
+
+        async def create(slot: Slot) -> None:
+            await self._client.create(POD, pod_manifest(job, slot, group_name, forwarded=forwarded))
+            metrics.pod_created(job, time.time())
+
+        batch = Batch(plan.missing if group_name else (), lambda slot: _pod_key(job, slot) not in self._pods, create)
+        self._dispatch(self._creates, job, batch)
+
+    def _delete_pods(self, job: JobView, plan: Plan) -> None:
+        victims = {pod.slot: pod.uid for pod in plan.victims}
+
+        def still_there(slot: Slot) -> bool:
+            pod = self._roster.get(job.uid, slot)
+            return pod is not None and pod.uid == victims[slot] and not pod.deleting
+
+        async def delete(slot: Slot) -> None:
+            with suppress(NotFound, Conflict):
+                await self._client.delete(POD, _pod_key(job, slot), uid=victims[slot])
+
+        self._dispatch(self._deletes, job, Batch(list(victims), still_there, delete))
+        if refusal := self._deletes.refusal(job.uid):
+            self._record(job, Notice("FailedDelete", f"Error deleting pods: {refusal}", warning=True))
+
+    def _dispatch(self, dispatcher: Dispatcher, job: JobView, batch: Batch) -> None:
+        if (seconds := dispatcher.assign(job.key, job.uid, batch)) is not None:
+            self.enqueue(job.key, after=seconds)
+
+    def _record(self, job: JobView, notice: Notice) -> None:
+        record = self._events.warning if notice.warning else self._events.normal
+        record(Subject(JOB, job.key, job.uid), notice.reason, notice.message)
+
+    def _job_changed(self, _key: Key, old: JobView | None, new: JobView | None) -> None:
+        if old and (new is None or new.metadata.deletion_timestamp):
+            self._forget(old.uid)
+        if old and new is None:
+            metrics.job_removed(old)
+
+    def _forget(self, job_uid: str) -> None:
+        for memory in (self._creates, self._deletes, self._prerequisites):
+            memory.forget(job_uid)
+        self._roster.forget_departures(job_uid)
+        self._write_due.pop(job_uid, None)
+
+    def _pod_changed(self, key: Key, old: PodView | None, new: PodView | None) -> None:
+        before, after = (pod if isinstance(pod, JobPod) else None for pod in (old, new))
+        if before:
+            self._roster.remove(before)
+        if after:
+            self._roster.put(after)
+            self._creates.confirm(after.job_uid, after.slot)
+        pod = after or before
+        if pod is None:
+            if new is None:
+                self._wake_namesake(key)
+            return
+        leaving = after is None or after.deleting
+        if leaving:
+            self._deletes.confirm(pod.job_uid, pod.slot)
+        job = self._jobs.get(Key(key.namespace, pod.job_name))
+        if job is None or job.uid != pod.job_uid:
+            if after is None:
+                self._wake_namesake(key)
+            return
+        # A standby does not know what the leader has made of a departure, and must not raise its event again.
+        if before and leaving and (after is None or before.finished) and self._leading:
+            self._roster.note_departure(before)
+        only_counts = before is None and pod.phase == PodPhase.PENDING and job.phase in WORKING
+        self.enqueue(job.key, after=_gather_seconds(job) + _BATCH_SECONDS * only_counts)
+
+    def _wake_namesake(self, pod: Key) -> None:
+        """Wake any job that may have been waiting for the name of a pod that was not its own."""
+        name = pod.name
+        while name := name.rpartition("-")[0]:
+            if job := self._jobs.get(Key(pod.namespace, name)):
+                self.enqueue(job.key, after=_gather_seconds(job))
+
+
+def _pod_key(job: JobView, slot: Slot) -> Key:
+    return Key(job.metadata.namespace, job.pod_name(slot))
+
+
+def _gather_seconds(job: JobView) -> float:
+    return 0 if job.fault else job.replicas * _GATHER_SECONDS_PER_POD

@@ -1,0 +1,163 @@
+"""What a job needs before it gets pods: its queue, its claims and its PodGroup."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from pumice.api import keys
+from pumice.api.job import JobPhase
+from pumice.api.kinds import JOB, PERSISTENT_VOLUME_CLAIM, POD_GROUP
+from pumice.api.objects import JsonObject, Key
+from pumice.api.podgroup import PodGroupSpec
+from pumice.kube.errors import AlreadyExists, ApiError, Conflict, KubeError, NotFound
+from pumice.runtime.controller import Controller
+from pumice.runtime.expectations import Expectations
+from pumice_controllers.caches import Caches
+from pumice_controllers.job.group import group_manifest, group_name, group_spec, priority_class_of
+from pumice_controllers.job.ledger import Slot
+from pumice_controllers.job.plan import Plan
+from pumice_controllers.job.views import Cause, JobView
+from pumice_controllers.job.volumes import claim_manifest, claim_names
+from pumice_controllers.patches import group_spec_patch
+from pumice_controllers.views import GroupView, QueueView
+
+_KEPT_CURRENT = {"min_member", "min_task_member", "min_resources", "priority_class_name", "sub_group_policy"}
+
+
+class Obstacle(Exception):
+    """Something that the job waits for. If it was caused by an ApiError, no event will say when it is over."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = Cause(reason, message)
+
+
+class Prerequisites:
+    def __init__(self, controller: Controller, caches: Caches, *, priority_classes: bool) -> None:
+        self._controller, self._client = controller, caches.manager.client
+        self._groups, self._queues, self._claims = caches.groups, caches.queues, caches.claims
+        self._priority_classes = caches.priority_classes if priority_classes else None
+        self._unseen_groups: Expectations[str, str] = Expectations()
+
+        controller.needs(self._groups)
+        self._groups.subscribe(self._group_changed)
+        controller.needs(self._queues)
+        self._queues.subscribe(self._queue_changed)
+        self._jobs_by_queue = caches.jobs.index(lambda job: [job.spec.queue])
+        controller.needs(self._claims, required=False)
+        jobs_by_claim = caches.jobs.index(lambda job: [Key(job.key.namespace, name) for name in claim_names(job)])
+        self._claims.subscribe(lambda key, _old, _new: self._wake(jobs_by_claim.keys(key)))
+        if self._priority_classes:
+            controller.needs(self._priority_classes, required=False)
+            jobs_by_class = caches.jobs.index(_competing_priority_classes)
+            self._priority_classes.subscribe(lambda key, _old, _new: self._wake(jobs_by_class.keys(key.name)))
+
+    def group_of(self, job: JobView) -> GroupView | None:
+        """Old releases of Volcano gave the group the job's own name."""
+        groups = (self._groups.get(Key(job.key.namespace, name)) for name in (group_name(job), job.key.name))
+        return next((group for group in groups if group and group.belongs_to(job.uid)), None)
+
+    def forwards(self, job: JobView) -> bool:
+        queue = self._queues.get(Key("", job.spec.queue))
+        return queue is not None and queue.forwards
+
+    async def provide(self, job: JobView, plan: Plan, group: GroupView | None, retired: Collection[Slot]) -> None:
+        """Create what a Pending or Running job lacks, and keep its group's spec current. Raises Obstacle."""
+        if job.fault:
+            raise Obstacle("InvalidSpec", job.fault)
+        if group is None and Key("", job.spec.queue) not in self._queues:
+            raise Obstacle("QueueNotFound", f"queue {job.spec.queue} does not exist")
+        if job.spec.volumes and (group is None or plan.phase == JobPhase.PENDING):
+            await self._provide_claims(job)
+        spec = group_spec(job, self._priorities(job), retired)
+        with _refusal_as("PodGroupError", "the PodGroup was refused"):
+            if group is None:
+                await self._create_group(job, spec, plan.version)
+            elif group.is_current(plan.version):
+                await self._update_group(group, spec)
+
+    async def delete_group(self, job: JobView, group: GroupView) -> None:
+        if not group.deleting:
+            with suppress(NotFound, Conflict):
+                await self._client.delete(POD_GROUP, group.key, uid=group.uid)
+
+    def seconds_to_recheck(self, job: JobView) -> float | None:
+        return self._unseen_groups.seconds_to_expiry(job.uid)
+
+    def forget(self, job_uid: str) -> None:
+        self._unseen_groups.forget(job_uid)
+
+    def job_patch(self, job: JobView) -> JsonObject:
+        """What the job's own spec and annotations still lack: the names of its claims, and the forwarding mark."""
+        patch: JsonObject = {}
+        if self.forwards(job) and job.metadata.annotations.get(keys.JOB_FORWARDING) != "true":
+            patch["metadata"] = {"annotations": {keys.JOB_FORWARDING: "true"}}
+        volumes = list(zip(job.spec.volumes, claim_names(job), strict=True))
+        if any(volume.volume_claim_name != name for volume, name in volumes):
+            named = [volume.model_dump(exclude_none=True) | {"volumeClaimName": name} for volume, name in volumes]
+            patch["spec"] = {"volumes": named}
+        return patch
+
+    async def _provide_claims(self, job: JobView) -> None:
+        if not self._claims.available:
+            raise Obstacle("PVCError", f"the controller cannot read {PERSISTENT_VOLUME_CLAIM.resource}")
+        for volume, name in zip(job.spec.volumes, claim_names(job), strict=True):
+            if Key(job.key.namespace, name) in self._claims:
+                continue
+            if volume.volume_claim is None:
+                raise Obstacle("PVCError", f"PersistentVolumeClaim {name} does not exist")
+            with _refusal_as("PVCError", f"the claim for {volume.mount_path} was refused"), suppress(AlreadyExists):
+                await self._client.create(PERSISTENT_VOLUME_CLAIM, claim_manifest(job, name, volume.volume_claim))
+
+    def _priorities(self, job: JobView) -> dict[str, int]:
+        names, classes = _competing_priority_classes(job), self._priority_classes
+        if classes is None or not names:
+            return {}
+        if not classes.available:
+            raise Obstacle("PodGroupError", f"the controller cannot read {classes.kind.resource}")
+        return {name: classes.get(Key("", name)) or 0 for name in names}
+
+    async def _create_group(self, job: JobView, spec: PodGroupSpec, version: int) -> None:
+        if self._unseen_groups.pending(job.uid) or self.group_of(job):
+            return
+        self._unseen_groups.expect(job.uid, group_name(job))
+        try:
+            await self._client.create(POD_GROUP, group_manifest(job, spec, version))
+        except KubeError:
+            self._unseen_groups.forget(job.uid)
+            raise
+
+    async def _update_group(self, group: GroupView, spec: PodGroupSpec) -> None:
+        if patch := group_spec_patch(group.spec, spec, _KEPT_CURRENT):
+            with suppress(NotFound):
+                await self._client.patch(POD_GROUP, group.key, {"metadata": {"uid": group.uid}, "spec": patch})
+
+    def _group_changed(self, key: Key, old: GroupView | None, new: GroupView | None) -> None:
+        for group in (old, new):
+            owner = group.owner if group else None
+            if owner and (owner.api_version, owner.kind) == (JOB.api_version, JOB.kind):
+                self._unseen_groups.settle(owner.uid, key.name)
+                self._controller.enqueue(Key(key.namespace, owner.name))
+
+    def _queue_changed(self, key: Key, old: QueueView | None, new: QueueView | None) -> None:
+        if not (old and new) or (old.state, old.forwards) != (new.state, new.forwards):
+            self._wake(self._jobs_by_queue.keys(key.name))
+
+    def _wake(self, jobs: Iterable[Key]) -> None:
+        for key in jobs:
+            self._controller.enqueue(key)
+
+
+def _competing_priority_classes(job: JobView) -> set[str]:
+    """The classes that decide which pods make up the gang. None do if it takes all pods, or if all have one class."""
+    if job.spec.min_available >= job.replicas:
+        return set()
+    names = set(map(priority_class_of, job.spec.tasks))
+    return names if len(names) > 1 else set()
+
+
+@contextmanager
+def _refusal_as(reason: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        raise Obstacle(reason, f"{what}: {error}") from error

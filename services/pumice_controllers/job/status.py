@@ -1,0 +1,74 @@
+"""The status that a plan leads to, and whether it may wait to be written."""
+
+from pumice.api.duration import format_duration
+from pumice.api.job import JobCondition, JobState, JobStatus, TaskState
+from pumice.api.objects import format_time, parse_time
+from pumice_controllers.job.census import Pods
+from pumice_controllers.job.ledger import LEDGER_KEY
+from pumice_controllers.job.phases import WORKING
+from pumice_controllers.job.plan import Plan, phase_was_imposed
+from pumice_controllers.job.views import Cause, JobView, PodPhase
+from pumice_controllers.job.volumes import claim_names
+
+# The status lives in the job, and an API object has little room.
+_MAX_MESSAGE_LENGTH = 1024
+
+
+def job_status(job: JobView, plan: Plan, cause: Cause, now: float) -> JobStatus:
+    stored = job.status
+    since, conditions, duration = stored.state.last_transition_time, stored.conditions, stored.running_duration
+    if plan.phase != stored.state.phase or phase_was_imposed(job):
+        if (
+            plan.phase != stored.state.phase
+            or not since
+            or (conditions and conditions[-1].last_transition_time == since)
+        ):
+            since = format_time(now)
+        latest = JobCondition(status=plan.phase.value, last_transition_time=since)
+        conditions = (*(condition for condition in conditions if condition.status != plan.phase), latest)
+        if plan.phase not in WORKING:
+            duration = format_duration(max(parse_time(since) - job.created_at, 0))
+
+    by_task: dict[str, dict[str, int]] = {}
+    for (task, phase), count in plan.counts.by_task.items():
+        by_task.setdefault(task, {})[phase] = count
+    message = cause.message[:_MAX_MESSAGE_LENGTH]
+    return JobStatus(
+        state=JobState(phase=plan.phase.value, reason=cause.reason, message=message, last_transition_time=since),
+        min_available=job.spec.min_available,
+        pending=plan.counts.of(PodPhase.PENDING),
+        running=plan.counts.of(PodPhase.RUNNING),
+        succeeded=plan.counts.of(PodPhase.SUCCEEDED),
+        failed=plan.counts.of(PodPhase.FAILED),
+        unknown=plan.counts.of(PodPhase.UNKNOWN),
+        terminating=plan.counts.terminating,
+        task_status_count={task: TaskState(phase=phases) for task, phases in by_task.items()},
+        version=plan.version,
+        retry_count=plan.retry_count,
+        running_duration=duration,
+        controlled_resources=_controlled_resources(job, plan),
+        conditions=conditions,
+    )
+
+
+def is_urgent(job: JobView, plan: Plan, pods: Pods) -> bool:
+    """Whether the plan decides something. If it only counts and records what the pods still show, it can wait."""
+    stored, ledger = job.ledger, plan.ledger
+    return (
+        (plan.phase, plan.version) != (job.status.state.phase, job.status.version)
+        or phase_was_imposed(job)
+        or bool(plan.notices)
+        or not stored.created <= ledger.created
+        or not ledger.deleting <= stored.deleting
+        or not stored.deleting.isdisjoint(plan.missing)
+        or (stored.timers, stored.group_unknown) != (ledger.timers, ledger.group_unknown)
+        or any(pod.finished for pod in pods.departed.values())
+    )
+
+
+def _controlled_resources(job: JobView, plan: Plan) -> dict[str, str]:
+    resources = {name: value for name, value in job.status.controlled_resources.items() if name != LEDGER_KEY}
+    resources |= {f"volume-pvc-{claim}": claim for claim in claim_names(job) if claim}
+    if ledger := plan.ledger.encode():
+        resources[LEDGER_KEY] = ledger
+    return resources

@@ -1,0 +1,211 @@
+"""Jobs and their pods as the job controller sees them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from sys import intern
+from typing import NamedTuple, Self
+
+from pumice.api import keys
+from pumice.api.duration import parse_duration
+from pumice.api.job import Job, JobPhase, JobSpec, JobStatus, LifecyclePolicy, TaskSpec
+from pumice.api.job_defaults import with_defaults
+from pumice.api.kinds import JOB
+from pumice.api.meta import ObjectMeta
+from pumice.api.objects import JsonObject, Key, parse_time
+from pumice.api.resources import Amounts, quota_usage
+from pumice_controllers.job.indexes import MAX_INDEXES
+from pumice_controllers.job.ledger import LEDGER_KEY, Ledger, Slot
+
+# What reading a pod template can raise: the CRD does not check what is in one.
+_MALFORMED = (ValueError, TypeError, AttributeError)
+
+
+class PodPhase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    UNKNOWN = "Unknown"
+
+
+class Cause(NamedTuple):
+    """Why a job is where it is, as its status says it."""
+
+    reason: str = ""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class JobView:
+    """A job with its defaults applied."""
+
+    metadata: ObjectMeta
+    spec: JobSpec
+    status: JobStatus
+
+    @classmethod
+    def of(cls, raw: JsonObject, scheduler_name: str = keys.DEFAULT_SCHEDULER_NAME) -> Self:
+        job = Job.model_validate(raw | {"spec": with_defaults(raw.get("spec") or {}, scheduler_name)})
+        return cls(job.metadata, job.spec, job.status)
+
+    @property
+    def key(self) -> Key:
+        return Key(self.metadata.namespace, self.metadata.name)
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+    @property
+    def phase(self) -> JobPhase:
+        stored = self.status.state.phase
+        return JobPhase(stored) if stored in tuple(JobPhase) else JobPhase.PENDING
+
+    @property
+    def cause(self) -> Cause:
+        return Cause(self.status.state.reason, self.status.state.message)
+
+    @cached_property
+    def created_at(self) -> float:
+        return parse_time(self.metadata.creation_timestamp) if self.metadata.creation_timestamp else 0.0
+
+    @cached_property
+    def tasks(self) -> dict[str, TaskSpec]:
+        return {task.name: task for task in self.spec.tasks}
+
+    @cached_property
+    def replicas(self) -> int:
+        return sum(task.replicas for task in self.spec.tasks)
+
+    @cached_property
+    def task_minimums(self) -> dict[str, int]:
+        return {task.name: task.min_available or 0 for task in self.spec.tasks}
+
+    @cached_property
+    def usage(self) -> dict[str, Amounts]:
+        """What one pod of each task is charged. Only for a job without a `fault`."""
+        return {task.name: _usage(task) for task in self.spec.tasks}
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        try:
+            return Ledger.decode(self.status.controlled_resources.get(LEDGER_KEY, ""))
+        except ValueError:
+            # As for a job taken over from Volcano, which has no ledger, a new one is drawn up from the pods.
+            return Ledger()
+
+    @cached_property
+    def fault(self) -> str:
+        """Why no pod can be made from the spec, if so. The webhook refuses such jobs, where it runs."""
+        if not self.spec.tasks:
+            return "the job has no tasks"
+        if len(self.tasks) < len(self.spec.tasks):
+            return "two tasks have the same name"
+        if self.replicas > MAX_INDEXES:
+            return f"the job has {self.replicas} replicas, and the limit is {MAX_INDEXES}"
+        if any(not volume.volume_claim_name and volume.volume_claim is None for volume in self.spec.volumes):
+            return "a volume has neither volumeClaim nor volumeClaimName"
+        try:
+            self._check_readable()
+        except ValueError as error:
+            return str(error)
+        return ""
+
+    def has(self, slot: Slot) -> bool:
+        task = self.tasks.get(slot.task)
+        return task is not None and slot.replica < min(task.replicas, MAX_INDEXES)
+
+    def slots(self) -> Iterator[Slot]:
+        return (Slot(task.name, replica) for task in self.spec.tasks for replica in range(task.replicas))
+
+    def pod_name(self, slot: Slot) -> str:
+        return f"{self.metadata.name}-{slot.task}-{slot.replica}"
+
+    def owner_reference(self) -> JsonObject:
+        identity = {"apiVersion": JOB.api_version, "kind": JOB.kind, "name": self.metadata.name, "uid": self.uid}
+        return identity | {"controller": True, "blockOwnerDeletion": True}
+
+    def _check_readable(self) -> None:
+        _ = self.usage
+        for policy in (*self.spec.policies, *(policy for task in self.spec.tasks for policy in task.policies)):
+            timeout_of(policy)
+
+
+def timeout_of(policy: LifecyclePolicy) -> float:
+    return max(parse_duration(policy.timeout), 0.0) if policy.timeout else 0.0
+
+
+def _usage(task: TaskSpec) -> Amounts:
+    try:
+        spec = task.template.get("spec") or {}
+        if not all(isinstance(container.get("env") or [], list) for container in containers_of(spec)):
+            raise ValueError("env is not a list")
+        return quota_usage(spec)
+    except _MALFORMED as error:
+        raise ValueError(f"the template of task {task.name} cannot be read: {error}") from error
+
+
+def containers_of(spec: JsonObject) -> list[JsonObject]:
+    return [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
+
+
+class JobPod(NamedTuple):
+    """A pod of a job. It says nothing of the node, so binding the pod wakes nobody."""
+
+    job_name: str
+    job_uid: str
+    slot: Slot
+    uid: str
+    version: int
+    created_at: float
+    phase: str = PodPhase.PENDING
+    ready: bool = False
+    restarts: int = 0
+    exit_code: int = 0
+    ended_at: float | None = None
+    deleting: bool = False
+    out_of_sync: bool = False
+
+    @property
+    def finished(self) -> bool:
+        """It ran to its own end. A pod that ends because it is being deleted has not finished its work."""
+        return not self.deleting and self.phase in (PodPhase.SUCCEEDED, PodPhase.FAILED)
+
+
+def job_pod(raw: JsonObject, owner: JsonObject) -> JobPod | None:
+    """The view of a pod that the job `owner` controls, or None if the job controller did not make it."""
+    metadata, status = raw["metadata"], raw.get("status") or {}
+    annotations = metadata.get("annotations") or {}
+    replica, version = metadata["name"].rpartition("-")[2], annotations.get(keys.JOB_VERSION, "")
+    if not (replica.isdecimal() and version.isdecimal() and keys.TASK_SPEC in annotations):
+        return None
+    if int(replica) >= MAX_INDEXES:
+        return None
+    regular = status.get("containerStatuses") or ()
+    # Regular containers come first: a sidecar that is killed after one of them fails has an exit code too.
+    containers = (*regular, *(status.get("initContainerStatuses") or ()))
+    endings = [ending for container in containers if (ending := (container.get("state") or {}).get("terminated"))]
+    phase = status.get("phase") or PodPhase.PENDING
+    return JobPod(
+        job_name=intern(owner["name"]),
+        job_uid=intern(owner["uid"]),
+        slot=Slot(intern(annotations[keys.TASK_SPEC]), int(replica)),
+        uid=metadata["uid"],
+        version=int(version),
+        created_at=parse_time(metadata["creationTimestamp"]),
+        phase=intern(str(phase)),
+        ready=phase == PodPhase.RUNNING and all(container.get("ready") for container in regular),
+        restarts=sum(container.get("restartCount", 0) for container in containers),
+        exit_code=next((ending["exitCode"] for ending in endings if ending.get("exitCode")), 0),
+        ended_at=_ended_at(metadata, endings),
+        deleting="deletionTimestamp" in metadata,
+        out_of_sync=keys.OUT_OF_SYNC in annotations,
+    )
+
+
+def _ended_at(metadata: JsonObject, endings: list[JsonObject]) -> float | None:
+    if deadline := metadata.get("deletionTimestamp"):
+        return parse_time(deadline) - int(metadata.get("deletionGracePeriodSeconds") or 0)
+    return max((parse_time(ending["finishedAt"]) for ending in endings if ending.get("finishedAt")), default=None)
