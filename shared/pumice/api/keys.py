@@ -22,6 +22,7 @@ TASK_INDEX = "volcano.sh/task-index"
 PARTITION_ID = "volcano.sh/partition-id"
 QUEUE_NAME = "volcano.sh/queue-name"
 TEMPLATE_UID = "volcano.sh/template-uid"
+OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"
 NUMA_TOPOLOGY_POLICY = "volcano.sh/numa-topology-policy"
 
 # Set by users on jobs, groups or pods.
