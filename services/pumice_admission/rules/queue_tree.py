@@ -30,7 +30,8 @@ class QueueTree:
         """Nearest first, without root. It stops short at a missing parent and before the first repeat."""
         chain = {queue.metadata.name: queue}
         while queue.parent in self.queues and queue.parent != ROOT_QUEUE and queue.parent not in chain:
-            queue = chain[queue.parent] = self.queues[queue.parent]
+            queue = self.queues[queue.parent]
+            chain[queue.metadata.name] = queue
         return list(chain.values())[1:]
 
     def generations(self, queue: Queue) -> Iterator[list[Queue]]:
