@@ -20,6 +20,13 @@ class Schema:
         self.keywords = (keywords or {}) | more
 
 
+class Outline:
+    """Marks raw JSON, inside `Annotated`, with a model of the part that its CRD spells out."""
+
+    def __init__(self, model: type) -> None:
+        self.model = model
+
+
 class Required:
     """Marks a field, inside `Annotated`, that the CRD demands although the model can do without it."""
 

@@ -11,6 +11,7 @@ from pumice.api.fields import (
     DnsSubdomain,
     Int32,
     Name,
+    Outline,
     PositiveCount,
     Required,
     Schema,
@@ -131,7 +132,7 @@ class TaskSpec(Model):
     min_available: Count | None = Field(
         None, description="The task's share of the gang. Default: all replicas, or the pods of minPartitions."
     )
-    template: Annotated[JsonObject, PodTemplateOutline] = Field(
+    template: Annotated[JsonObject, Outline(PodTemplateOutline)] = Field(
         default_factory=dict, description="The template of the task's pods."
     )
     policies: tuple[LifecyclePolicy, ...] = Field((), description="Rules that are consulted before the job's.")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import orjson
 
-from pumice.api.fields import Required, Schema
+from pumice.api.fields import Outline, Required, Schema
 from pumice.api.meta import Model, ObjectMeta
 from pumice.api.objects import JsonObject
 from pumice.api.quantity import Quantity
@@ -59,11 +59,10 @@ def _object_schema(model: type[Model]) -> JsonObject:
 
 
 def _with_marks(schema: JsonObject, marks: Iterable[Any]) -> JsonObject:
-    """A mark is a set of keywords, or a model that outlines the inside of raw JSON."""
     for mark in marks:
         if isinstance(mark, Schema):
             # The round trip makes plain strings of enum members.
             schema |= orjson.loads(orjson.dumps(mark.keywords))
-        elif isinstance(mark, type) and issubclass(mark, Model):
-            schema |= _object_schema(mark)
+        elif isinstance(mark, Outline):
+            schema |= _object_schema(mark.model)
     return schema
