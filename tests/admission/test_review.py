@@ -1,0 +1,153 @@
+import asyncio
+import base64
+import copy
+
+import jsonpatch
+import orjson
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pumice.api.meta import ObjectMeta
+from pumice_admission.hooks import HOOKS
+from pumice_admission.review import MAX_FAULTS_SHOWN, BadReview, Request, answer, parse_review
+from pumice_admission.reviewer import Reviewer
+from pumice_admission.rules.limits import MAX_NESTING
+from pumice_admission.rules.queue import QueuePolicy
+from pumice_admission.rules.verdict import Finding, Verdict
+from pumice_sandbox.builders import job, pod, pod_group, queue, task
+from tests.admission.helpers import OPEN
+
+
+class OneOpenQueue:
+    async def destination(self, name):
+        return OPEN
+
+    async def queues(self):
+        return [OPEN.queue]
+
+    async def namespace(self, name):
+        return ObjectMeta(annotations={"scheduling.volcano.sh/queue-name": "theirs"})
+
+
+def respond(path, operation, new, old=None):
+    request = Request(uid="u", operation=operation, object=new, old_object=old)
+    verdict = asyncio.run(Reviewer(OneOpenQueue(), ["volcano"], QueuePolicy()).judge(HOOKS[path], request))
+    return orjson.loads(orjson.dumps(answer(request, verdict)))["response"]
+
+
+def patched(raw, response):
+    return jsonpatch.apply_patch(raw, orjson.loads(base64.b64decode(response["patch"]))) if "patch" in response else raw
+
+
+def message(*faults):
+    return answer(Request(uid="u", operation="CREATE"), Verdict(faults))["response"]["status"]["message"]
+
+
+BAD_REVIEWS = {
+    "nothing": (b"", "not JSON"),
+    "bytes that are not UTF-8": (b'"\xff"', "not JSON"),
+    "endless nesting": (b"[" * 100_000, "not JSON"),
+    "a list": (b"[]", "review: must be a map"),
+    "no request": (b'{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}', "review.request"),
+    "another version": (b'{"apiVersion": "admission.k8s.io/v1beta1"}', "review.apiVersion"),
+    "no uid to answer with": (b'{"request": {"uid": ""}}', "review.request.uid"),
+}
+
+
+@pytest.mark.parametrize(("body", "cause"), BAD_REVIEWS.values(), ids=list(BAD_REVIEWS))
+def test_what_is_not_a_review(body, cause):
+    with pytest.raises(BadReview, match=cause):
+        parse_review(body)
+
+
+def test_a_patch_escapes_annotation_names_and_keeps_the_others():
+    raw = queue("q", annotations={"volcano.sh/hierarchy": "a", "volcano.sh/hierarchy-weights": "2", "a~b": "c"})
+    response = respond("/queues/mutate", "CREATE", raw)
+    assert response["patchType"] == "JSONPatch"
+    assert patched(raw, response)["metadata"]["annotations"] == {
+        "volcano.sh/hierarchy": "root/a",
+        "volcano.sh/hierarchy-weights": "1/2",
+        "a~b": "c",
+    }
+
+
+def test_nothing_to_change_is_no_patch():
+    assert respond("/queues/mutate", "CREATE", queue("q", reclaimable=True)) == {"uid": "u", "allowed": True}
+
+
+def test_an_operation_that_is_not_hooked_is_denied():
+    assert "judges only CREATE, UPDATE" in respond("/jobs/validate", "DELETE", None, {})["status"]["message"]
+
+
+def test_a_review_without_its_object_is_denied():
+    assert (
+        respond("/jobs/validate", "UPDATE", {})["status"]["message"] == "request.oldObject: is missing from the review"
+    )
+
+
+@pytest.mark.parametrize(("depth", "allowed"), [(MAX_NESTING, True), (MAX_NESTING + 1, False), (900, False)])
+def test_nesting_is_limited(depth, allowed):
+    raw = {"spec": orjson.loads('{"a":' * depth + "1" + "}" * depth)}
+    assert respond("/jobs/mutate", "CREATE", raw)["allowed"] is allowed
+
+
+def test_a_refusal_lists_its_faults():
+    assert message(Finding("a", "one")) == "a: one"
+    assert message(Finding("a", "one"), Finding("b", "two")) == "2 faults:\n* a: one\n* b: two"
+    assert message(*[Finding("a", "b")] * (MAX_FAULTS_SHOWN + 7)).endswith("* and 7 more")
+
+
+def test_quoted_text_stays_one_short_line():
+    text = message(Finding("a", "line\r\n\x1b[2J" + "x" * 10_000))
+    assert text.startswith(r"a: line\r\n\x1b[2J")
+    assert len(text) < 700
+
+
+SOUND = {
+    "jobs": job(
+        "j",
+        task("master", 2, {"topologyPolicy": "restricted", "dependsOn": {"name": []}}, hostNetwork=True),
+        task("w", 2, {"partitionPolicy": {"totalPartitions": 1, "partitionSize": 2}}),
+        plugins={"mpi": ["--port", "22"]},
+        policies=[{"event": "PodFailed", "action": "RestartJob", "timeout": "1s"}],
+        volumes=[{"mountPath": "/a", "volumeClaim": {}}],
+    ),
+    "queues": queue(
+        "q",
+        parent="default",
+        capability={"cpu": 1},
+        annotations={"volcano.sh/hierarchy": "a", "volcano.sh/hierarchy-weights": "1"},
+    ),
+    "podgroups": pod_group("g", 1, minResources={"cpu": 1}, subGroupPolicy=[{"name": "a"}]),
+    "pods": pod("p", annotations={"volcano.sh/jdb-min-available": "1"}),
+}
+JUNK = st.sampled_from([None, True, -1, 0, 2**63, 1.5, "", "x", "1e99", [], [None], [[]], {}, {"a": {}}])
+
+
+def places(value):
+    for step in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, step
+        yield from places(value[step])
+
+
+@st.composite
+def damaged(draw, raw):
+    raw = copy.deepcopy(raw)
+    for _ in range(draw(st.integers(0, 2))):
+        container, step = draw(st.sampled_from(list(places(raw))))
+        container[step] = copy.deepcopy(draw(JUNK))
+    return raw
+
+
+@pytest.mark.parametrize("hook", [hook for hook in HOOKS.values() if hook.kind.plural in SOUND], ids=lambda h: h.path)
+@settings(max_examples=150)
+@given(data=st.data())
+def test_a_damaged_object_gets_a_reason_or_a_patch_that_settles(hook, data):
+    sound = SOUND[hook.kind.plural]
+    operation, new, old = data.draw(st.tuples(st.sampled_from(hook.operations), damaged(sound), damaged(sound)))
+    response = respond(hook.path, operation, new, old)
+    if response["allowed"]:
+        assert "patch" not in respond(hook.path, operation, patched(new, response), old)
+    else:
+        assert response["status"]["message"]
