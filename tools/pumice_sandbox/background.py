@@ -7,6 +7,7 @@ record left by a crash or a reboot misleads nobody.
 import fcntl
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from typing import IO
 
 from pumice_sandbox.errors import SandboxError
 from pumice_sandbox.options import SandboxOptions
+from pumice_sandbox.processes import FOLDER_PREFIX
 from pumice_sandbox.progress import Progress
 
 _STOP_SECONDS = 30
@@ -83,6 +85,8 @@ def take_lock() -> IO[str]:
             check_none_running()  # or else it was only someone looking
         else:
             Record(os.getpid()).write(lock)
+            for left_by_a_reboot in state_folder().glob(f"{FOLDER_PREFIX}*"):
+                shutil.rmtree(left_by_a_reboot, ignore_errors=True)
             return lock
 
 

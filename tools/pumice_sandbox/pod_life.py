@@ -95,7 +95,7 @@ def next_step(pod: SimulatedPod, seconds_in_stage: float, now: float, default_ru
 
     if pod.stage is Stage.NEW:
         return _started(pod, now)
-    due = min(2**pod.restarts, MAX_BACK_OFF_SECONDS) if pod.stage is Stage.BACKING_OFF else run_time
+    due = _back_off(pod.restarts) if pod.stage is Stage.BACKING_OFF else run_time
     if due is None:
         return None
     if seconds_in_stage < due:
@@ -104,6 +104,10 @@ def next_step(pod: SimulatedPod, seconds_in_stage: float, now: float, default_ru
         return _restarted(pod, exit_code, now)
     restarts = pod.restart_policy == "Always" or (pod.restart_policy == "OnFailure" and exit_code != 0)
     return _backing_off(pod, exit_code, now) if restarts else _ended(pod, exit_code, now)
+
+
+def _back_off(restarts: int) -> float:
+    return min(1 << min(restarts, 16), MAX_BACK_OFF_SECONDS)
 
 
 def _run_time(pod: SimulatedPod, default: float | None) -> float | None:

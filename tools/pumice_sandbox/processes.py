@@ -17,6 +17,7 @@ from pumice_sandbox.errors import SandboxError
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120
+FOLDER_PREFIX = "pumice-"
 
 # Below the range from which the kernel numbers outgoing connections, so that none of those can take a port between
 # our check and its use, or while a server restarts.
@@ -96,7 +97,7 @@ class Workspace:
     """
 
     def __init__(self, parent: Path | None = None) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="pumice-", dir=parent)).absolute()
+        self.folder = Path(tempfile.mkdtemp(prefix=FOLDER_PREFIX, dir=parent)).absolute()
         self.logs = self.folder / "logs"
         self.logs.mkdir()
         self._processes: list[Process] = []

@@ -3,13 +3,13 @@
 import asyncio
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import aiohttp
 
 from pumice.api import kinds
 from pumice.api.crd import custom_resource_definitions
-from pumice.api.objects import JsonObject
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice_admission.registration import USUAL_PATHS, webhook_configurations
@@ -21,7 +21,7 @@ from pumice_sandbox.tasks import for_each
 SYSTEM_NAMESPACE = "volcano-system"
 WEBHOOK_REFUSAL = "denied the request"
 
-_JOB_HOOKS = ("/jobs/mutate", "/jobs/validate")
+_JOB_HOOKS = ["/jobs/mutate", "/jobs/validate"]
 _DRY_RUN = {"dryRun": "All"}
 
 
@@ -90,24 +90,34 @@ class Admission(Service):
 
     def _own_flags(self) -> list[str]:
         certificate = self.control_plane.serving_flags(self._log_name)
-        return [f"--listen-address={LOOPBACK}", f"--port={self._port}", f"--webhook-url={self.url}", *certificate]
+        return [f"--listen-address={LOOPBACK}", f"--port={self._port}", *certificate]
 
     async def register(self, client: Client, more_paths: Sequence[str] = ()) -> None:
         """Make the API server call the usual webhooks and these others, and return when it does."""
-        # The API server learns of configurations in order, so once the last ones act, all do.
+        # The API server learns of the configurations of a kind in order, so once the last one acts, all do.
         others = [path for path in dict.fromkeys([*USUAL_PATHS, *more_paths]) if path not in _JOB_HOOKS]
-        authority = self.control_plane.authority.certificate
-        for configuration in webhook_configurations(self.url, authority, [*others, *_JOB_HOOKS]):
-            mutating = configuration["kind"] == kinds.MUTATING_WEBHOOKS.kind
-            await client.create(kinds.MUTATING_WEBHOOKS if mutating else kinds.VALIDATING_WEBHOOKS, configuration)
-        await self.process.wait_until(lambda: _webhooks_act(client), "get called by the API server")
+        configurations = webhook_configurations(self.url, self.control_plane.authority.certificate, others + _JOB_HOOKS)
+        for kind, in_force in (
+            (kinds.MUTATING_WEBHOOKS, _jobs_get_defaults),
+            (kinds.VALIDATING_WEBHOOKS, _jobs_get_checked),
+        ):
+            for configuration in configurations:
+                if configuration["kind"] == kind.kind:
+                    await client.create(kind, configuration)
+            await self.process.wait_until(partial(in_force, client), "get called by the API server")
 
 
-async def _webhooks_act(client: Client) -> bool:
-    """Try a job that has no task name, which is filled in, and no such queue, which is refused."""
-    probe: JsonObject = builders.job("probe", builders.task("", 1), queue="no-such-queue")
+async def _jobs_get_defaults(client: Client) -> bool:
     try:
-        await client.create(kinds.JOB, probe, query=_DRY_RUN)
+        stored = await client.create(kinds.JOB, builders.job("probe", builders.task("probe", 1)), query=_DRY_RUN)
+    except ApiError:
+        return False
+    return "minAvailable" in stored["spec"]
+
+
+async def _jobs_get_checked(client: Client) -> bool:
+    try:
+        await client.create(kinds.JOB, builders.job("probe", builders.task("probe", 1), minAvailable=2), query=_DRY_RUN)
     except ApiError as error:
-        return WEBHOOK_REFUSAL in error.message and "spec.tasks[0].name" not in error.message
+        return WEBHOOK_REFUSAL in error.message
     return False
