@@ -7,6 +7,7 @@ fresh_cluster   The same on a control plane of the test's own, which costs sever
                 server, or delete or change a CRD or anything else that they did not create.
 pumice          `cluster` with all three services ready, the webhooks in force and the `default` queue there.
 client          `cluster.client`, an administrator's `pumice.kube.client.Client`.
+shell           Runs the `pumice` command in a home folder of its own. See `e2e.support.commands.Shell`.
 programs        The folder that holds kubectl and the other Kubernetes programs.
 
     from e2e.support import eventually, job, stays, task
@@ -22,11 +23,12 @@ those of `pumice_sandbox.builders`, plus `node`.
 """
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
 
 from e2e.support.cluster import Cluster
+from e2e.support.commands import Shell
 from e2e.support.reset import Baseline
 from pumice_sandbox.control_plane import ControlPlane
 from pumice_sandbox.processes import Workspace
@@ -86,3 +88,9 @@ async def pumice(cluster):
 @pytest.fixture
 def client(cluster):
     return cluster.client
+
+
+@pytest.fixture
+def shell(tmp_path, programs):
+    with closing(Shell(tmp_path, programs)) as shell:
+        yield shell

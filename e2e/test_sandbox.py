@@ -1,0 +1,84 @@
+"""`pumice sandbox`, driven from a shell."""
+
+import json
+import os
+import shlex
+import signal
+from pathlib import Path
+
+from e2e.support import eventually
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def state_folder(shell):
+    return shell.home / ".local" / "state" / "pumice" / "sandbox"
+
+
+def sandbox_pid(shell):
+    return json.loads((state_folder(shell) / "lock").read_text())["pid"]
+
+
+def data_folders(shell):
+    return [path for path in state_folder(shell).iterdir() if path.is_dir()]
+
+
+def up(shell, *options):
+    result = shell.pumice("sandbox", "up", *options)
+    assert result.returncode == 0, result.stderr
+    assert "sandbox env" in result.stdout
+    return shell.note_family(sandbox_pid(shell))
+
+
+async def test_the_examples_run_and_down_leaves_nothing(shell):
+    own_kubeconfig = shell.home / ".kube" / "config"
+    own_kubeconfig.parent.mkdir()
+    own_kubeconfig.write_text("untouched")
+    processes = up(shell)
+    assert "already running" in shell.pumice("sandbox", "up").stderr
+
+    [scheduler] = [pid for pid, command in processes.items() if "pumice_scheduler" in command]
+    os.kill(scheduler, signal.SIGKILL)  # the sandbox starts it again
+    shell.script(f"kubectl apply -f {shlex.quote(str(EXAMPLES))}")
+    shell.script("kubectl wait --timeout=120s --for=jsonpath={.status.state.phase}=Completed vcjob --all")
+    shell.script("kubectl wait --timeout=120s --for=condition=Available deployment/inference")
+
+    shell.note_family(sandbox_pid(shell))
+    assert shell.pumice("sandbox", "down").returncode == 0
+    assert data_folders(shell) == []
+    await eventually(shell.survivors, equals={})
+    assert own_kubeconfig.read_text() == "untouched"
+    assert shell.pumice("sandbox", "env").returncode == 1
+
+
+async def test_a_bare_sandbox_has_kube_scheduler_and_leaves_nothing_even_when_killed(shell):
+    processes = up(shell, "--bare", "--nodes=2", "--cpu=3", "--gpus=0", "--device=a.io/fpga=2", "--label=zone=east")
+    assert not any("pumice_controllers" in command for command in processes.values())
+    assert shell.script("kubectl get crd -o name") == ""
+    nodes = json.loads(shell.script("kubectl get nodes -l zone=east -o json"))["items"]
+    room = {"cpu": "3", "memory": "512Gi", "pods": "110", "a.io/fpga": "2"}
+    assert [node["status"]["allocatable"] for node in nodes] == [room, room]
+    shell.script("kubectl run web --image=busybox; kubectl wait --timeout=120s --for=condition=Ready pod/web")
+
+    os.kill(sandbox_pid(shell), signal.SIGKILL)
+    await eventually(shell.survivors, equals={})
+    await eventually(lambda: data_folders(shell), equals=[])
+    assert "No sandbox" in shell.pumice("sandbox", "down").stdout
+
+
+async def test_ctrl_c_during_up_stops_the_sandbox(shell):
+    command = shell.start("sandbox", "up")
+    assert any("CRDs" in line for line in command.stderr)
+    assert any("etcd" in line for line in shell.note_family(command.pid).values())
+    os.killpg(command.pid, signal.SIGINT)
+    assert command.wait(120) == 130
+    assert data_folders(shell) == []
+    await eventually(shell.survivors, equals={})
+
+
+def test_a_start_that_fails_says_why_and_leaves_nothing(shell):
+    result = shell.pumice("sandbox", "up", "--label=not a key=1")
+    assert result.returncode == 1
+    assert '"not a key"' in result.stderr
+    assert "Traceback" not in result.stderr
+    assert data_folders(shell) == []

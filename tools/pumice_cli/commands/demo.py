@@ -1,0 +1,51 @@
+"""`pumice demo`."""
+
+from dataclasses import replace
+
+import click
+from click.core import ParameterSource
+
+from pumice_cli.commands.node_options import node_options
+from pumice_sandbox.options import SandboxOptions
+
+_OWN_RUN_SECONDS = 5.0
+
+
+@click.command()
+@click.option(
+    "-f",
+    "--filename",
+    "paths",
+    metavar="PATH",
+    multiple=True,
+    help="Run these manifests in place of the tour: a file, a folder, or - for standard input. Repeatable.",
+)
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.IntRange(1, 10**6),
+    default=45,
+    show_default=True,
+    help="How long to wait for your workloads, or for each step of the tour.",
+)
+@node_options
+def demo(paths: tuple[str, ...], timeout: int, options: SandboxOptions) -> None:
+    """Watch gang jobs go through a real API server and all three services.
+
+    It starts a sandbox of its own and removes it afterwards. Nodes are simulated, so no container runs.
+    The node options apply with -f; Node objects among your manifests replace the default nodes.
+    """
+    from pumice_cli.manifests import read_manifests
+
+    if not paths and options != SandboxOptions():
+        raise click.UsageError("The tour has a fixed cluster. The node options need -f.")
+    manifests = read_manifests(paths)
+    if manifests:
+        options = replace(options, default_run_time=_OWN_RUN_SECONDS)
+    count_given = click.get_current_context().get_parameter_source("nodes") is not ParameterSource.DEFAULT
+    if not count_given and any(manifest.kind == "Node" for manifest in manifests):
+        options = replace(options, nodes=0)
+
+    from pumice_cli.demo.show import run_show
+
+    run_show(manifests, options, timeout)
