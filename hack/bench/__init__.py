@@ -1,0 +1,1 @@
+"""`make bench`: Pumice, kube-scheduler and the API server's own limit on the same workloads."""

@@ -1,0 +1,89 @@
+"""Times Pumice beside its peers, each run on a fresh control plane.
+
+`ceiling` is no scheduler: it creates and binds the pods blindly, which is as fast as the API server allows.
+kube-scheduler runs without its client rate limit. It knows no gangs, so it has less to do.
+"""
+
+import argparse
+import os
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from hack.bench.arena import NODE_SHAPE, Contestant, Size, open_arena
+from hack.bench.report import Run, number, table
+from hack.bench.workloads import PODS_PER_JOB, WORKLOADS, Workload
+from pumice_cli.terminal import showing_progress
+from pumice_sandbox.errors import Interrupted, SandboxError
+from pumice_sandbox.programs import find_programs
+from pumice_sandbox.tasks import run_until_signal
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    listing = "\n".join(f"  {each.name:9}{each.summary}" for each in WORKLOADS.values())
+    parser = argparse.ArgumentParser(
+        "python -m hack.bench",
+        description=__doc__,
+        epilog=f"workloads:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="default: all")
+    parser.add_argument("--only", action="append", type=Contestant, choices=Contestant, help="repeatable; default: all")
+    for flag, default, meaning in (
+        ("--nodes", 2000, f"nodes of {NODE_SHAPE.cpu} CPUs"),
+        ("--pods", 5000, f"pods, a multiple of {PODS_PER_JOB}"),
+        ("--repeats", 3, "runs of each workload on each system"),
+        ("--settle", 30, "seconds before backlog is measured, for half as long"),
+        ("--timeout", 400, "seconds to wait for pods to be bound"),
+    ):
+        parser.add_argument(flag, type=positive, default=default, metavar="N", help=f"{meaning} (default {default})")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
+        parser.error(f"no workload is called {unknown[0]}; there are {', '.join(WORKLOADS)}")
+    if arguments.pods % PODS_PER_JOB:
+        parser.error(f"--pods must be a multiple of {PODS_PER_JOB}")
+    if arguments.pods > arguments.nodes * int(NODE_SHAPE.cpu):
+        parser.error(f"{arguments.pods} pods of one CPU do not fit on {arguments.nodes} nodes")
+    if sys.platform != "linux":
+        parser.error("CPU and memory are read from /proc, so this needs Linux")
+    return arguments
+
+
+async def run_once(programs: Path, workload: Workload, contestant: Contestant, size: Size) -> Run:
+    async with open_arena(programs, contestant, size) as arena:
+        return {"figure": await workload.measure(arena), **arena.scheduler_footprint()}
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    size = Size(arguments.nodes, arguments.pods, arguments.timeout, arguments.settle)
+    with showing_progress() as progress:
+        programs = find_programs(progress)
+    results: dict[tuple[str, Contestant], list[Run]] = defaultdict(list)
+    try:
+        for name in arguments.workloads or WORKLOADS:
+            workload = WORKLOADS[name]
+            contestants = [each for each in (Contestant.PUMICE, *workload.peers) if each in (arguments.only or [each])]
+            # Taking turns spreads any drift in the machine's speed over all of them.
+            for contestant in contestants * arguments.repeats:
+                run = run_until_signal(run_once(programs, workload, contestant, size))
+                results[name, contestant].append(run)
+                print(f"{name}, {contestant}: {number(run['figure'])} {workload.unit}", file=sys.stderr)
+    finally:
+        if results:
+            print(f"\n{size.nodes:,} nodes, {size.pods:,} pods, {os.cpu_count()} cores\n\n{table(results)}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except SandboxError as error:
+        sys.exit(f"Error: {error}")
+    except Interrupted as interruption:
+        sys.exit(interruption.exit_code)

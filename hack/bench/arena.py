@@ -1,0 +1,162 @@
+"""One contestant on one fresh control plane, which has no kubelets, no built-in controllers and no webhook."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+import aiohttp
+import orjson
+
+from pumice.api.keys import DEFAULT_QUEUE
+from pumice.api.kinds import NODE, POD, QUEUE, Kind
+from pumice.api.objects import JsonObject
+from pumice_admission.certificates import issue_client
+from pumice_sandbox.builders import pod, queue
+from pumice_sandbox.control_plane import ADMIN_GROUP, ControlPlane
+from pumice_sandbox.errors import SandboxError
+from pumice_sandbox.nodes import NodeShape, numbered_nodes
+from pumice_sandbox.processes import Process, Workspace
+from pumice_sandbox.services import Service, install_crds
+from pumice_sandbox.tasks import for_each, in_background
+
+NODE_SHAPE = NodeShape(cpu="32", memory="256Gi", gpus=0)
+_REQUESTS_AT_ONCE = 32
+
+
+class Contestant(StrEnum):
+    PUMICE = "pumice"
+    KUBE_SCHEDULER = "kube-scheduler"
+    CEILING = "ceiling"  # no scheduler: the benchmark binds the pods itself, blindly
+
+
+@dataclass(frozen=True)
+class Size:
+    nodes: int
+    pods: int
+    timeout: float
+    settle_seconds: float
+
+
+class Arena:
+    """It talks plain HTTP, not through Pumice's client, so that a slow client cannot lower the ceiling as well."""
+
+    def __init__(self, contestant: Contestant, size: Size, plane: ControlPlane, http: aiohttp.ClientSession) -> None:
+        self.contestant = contestant
+        self.size = size
+        self.bound: set[str] = set()
+        self._plane = plane
+        self._http = http
+        self._scheduler: Process | None = None
+        self._contenders: list[Process] = []
+        self._wanted = 0
+        self._enough_bound = asyncio.Event()
+
+    async def create(self, kind: Kind, bodies: Iterable[JsonObject]) -> None:
+        await for_each(bodies, lambda body: self._post(kind.path("default"), body), _REQUESTS_AT_ONCE)
+
+    async def bind_blindly(self, names: list[str], *, create: bool) -> None:
+        async def place(index: int) -> None:
+            name = names[index]
+            if create:
+                await self._post(POD.path("default"), pod(name, memory="1Gi"))
+            target = {"kind": "Node", "name": f"node-{index % self.size.nodes}"}
+            await self._post(POD.path("default", name, "binding"), {"metadata": {"name": name}, "target": target})
+
+        await for_each(range(len(names)), place, _REQUESTS_AT_ONCE)
+
+    async def _post(self, path: str, body: JsonObject) -> None:
+        async with self._http.post(path, data=orjson.dumps(body)) as response:
+            answer = await response.read()
+            if not response.ok:
+                raise SandboxError(f"POST {path} answered {response.status}: {answer[:300].decode(errors='replace')}")
+
+    def start_scheduler(self) -> None:
+        pumice = self.contestant is Contestant.PUMICE
+        self._scheduler = self._launch("scheduler") if pumice else self._plane.start_kube_scheduler()
+
+    def start_controllers(self) -> None:
+        self._launch("controllers")
+
+    def _launch(self, name: str) -> Process:
+        service = Service(name, self._plane)
+        service.launch()
+        self._contenders.append(service.process)
+        return service.process
+
+    def check_running(self) -> None:
+        self._plane.check_running()
+        for process in self._contenders:
+            process.check_running()
+
+    async def until_bound(self, count: int) -> None:
+        self._wanted = count
+        try:
+            async with asyncio.timeout(self.size.timeout):
+                while len(self.bound) < count:
+                    self._enough_bound.clear()
+                    await self._enough_bound.wait()
+        except TimeoutError:
+            self.check_running()
+            raise SandboxError(
+                f"{self.contestant} bound {len(self.bound)} of {count} pods in {self.size.timeout:g} s."
+            ) from None
+
+    async def count_bindings(self) -> None:
+        query = {"watch": "true", "fieldSelector": "spec.nodeName!="}
+        while True:  # a watch that falls behind is dropped; the next begins with every pod that is bound by then
+            async with self._http.get(POD.path("default"), params=query) as response:
+                response.raise_for_status()
+                async for line in response.content:
+                    event = orjson.loads(line)
+                    if event["type"] == "ADDED":
+                        self.bound.add(event["object"]["metadata"]["name"])
+                        if len(self.bound) >= self._wanted:
+                            self._enough_bound.set()
+
+    def scheduler_cpu_seconds(self) -> float:
+        user, system = self._scheduler_file("stat").rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def scheduler_footprint(self) -> dict[str, float]:
+        if self._scheduler is None:
+            return {}
+        peak_kib = self._scheduler_file("status").partition("VmHWM:")[2].split()[0]
+        return {"cpu_seconds": self.scheduler_cpu_seconds(), "peak_mib": int(peak_kib) / 1024}
+
+    def _scheduler_file(self, name: str) -> str:
+        assert self._scheduler is not None
+        self.check_running()
+        return Path(f"/proc/{self._scheduler.pid}/{name}").read_text()
+
+
+@asynccontextmanager
+async def open_arena(programs: Path, contestant: Contestant, size: Size) -> AsyncIterator[Arena]:
+    with Workspace() as workspace:
+        plane = ControlPlane(workspace, programs)
+        await plane.start()
+        if contestant is Contestant.PUMICE:
+            async with plane.client() as client:
+                await install_crds(plane, client)
+                await client.create(QUEUE, queue(DEFAULT_QUEUE, reclaimable=True))
+        async with _session(plane) as http:
+            arena = Arena(contestant, size, plane, http)
+            await arena.create(NODE, numbered_nodes(size.nodes, NODE_SHAPE))
+            async with in_background(arena.count_bindings()):
+                yield arena
+
+
+def _session(plane: ControlPlane) -> aiohttp.ClientSession:
+    identity = issue_client(plane.authority, "bench", [ADMIN_GROUP])
+    tls = ssl.create_default_context(cadata=plane.authority.certificate.decode())
+    tls.load_cert_chain(plane.workspace.write("bench.pem", identity.certificate + identity.key))
+    return aiohttp.ClientSession(
+        plane.url,
+        connector=aiohttp.TCPConnector(ssl=tls),
+        headers={"Content-Type": "application/json"},
+        timeout=aiohttp.ClientTimeout(),
+    )

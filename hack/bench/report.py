@@ -1,0 +1,45 @@
+"""The results as a Markdown table."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+
+from hack.bench.arena import Contestant
+from hack.bench.workloads import WORKLOADS
+
+Run = Mapping[str, float]
+"""A workload's `figure` and, where a scheduler ran, its `cpu_seconds` and `peak_mib`."""
+
+_HEADINGS = ("Workload", "System", "Median", "Range", "Pumice / this", "Scheduler CPU", "Peak memory")
+
+
+def table(results: Mapping[tuple[str, Contestant], Sequence[Run]]) -> str:
+    rows = [_HEADINGS]
+    for (name, contestant), runs in results.items():
+        figures = [run["figure"] for run in runs]
+        median = statistics.median(figures)
+        ours = _median(results.get((name, Contestant.PUMICE), ()), "figure")
+        cpu, memory = _median(runs, "cpu_seconds"), _median(runs, "peak_mib")
+        comparable = ours is not None and median > 0 and contestant is not Contestant.PUMICE
+        rows.append(
+            (
+                name,
+                contestant,
+                f"{number(median)} {WORKLOADS[name].unit}",
+                f"{number(min(figures))} to {number(max(figures))}" if len(figures) > 1 else "",
+                f"{ours / median:.2f}" if comparable else "",
+                "" if cpu is None else f"{cpu:.1f} s",
+                "" if memory is None else f"{memory:.0f} MiB",
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, tuple("-" * width for width in widths))
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.3f}"
+
+
+def _median(runs: Sequence[Run], name: str) -> float | None:
+    values = [run[name] for run in runs if name in run]
+    return statistics.median(values) if values else None

@@ -1,0 +1,23 @@
+from hack.bench.arena import Contestant
+from hack.bench.report import table
+
+
+def cells(results):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in table(results).splitlines()[2:]]
+
+
+def test_medians_and_ratios():
+    ours = [{"figure": figure, "cpu_seconds": figure / 100, "peak_mib": 150} for figure in (900, 100, 800)]
+    assert cells({("drain", Contestant.PUMICE): ours, ("drain", Contestant.CEILING): [{"figure": 1000}]}) == [
+        ["drain", "pumice", "800 pods/s", "100 to 900", "", "8.0 s", "150 MiB"],
+        ["drain", "ceiling", "1,000 pods/s", "", "0.80", "", ""],
+    ]
+
+
+def test_there_is_no_ratio_to_zero_or_without_pumice():
+    results = {
+        ("backlog", Contestant.PUMICE): [{"figure": 0.01}],
+        ("backlog", Contestant.KUBE_SCHEDULER): [{"figure": 0}],
+        ("jobs", Contestant.CEILING): [{"figure": 400}],
+    }
+    assert [row[4] for row in cells(results)] == ["", "", ""]
