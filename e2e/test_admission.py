@@ -34,6 +34,15 @@ async def denial(request):
     return error.value.message
 
 
+async def refuses_jobs(cluster, queue_name, words):
+    """Not yet true while the webhook's cache lags behind a change to the queue."""
+    try:
+        await cluster.client.create(kinds.JOB, job("probe", WORKER, queue=queue_name), query=DRY_RUN)
+    except ApiError as error:
+        return words in error.message
+    return False
+
+
 async def apply(cluster, *objects):
     return await cluster.kubectl("apply", "-f", "-", input=yaml.safe_dump_all(objects))
 
@@ -42,14 +51,13 @@ async def set_state(cluster, name, state):
     await cluster.patch(kinds.QUEUE, name, {"status": {"state": state}}, subresource="status")
 
 
-async def post(cluster, path, body, content_type="application/json"):
+async def post(cluster, path, body, headers=None):
     """Straight to the webhook, as the API server would."""
+    headers = {"Content-Type": "application/json", **(headers or {})}
     tls = ssl.create_default_context(cadata=cluster.control_plane.authority.certificate.decode())
     async with (
         aiohttp.ClientSession() as http,
-        http.post(
-            cluster.admission.service.url + path, data=body, headers={"Content-Type": content_type}, ssl=tls
-        ) as reply,
+        http.post(cluster.admission.service.url + path, data=body, headers=headers, ssl=tls) as reply,
     ):
         return reply.status, await reply.text()
 
@@ -126,15 +134,7 @@ async def test_a_queue_can_be_used_the_moment_it_is_created(hooked):
 async def test_a_closing_queue_takes_only_the_groups_of_its_own_jobs(hooked):
     owner = await hooked.create(job("j", WORKER))
     await set_state(hooked, "default", "Closing")
-
-    async def refuses():
-        try:
-            await hooked.client.create(kinds.JOB, job("late", WORKER), query=DRY_RUN)
-        except ApiError as error:
-            return "state `Open`" in error.message
-        return False
-
-    await eventually(refuses)
+    await eventually(lambda: refuses_jobs(hooked, "default", "state `Open`"))
 
     def group_of(uid):
         group = pod_group("j", 2)
@@ -153,7 +153,7 @@ async def test_a_tree_of_queues_is_judged_as_it_grows(hooked):
     await hooked.create(queue("lab", deserved={"cpu": 4}), queue("a", parent="lab", deserved={"cpu": 3}))
     assert "sum of children's deserved" in await denial(hooked.create(queue("b", parent="lab", deserved={"cpu": 2})))
     assert "cycle" in await denial(hooked.patch(kinds.QUEUE, "lab", {"spec": {"parent": "a"}}))
-    assert "leaf queue" in await denial(hooked.create(job("j", WORKER, queue="lab")))
+    await eventually(lambda: refuses_jobs(hooked, "lab", "leaf queue"))
     assert "1 child queues: a" in await denial(hooked.delete(kinds.QUEUE, "lab"))
     assert "can not be deleted" in await denial(hooked.delete(kinds.QUEUE, "default"))
     await hooked.delete(kinds.QUEUE, "a")
@@ -200,7 +200,8 @@ async def test_what_is_not_a_review_gets_a_plain_error(hooked):
         for _ in range(MAX_REVIEW_BYTES // 2**20 + 1):
             yield b" " * 2**20
 
-    assert (await post(hooked, "/jobs/validate", "{}", "text/plain"))[0] == 415
+    assert (await post(hooked, "/jobs/validate", "{}", {"Content-Type": "text/plain"}))[0] == 415
+    assert (await post(hooked, "/jobs/validate", "not gzip", {"Content-Encoding": "gzip"}))[0] == 400
     assert (await post(hooked, "/jobs/validate", endless()))[0] == 413
     assert (await post(hooked, "/jobs/nothing", "{}"))[0] == 404
     status, text = await post(hooked, "/jobs/validate", "{")

@@ -1,10 +1,9 @@
 """The AdmissionReview that the API server sends, and the one that it expects back."""
 
 import base64
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
-import jsonpatch
 import orjson
 from pydantic import Field
 
@@ -56,7 +55,7 @@ def answer(request: Request, verdict: Verdict) -> JsonObject:
     response: JsonObject = {"allowed": not verdict.faults}
     if verdict.faults:
         response["status"] = {"message": _refusal(verdict.faults)}
-    elif verdict.mutated is not None and (patch := jsonpatch.make_patch(request.new, verdict.mutated).patch):
+    elif verdict.mutated is not None and (patch := list(json_patch(request.new, verdict.mutated))):
         response |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(patch)).decode()}
     if verdict.warnings:
         response["warnings"] = _lines(verdict.warnings, MAX_WARNINGS_SHOWN)
@@ -66,6 +65,29 @@ def answer(request: Request, verdict: Verdict) -> JsonObject:
 def failure(request: Request, code: int, message: str) -> JsonObject:
     """A refusal that is no fault of the object's."""
     return _wrapped(request, {"allowed": False, "status": {"code": code, "message": message}})
+
+
+def json_patch(before: Any, after: Any, pointer: str = "") -> Iterator[JsonObject]:
+    """The operations that turn one value into the other.
+
+    Defaulting shares what it leaves alone, and that is skipped here. A general diff would walk every pod template.
+    """
+    if before is after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            path = f"{pointer}/{name.replace('~', '~0').replace('/', '~1')}"
+            if name not in after:
+                yield {"op": "remove", "path": path}
+            elif name not in before:
+                yield {"op": "add", "path": path, "value": after[name]}
+            else:
+                yield from json_patch(before[name], after[name], path)
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for position, item in enumerate(after):
+            yield from json_patch(before[position], item, f"{pointer}/{position}")
+    elif before != after:
+        yield {"op": "replace", "path": pointer, "value": after}
 
 
 def _wrapped(request: Request, response: JsonObject) -> JsonObject:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pumice.api.meta import ObjectMeta
 from pumice_admission.hooks import HOOKS
-from pumice_admission.review import MAX_FAULTS_SHOWN, BadReview, Request, answer, parse_review
+from pumice_admission.review import MAX_FAULTS_SHOWN, BadReview, Request, answer, json_patch, parse_review
 from pumice_admission.reviewer import Reviewer
 from pumice_admission.rules.limits import MAX_NESTING
 from pumice_admission.rules.queue import QueuePolicy
@@ -70,6 +70,19 @@ def test_a_patch_escapes_annotation_names_and_keeps_the_others():
         "volcano.sh/hierarchy-weights": "1/2",
         "a~b": "c",
     }
+
+
+NAMES = st.sampled_from(["a", "", "a/b", "~1", "0"])
+JSON = st.recursive(
+    st.none() | st.integers(0, 1) | NAMES,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(NAMES, JSON), st.dictionaries(NAMES, JSON))
+def test_a_patch_leads_from_one_object_to_the_other(before, after):
+    assert jsonpatch.apply_patch(before, list(json_patch(before, after))) == after
 
 
 def test_nothing_to_change_is_no_patch():

@@ -1,6 +1,6 @@
 """The rules for a change to a Job: it may be scaled and given another priority, and nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +18,7 @@ _FORBIDDEN = (
 )
 
 _QUANTITY_MAPS = ("requests", "limits", "overhead")
-_PARSERS: dict[str, Any] = {
+_PARSERS: dict[str, Callable[[str], float]] = {
     "sizeLimit": nanos,
     "divisor": nanos,
     "timeout": parse_duration,
@@ -55,7 +55,8 @@ def validate_job_update(raw: JsonObject, old_raw: JsonObject, scheduler_name: st
     if len(job.spec.tasks) != len(old.spec.tasks):
         faults.append(Finding("spec.tasks", "job updates may not add or remove tasks"))
         del before["tasks"], after["tasks"]
-    faults += [Finding(path, _FORBIDDEN) for path in _differences(_meaning(before), _meaning(after), "spec")]
+    if before != after:
+        faults += [Finding(path, _FORBIDDEN) for path in _differences(_meaning(before), _meaning(after), "spec")]
     return Verdict(faults, newly_found(job_warnings(job.spec), job_warnings(old.spec)))
 
 
