@@ -36,6 +36,8 @@ log = structlog.get_logger()
 
 # How long a status that only counts may wait for more changes.
 _BATCH_SECONDS = 0.5
+# A new job's first status decides nothing either. It waits just long enough for a small job's pods to go out first.
+_FIRST_STATUS_SECONDS = 0.1
 # A pass reads all of a job's pods. Gathering pod events for this long per pod keeps passes a fixed share of the time.
 _GATHER_SECONDS_PER_POD = 0.0001
 
@@ -79,7 +81,7 @@ class JobController(Controller):
         if plan.wake_at is not None:
             self.enqueue(key, after=plan.wake_at - now)
 
-        # 2. Provide what the pods need. The PodGroup goes out before the status, since the scheduler waits for it.
+        # 2. Provide what the pods need. Repeating any of it is harmless, so it need not wait for the status.
         obstacle, cause = None, plan.cause
         if plan.phase in WORKING:
             obstacle = await self._provide(job, plan, pods, group)
@@ -87,7 +89,7 @@ class JobController(Controller):
 
         # 3. Store the decision. Only then may it be acted on.
         written = await self._store(entry, plan, pods, job_status(job, plan, cause, now), current_group)
-        if (job_now := self._jobs.get(key)) is None or job_now.uid != job.uid or job_now.metadata.deletion_timestamp:
+        if not self._living_job(key, job.uid):
             self._forget(job.uid)
             return Result.done()
         self._roster.acknowledge(job.uid, pods)
@@ -131,7 +133,8 @@ class JobController(Controller):
         if status == job.status:
             self._write_due.pop(job.uid, None)
             return False
-        due = self._write_due.setdefault(job.uid, now + _BATCH_SECONDS + _gather_seconds(job))
+        patience = _BATCH_SECONDS + _gather_seconds(job) if job.status.state.phase else _FIRST_STATUS_SECONDS
+        due = self._write_due.setdefault(job.uid, now + patience)
         if now < due and not is_urgent(job, plan, pods):
             self.enqueue(job.key, after=due - now)
             return False
@@ -200,29 +203,24 @@ class JobController(Controller):
 
     def _pod_changed(self, key: Key, old: PodView | None, new: PodView | None) -> None:
         before, after = (pod if isinstance(pod, JobPod) else None for pod in (old, new))
-        if before:
-            self._roster.remove(before)
-        if after:
-            self._roster.put(after)
-            self._creates.confirm(after.job_uid, after.slot)
         pod = after or before
-        if pod is None:
+        job = self._living_job(Key(key.namespace, pod.job_name), pod.job_uid) if pod else None
+        # A standby does not know what the leader has made of a departure, and must not raise its event again.
+        self._roster.change(before, after, note_departure=self._leading and job is not None)
+        if pod is None or job is None:
             if new is None:
                 self._wake_namesake(key)
             return
-        leaving = after is None or after.deleting
-        if leaving:
-            self._deletes.confirm(pod.job_uid, pod.slot)
-        job = self._jobs.get(Key(key.namespace, pod.job_name))
-        if job is None or job.uid != pod.job_uid:
-            if after is None:
-                self._wake_namesake(key)
-            return
-        # A standby does not know what the leader has made of a departure, and must not raise its event again.
-        if before and leaving and (after is None or before.finished) and self._leading:
-            self._roster.note_departure(before)
+        if after:
+            self._creates.confirm(job.uid, pod.slot)
+        if after is None or after.deleting:
+            self._deletes.confirm(job.uid, pod.slot)
         only_counts = before is None and pod.phase == PodPhase.PENDING and job.phase in WORKING
-        self.enqueue(job.key, after=_gather_seconds(job) + _BATCH_SECONDS * only_counts)
+        self.enqueue(job.key, after=_gather_seconds(job) + (_BATCH_SECONDS if only_counts else 0))
+
+    def _living_job(self, key: Key, uid: str) -> JobView | None:
+        job = self._jobs.get(key)
+        return job if job and job.uid == uid and not job.metadata.deletion_timestamp else None
 
     def _wake_namesake(self, pod: Key) -> None:
         """Wake any job that may have been waiting for the name of a pod that was not its own."""

@@ -12,20 +12,19 @@ class Roster:
         self._present: dict[str, dict[Slot, JobPod]] = {}
         self._departed: dict[str, dict[Slot, JobPod]] = {}
 
-    def put(self, pod: JobPod) -> None:
-        self._present.setdefault(pod.job_uid, {})[pod.slot] = pod
-
-    def remove(self, pod: JobPod) -> None:
-        pods = self._present.get(pod.job_uid, {})
-        pods.pop(pod.slot, None)
-        if not pods:
-            self._present.pop(pod.job_uid, None)
-
-    def note_departure(self, pod: JobPod) -> None:
-        """The first note about a pod stands: it is the one that tells whether it had finished before its deletion."""
-        departed = self._departed.setdefault(pod.job_uid, {})
-        if pod.slot not in departed or departed[pod.slot].uid != pod.uid:
-            departed[pod.slot] = pod
+    def change(self, before: JobPod | None, after: JobPod | None, *, note_departure: bool = True) -> None:
+        if before:
+            pods = self._present.get(before.job_uid, {})
+            pods.pop(before.slot, None)
+            if not pods:
+                self._present.pop(before.job_uid, None)
+        if after:
+            self._present.setdefault(after.job_uid, {})[after.slot] = after
+        if note_departure and before and (after is None or (after.deleting and before.finished)):
+            # The first note about a pod stands: only that one tells whether it had finished before it was deleted.
+            departed = self._departed.setdefault(before.job_uid, {})
+            if before.slot not in departed or departed[before.slot].uid != before.uid:
+                departed[before.slot] = before
 
     def get(self, job_uid: str, slot: Slot) -> JobPod | None:
         return self._present.get(job_uid, {}).get(slot)

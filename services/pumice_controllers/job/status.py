@@ -55,7 +55,7 @@ def is_urgent(job: JobView, plan: Plan, pods: Pods) -> bool:
     """Whether the plan decides something. If it only counts and records what the pods still show, it can wait."""
     stored, ledger = job.ledger, plan.ledger
     return (
-        (plan.phase, plan.version) != (job.status.state.phase, job.status.version)
+        (plan.phase, plan.version) != (job.phase, job.status.version)
         or phase_was_imposed(job)
         or bool(plan.notices)
         or not stored.created <= ledger.created

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from sys import intern
 from typing import NamedTuple, Self
 
@@ -20,6 +20,8 @@ from pumice_controllers.job.ledger import LEDGER_KEY, Ledger, Slot
 
 # What reading a pod template can raise: the CRD does not check what is in one.
 _MALFORMED = (ValueError, TypeError, AttributeError)
+# A policy's timeout is read for every pending pod.
+_seconds = lru_cache(maxsize=1024)(parse_duration)
 
 
 class PodPhase(StrEnum):
@@ -58,7 +60,7 @@ class JobView:
     def uid(self) -> str:
         return self.metadata.uid
 
-    @property
+    @cached_property
     def phase(self) -> JobPhase:
         stored = self.status.state.phase
         return JobPhase(stored) if stored in tuple(JobPhase) else JobPhase.PENDING
@@ -134,7 +136,7 @@ class JobView:
 
 
 def timeout_of(policy: LifecyclePolicy) -> float:
-    return max(parse_duration(policy.timeout), 0.0) if policy.timeout else 0.0
+    return max(_seconds(policy.timeout), 0.0) if policy.timeout else 0.0
 
 
 def _usage(task: TaskSpec) -> Amounts:
