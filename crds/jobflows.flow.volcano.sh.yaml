@@ -252,7 +252,7 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                             networkTopology:
                               description: 'Network locality of the whole job. This release of Pumice does not place by topology:
-                                a hard one keeps the pods waiting, and a soft one is ignored.'
+                                a hard limit keeps the pods waiting, a soft one is ignored.'
                               type: object
                               properties:
                                 mode:
@@ -393,8 +393,8 @@ spec:
                                         description: Wait for `all` of them (the default) or for `any` one.
                                         type: string
                                   partitionPolicy:
-                                    description: Splits the task into equal partitions. This release of Pumice labels and
-                                      restarts pods by partition, but does not place them by it.
+                                    description: Splits the task into equal partitions. This release of Pumice does not place
+                                      by partition, and keeps such a job waiting.
                                     type: object
                                     required:
                                     - totalPartitions
@@ -418,7 +418,7 @@ spec:
                                         default: 0
                                       networkTopology:
                                         description: 'Network locality inside each partition. This release of Pumice does
-                                          not place by topology: a hard one keeps the pods waiting, and a soft one is ignored.'
+                                          not place by topology: a hard limit keeps the pods waiting, a soft one is ignored.'
                                         type: object
                                         properties:
                                           mode:

@@ -84,7 +84,7 @@ spec:
                 maxLength: 253
               networkTopology:
                 description: 'Network locality of the whole group. This release of Pumice does not place by topology: a hard
-                  one keeps the pods waiting, and a soft one is ignored.'
+                  limit keeps the pods waiting, a soft one is ignored.'
                 type: object
                 properties:
                   mode:
@@ -104,7 +104,7 @@ spec:
                     type: string
                     maxLength: 253
               subGroupPolicy:
-                description: Splits the group into smaller gangs. This release of Pumice does not place by subgroup.
+                description: Splits the group into smaller gangs. This release of Pumice keeps such a group waiting.
                 type: array
                 items:
                   type: object
@@ -161,7 +161,7 @@ spec:
                       default: 0
                     networkTopology:
                       description: 'Network locality inside each subgroup. This release of Pumice does not place by topology:
-                        a hard one keeps the pods waiting, and a soft one is ignored.'
+                        a hard limit keeps the pods waiting, a soft one is ignored.'
                       type: object
                       properties:
                         mode:

@@ -17,16 +17,16 @@ class Unsupported(NamedTuple):
     """The value that asks for nothing."""
 
 
-_TOPOLOGY = "a hard topology keeps the pods waiting, and a soft one is ignored"
+_TOPOLOGY = "a hard tier limit keeps the pods waiting, and a soft one is ignored"
 _STORED_ONLY = "the object is stored, but it is not checked and nothing acts on it"
 
 UNSUPPORTED = (
     Unsupported(kinds.JOB, "spec.plugins", "no job plugin is applied to the pods"),
     Unsupported(kinds.JOB, "spec.networkTopology", _TOPOLOGY),
-    Unsupported(kinds.JOB, "spec.tasks[].partitionPolicy", f"pods are not placed by partition; {_TOPOLOGY}"),
+    Unsupported(kinds.JOB, "spec.tasks[].partitionPolicy", "a job with partitions is kept waiting"),
     Unsupported(kinds.JOB, "spec.tasks[].topologyPolicy", "pods are not placed by NUMA topology", harmless="none"),
     Unsupported(kinds.POD_GROUP, "spec.networkTopology", _TOPOLOGY),
-    Unsupported(kinds.POD_GROUP, "spec.subGroupPolicy", f"pods are not placed by subgroup; {_TOPOLOGY}"),
+    Unsupported(kinds.POD_GROUP, "spec.subGroupPolicy", "a group with subgroups is kept waiting"),
     Unsupported(kinds.QUEUE, "spec.affinity", "the queue's pods may go to any node group"),
     Unsupported(kinds.QUEUE, "spec.dequeueStrategy", "a blocked job holds up no other", harmless="traverse"),
     Unsupported(kinds.CRON_JOB, "spec", _STORED_ONLY),

@@ -147,7 +147,7 @@ class TaskSpec(Model):
     partition_policy: PartitionPolicy | None = Field(
         None,
         description="Splits the task into equal partitions. "
-        "This release of Pumice labels and restarts pods by partition, but does not place them by it.",
+        "This release of Pumice does not place by partition, and keeps such a job waiting.",
     )
 
 

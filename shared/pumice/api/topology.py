@@ -8,7 +8,7 @@ from pumice.api.fields import Count, Name, Schema
 from pumice.api.meta import Model
 
 NOT_PLACED_BY_TOPOLOGY = (
-    "This release of Pumice does not place by topology: a hard one keeps the pods waiting, and a soft one is ignored."
+    "This release of Pumice does not place by topology: a hard limit keeps the pods waiting, a soft one is ignored."
 )
 
 
