@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pumice_cli.documents import parse_documents
+from pumice.api.documents import parse_documents
 from pumice_cli.manifests import (
     MAX_FILE_BYTES,
     Manifest,

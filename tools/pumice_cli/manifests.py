@@ -1,13 +1,12 @@
 """Reads Kubernetes manifests from files as people really save them, and puts them in an order that applies cleanly."""
 
-import codecs
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pumice.api.documents import DocumentError, read_documents
 from pumice.api.objects import JsonObject
-from pumice_cli.documents import DocumentError, parse_documents
 from pumice_cli.errors import CommandError
 
 MAX_FILE_BYTES = 8 * 2**20
@@ -69,7 +68,7 @@ def parse_manifests(source: str, data: bytes) -> list[Manifest]:
     if len(data) > MAX_FILE_BYTES:
         raise ManifestError(f"{source}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        documents = [document for document in parse_documents(_decode(data)) if document is not None]
+        documents = read_documents(data)
     except DocumentError as error:
         raise ManifestError(f"{source}: {error}") from error
     bodies = [body for document in documents for body in _unwrap(document)]
@@ -117,18 +116,6 @@ def _contents(path: str) -> Iterator[tuple[str, bytes]]:
     for file in files:
         with file.open("rb") as stream:
             yield str(file), stream.read(MAX_FILE_BYTES + 1)
-
-
-def _decode(data: bytes) -> str:
-    # PowerShell's `>` writes UTF-16.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise DocumentError(f"line {line}: not {encoding.upper()} text; save the file as UTF-8") from error
-    # Files joined with `cat` have a byte order mark at the start of each part.
-    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def _unwrap(document: object) -> list[object]:

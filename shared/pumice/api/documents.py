@@ -1,5 +1,6 @@
 """Turns YAML or JSON text into plain JSON values, within limits that no small file can blow up."""
 
+import codecs
 import json
 import math
 import re
@@ -40,6 +41,23 @@ class _Unquoted:
 
     text: str
     value: bool | int | float
+
+
+def read_documents(data: bytes) -> list[Any]:
+    """The documents of a file in any usual encoding, less the empty ones."""
+    return [document for document in parse_documents(_decode(data)) if document is not None]
+
+
+def _decode(data: bytes) -> str:
+    # PowerShell's `>` writes UTF-16.
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise DocumentError(f"line {line}: not {encoding.upper()} text; save the file as UTF-8") from error
+    # Files joined with `cat` have a byte order mark at the start of each part.
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def parse_documents(text: str) -> list[Any]:
