@@ -54,10 +54,12 @@ def test_the_examples_run_live_on_a_terminal(shell):
 
 def test_own_manifests_in_any_order_bring_their_queue_namespace_and_nodes(shell):
     mine = job("mine", task("w", 2, labels={"try": 1}), queue="team", namespace="lab", ttlSecondsAfterFinished=0)
-    (shell.home / "rest.json").write_text(json.dumps([queue("team"), node("my-node")]))
+    helper = pod("helper", schedulerName=None, run_time="0s")
+    (shell.home / "rest.json").write_text(json.dumps([queue("team"), node("my-node"), helper]))
     result = shell.pumice("demo", "--timeout=120", "-f", write(shell, "job.yaml", mine), "-f", "rest.json")
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Job lab/mine has completed" in result.stdout
+    assert "Pod default/helper has completed" in result.stdout
     assert "my-node [" in result.stdout
     assert "node-0" not in result.stdout
 
@@ -83,7 +85,7 @@ def test_workloads_that_wait_or_fail_are_reported_with_the_reason(shell):
         "jobs.yaml",
         job("huge", task("w", 1, gpu=9)),
         job("crash", task("w", 1, run_time="0s", exit_code=1)),
-        pod("stray", schedulerName="default-scheduler"),
+        pod("stray", schedulerName="vulcano"),
     )
     result = shell.pumice("demo", "--timeout=15", "-f", manifests)
     assert result.returncode == 1

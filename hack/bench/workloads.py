@@ -12,6 +12,7 @@ from pumice.api.keys import DEFAULT_SCHEDULER_NAME
 from pumice.api.kinds import JOB, POD, POD_GROUP
 from pumice.api.objects import JsonObject
 from pumice_sandbox.builders import job, pod, pod_group, task
+from pumice_sandbox.control_plane import KUBE_SCHEDULER_NAME
 from pumice_sandbox.errors import SandboxError
 
 Measure = Callable[[Arena], Awaitable[float]]
@@ -85,7 +86,7 @@ async def backlog(arena: Arena) -> float:
 
 
 async def _create_waiting_gangs(arena: Arena, gang_size: int, **requests: str | int) -> list[str]:
-    scheduler = "default-scheduler"
+    scheduler = KUBE_SCHEDULER_NAME
     if arena.contestant is Contestant.PUMICE:
         scheduler = DEFAULT_SCHEDULER_NAME
         gangs = range(arena.size.pods // gang_size)

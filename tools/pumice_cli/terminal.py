@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import rich.progress
 import structlog
 from rich.console import Console
+from rich.table import Column
 
 from pumice_sandbox.progress import Progress
 
@@ -74,8 +75,8 @@ def showing_progress() -> Iterator[Progress]:
         yield _Lines(console)
         return
     with rich.progress.Progress(
-        rich.progress.SpinnerColumn(finished_text="[green]\N{CHECK MARK}"),
-        rich.progress.TextColumn("{task.description} {task.fields[amount]}", markup=False),
+        rich.progress.SpinnerColumn(finished_text="[green]\N{CHECK MARK}", table_column=Column(no_wrap=True)),
+        rich.progress.TextColumn("{task.description} {task.fields[amount]}", markup=False, table_column=Column()),
         console=console,
     ) as display:
         spinners = _Spinners(display)

@@ -16,6 +16,7 @@ from pumice_admission.certificates import issue_client, issue_serving, make_auth
 from pumice_sandbox.processes import LOOPBACK, Process, Workspace, free_port
 
 ADMIN_GROUP = "system:masters"
+KUBE_SCHEDULER_NAME = "default-scheduler"
 
 # etcd has no authentication of its own here, so it listens on sockets in the private folder and on no port.
 # It insists on names of the form host:port, and resolves them against its working directory.

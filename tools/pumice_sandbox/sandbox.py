@@ -71,7 +71,7 @@ async def _add_nodes(client: Client, options: SandboxOptions, progress: Progress
 async def _start_pumice(control_plane: ControlPlane, client: Client, progress: Progress) -> list[Service]:
     progress.step("Installing the CRDs")
     await install_crds(control_plane, client)
-    progress.step("Starting kube-controller-manager, pumice-admission, pumice-controllers and pumice-scheduler")
+    progress.step("Starting pumice-admission, pumice-controllers and pumice-scheduler")
     control_plane.start_controller_manager()
     admission, scheduler = Admission(control_plane), Service("scheduler", control_plane)
     services = [admission, Service("controllers", control_plane), scheduler]

@@ -10,6 +10,7 @@ from pumice_cli.demo.outcomes import OUTCOME_OF, Outcome, State
 from pumice_cli.demo.stage import Stage
 from pumice_cli.errors import CommandError
 from pumice_cli.manifests import Manifest, in_apply_order
+from pumice_sandbox.control_plane import KUBE_SCHEDULER_NAME
 
 
 @dataclass
@@ -61,16 +62,21 @@ async def _apply(stage: Stage, manifests: list[Manifest]) -> list[_Workload]:
         stage.confirm(f"{kind.kind} {Key.of(stored)}")
         if kind in OUTCOME_OF:
             workloads[kind, Key.of(stored)] = _Workload(kind, Key.of(stored), Outcome(State.WAITING))
-            if (scheduler := _scheduler_of(stored)) != DEFAULT_SCHEDULER_NAME:
-                stage.warn(f"It asks for {scheduler}, which does not run here. Set schedulerName: volcano.")
+            _see_to_scheduler(stage, stored)
     if refusals:
         raise CommandError("\n".join(refusals))
     return list(workloads.values())
 
 
-def _scheduler_of(workload: JsonObject) -> str:
+def _see_to_scheduler(stage: Stage, workload: JsonObject) -> None:
     spec = workload.get("spec", {})
-    return str(spec.get("template", {}).get("spec", spec).get("schedulerName", DEFAULT_SCHEDULER_NAME))
+    scheduler = spec.get("template", {}).get("spec", spec).get("schedulerName") or DEFAULT_SCHEDULER_NAME
+    if scheduler == KUBE_SCHEDULER_NAME:
+        stage.say("It is left to kube-scheduler. For Pumice, set schedulerName: volcano.", style="yellow")
+        if "kube-scheduler" not in stage.control_plane.processes:
+            stage.control_plane.start_kube_scheduler()
+    elif scheduler != DEFAULT_SCHEDULER_NAME:
+        stage.warn(f"It asks for the scheduler {scheduler}, which does not run here. Set schedulerName: volcano.")
 
 
 def _follow(stage: Stage, workload: _Workload) -> None:

@@ -25,7 +25,7 @@ class Picture:
 
     def draw(self, snapshot: Snapshot) -> RenderableType:
         nodes = [self._node(node) for node in snapshot.nodes[:_MOST_NODES]]
-        parts: list[RenderableType] = [Columns([*nodes, *_more(len(snapshot.nodes) - _MOST_NODES)], padding=(0, 3))]
+        parts: list[RenderableType] = [Columns([*nodes, *_more(len(snapshot.nodes) - _MOST_NODES)], padding=(0, 2))]
         gangs = snapshot.gangs
         if len(gangs) > _MOST_GANGS:
             gangs = sorted(gangs, key=lambda gang: gang.phase == "Completed")

@@ -27,6 +27,7 @@ _FRAME_SECONDS = 0.1
 class Stage:
     def __init__(self, sandbox: Sandbox, console: Console, timeout: float) -> None:
         self.client = sandbox.client
+        self.control_plane = sandbox.control_plane
         self.timeout = timeout
         self._caches: dict[Kind, Informer[JsonObject]] = {
             kind: Informer(sandbox.client, kind, lambda raw: raw) for kind in _WATCHED
@@ -105,7 +106,10 @@ class Stage:
 
     def keep_picture(self) -> None:
         """Print the picture for good."""
-        self._console.print(self._picture.draw(self.look()))
+        for line in self._console.render_lines(self._picture.draw(self.look()), pad=False):
+            text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+            text.rstrip()
+            self._console.print(text)
 
     def picture_for_pipe(self) -> None:
         """Where no live picture can be seen, print this moment of it."""
