@@ -1,0 +1,1 @@
+"""The steps of a cycle, which the configuration lists under `actions`."""

@@ -1,0 +1,101 @@
+"""Gets a partly bound gang its missing members before newcomers take the room."""
+
+from pumice.api.duration import format_duration
+from pumice_scheduler.actions.placement import Placement
+from pumice_scheduler.engine.arguments import Arguments
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.jobs import ACTIVE, READY, Job, Task, TaskState
+from pumice_scheduler.engine.obstacles import obstacle
+from pumice_scheduler.engine.policy import Policy
+from pumice_scheduler.engine.reasons import Verdict, Wait
+from pumice_scheduler.engine.state import State
+
+# A pod's owner replaces it within moments or not at all.
+VACANCY_SECONDS = 10.0
+# A pod that the API server keeps refusing must not hog the room.
+_REFUSALS_FORGIVEN = 2
+_SOURCE = "mending"
+
+
+class Mender:
+    def __init__(self, state: State, policy: Policy, arguments: Arguments) -> None:
+        self._state, self._policy = state, policy
+        self._timeout = arguments.duration("mendTimeout", "5m")
+        self._releases = arguments.boolean("releaseUnmended", False)
+        self._tracker = state.track()
+        self._broken_since: dict[Job, float] = {}
+        self._untried: list[Job] = []
+
+    def begin(self) -> None:
+        """Find the broken gangs. Each is tried in every cycle, since what it holds lasts only for one."""
+        for job in self._tracker.take_jobs():
+            job.mending = self._is_broken(job)
+            if job.mending:
+                self._broken_since.setdefault(job, self._state.now)
+            else:
+                self._forget(job)
+        in_order = sorted(self._broken_since, key=lambda job: (-job.priority, self._policy.job_order(job)))
+        self._untried = [job for job in reversed(in_order) if not job.count(TaskState.ALLOCATED)]
+
+    def mend(self, cycle: Cycle, *, down_to: float) -> None:
+        """Give a turn to each broken gang of at least this priority that has not had one."""
+        while self._untried and self._untried[-1].priority >= down_to:
+            job = self._untried.pop()
+            if verdict := cycle.guarded(self._turn, job):
+                self._state.pronounce(job, _SOURCE, verdict)
+            else:
+                self._forget(job)
+
+    def _is_broken(self, job: Job) -> bool:
+        if obstacle(self._state, job) or not job.count(ACTIVE) or self._policy.job_ready(job):
+            job.vacancies.clear()
+            return False
+        for uid, vacancy in list(job.vacancies.items()):
+            if vacancy.since is not None:
+                if self._state.now < (expiry := vacancy.since + VACANCY_SECONDS):
+                    self._state.timers.set(job, expiry)
+                else:
+                    del job.vacancies[uid]
+        return bool(job.unplaced or job.vacancies)
+
+    def _forget(self, job: Job) -> None:
+        job.mending = False
+        job.verdicts.pop(_SOURCE, None)
+        self._broken_since.pop(job, None)
+
+    def _turn(self, cycle: Cycle, job: Job) -> Verdict | None:
+        invalid = self._policy.job_valid(job)
+        verdict = Verdict(invalid) if invalid else Placement(cycle, job, grows_by=lambda _: False).turn()
+        if verdict is None or job.count(TaskState.PIPELINED):
+            return verdict
+        deadline = self._broken_since[job] + self._timeout
+        if self._state.now < deadline:
+            self._state.timers.set(job, deadline)
+            self._hold_room(cycle, job)
+            return verdict
+        if self._releases and job.unplaced:
+            self._give_back_nodes(cycle, job)
+        overdue = f"the gang is partly bound and was not mended within {format_duration(self._timeout)}"
+        verdict.cause = Wait(f"{overdue}: {verdict.cause.message}", verdict.cause.code)
+        return verdict
+
+    def _hold_room(self, cycle: Cycle, job: Job) -> None:
+        """Keep what room there is, for the members that wait and for those that are yet to be created."""
+        members = [task for task in job.unplaced if not task.setback or task.setback.failures <= _REFUSALS_FORGIVEN]
+        stand_ins = [vacancy.stand_in for vacancy in job.vacancies.values()]
+        lacking = max(1, job.spec.min_member - job.count(READY))
+        with cycle.trial() as trial:
+            for task in (*sorted(members, key=self._policy.task_order), *stand_ins):
+                if len(trial) < lacking and self._may_hold(task):
+                    cycle.search.place(trial, task)
+            cycle.hold(trial)
+
+    def _may_hold(self, task: Task) -> bool:
+        return not (self._policy.pre_filter(task) or self._policy.queue_room(task))
+
+    def _give_back_nodes(self, cycle: Cycle, job: Job) -> None:
+        """Only if every pod may go and will be created again: the gang then waits in line, whole."""
+        members = [task for task in job.tasks if task.state in ACTIVE]
+        if all(task.info.controlled and not self._policy.protects(task) for task in members):
+            for task in members:
+                cycle.evict(task, "an unmended gang")

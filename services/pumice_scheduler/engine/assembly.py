@@ -1,0 +1,93 @@
+"""Builds the plugins and actions that a configuration names. Ours are found as anybody's are, by entry point."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from pumice_scheduler.engine.arguments import Arguments, ConfigurationError
+from pumice_scheduler.engine.configuration import Configuration, Entry
+from pumice_scheduler.engine.cycle import Action
+from pumice_scheduler.engine.policy import Member, Policy
+from pumice_scheduler.engine.state import State
+
+PLUGINS, ACTIONS = "pumice.plugins", "pumice.actions"
+
+# A configuration written for Volcano may name these. The rest of it is honoured.
+_ABSENT_ACTIONS = ("preempt", "reclaim", "gangpreempt", "gangreclaim", "shuffle")
+_ABSENT_PLUGINS = (
+    *("capacity", "cdp", "deviceshare", "extender", "network-topology-aware", "nodegroup", "numa-aware", "pdb"),
+    *("rescheduling", "resource-strategy-fit", "resourcequota", "sla", "task-topology", "tdm", "usage"),
+)
+
+
+@dataclass(frozen=True)
+class Assembly:
+    policy: Policy
+    actions: list[tuple[str, Action]]
+    remarks: list[str]
+    """Whatever the configuration asks for that is not done."""
+
+
+def assemble(configuration: Configuration, state: State) -> Assembly:
+    """Raises ConfigurationError. To check a configuration, assemble it on an empty State."""
+    remarks = list(configuration.remarks)
+    policy = Policy([_members(tier, state, remarks) for tier in configuration.tiers])
+    built: dict[str, Action] = {}
+    actions = []
+    for entry in _with_admission(configuration.actions):
+        if entry.name in _installed(ACTIONS):
+            if entry.name not in built:
+                built[entry.name] = _build(ACTIONS, entry, remarks, state, policy)
+            actions.append((entry.name, built[entry.name]))
+        elif entry.name in _ABSENT_ACTIONS:
+            remarks.append(f"action {entry.name} is skipped: this release of Pumice does not have it")
+        else:
+            raise ConfigurationError(f"unknown action {entry.name!r}{_suggestion(entry.name, ACTIONS)}")
+    return Assembly(policy, actions, remarks)
+
+
+def _members(tier: tuple[Entry, ...], state: State, remarks: list[str]) -> list[Member]:
+    members = []
+    for entry in tier:
+        if entry.name in _installed(PLUGINS):
+            members.append(Member(entry.name, _build(PLUGINS, entry, remarks, state), entry.switches))
+            if entry.switches.get("enableHierarchy"):
+                remarks.append(f"{entry.name}: enableHierarchy has no effect in this release of Pumice")
+        elif entry.name in _ABSENT_PLUGINS:
+            remarks.append(f"plugin {entry.name} is skipped: this release of Pumice does not have it")
+        else:
+            remarks.append(f"unknown plugin {entry.name!r} is skipped{_suggestion(entry.name, PLUGINS)}")
+    return members
+
+
+def _with_admission(actions: tuple[Entry, ...]) -> tuple[Entry, ...]:
+    """Without enqueue, every job is admitted."""
+    return actions if any(entry.name == "enqueue" for entry in actions) else (Entry("admit-all", {}, {}), *actions)
+
+
+def _build(group: str, entry: Entry, remarks: list[str], *needs: object) -> Any:
+    arguments = Arguments(entry.name, entry.arguments)
+    try:
+        built = _installed(group)[entry.name].load()(*needs, arguments)
+    except ConfigurationError:
+        raise
+    except Exception as error:  # somebody else's package may be broken in any way
+        raise ConfigurationError(f"{entry.name} cannot be loaded: {error!r}") from error
+    remarks += arguments.remarks()
+    return built
+
+
+@cache
+def _installed(group: str) -> Mapping[str, EntryPoint]:
+    return {point.name: point for point in _entry_points().select(group=group)}
+
+
+_entry_points = cache(entry_points)
+
+
+def _suggestion(name: str, group: str) -> str:
+    matches = get_close_matches(name, _installed(group), n=1)
+    return f" (did you mean {matches[0]}?)" if matches else ""

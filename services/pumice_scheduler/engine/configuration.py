@@ -1,0 +1,134 @@
+"""Reads `volcano-scheduler.conf`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from pumice.api.documents import DocumentError, read_documents
+from pumice.api.keys import parse_bool
+from pumice_scheduler.engine.arguments import ConfigurationError
+
+MAX_BYTES = 2**20
+"""The size of a ConfigMap."""
+MAX_ENTRIES = 100
+"""Of any one list in the file."""
+
+DEFAULT = b"""
+actions: enqueue, allocate, backfill
+tiers:
+- plugins:
+  - name: priority
+  - name: gang
+    enablePreemptable: false
+  - name: conformance
+- plugins:
+  - name: overcommit
+  - name: drf
+    enablePreemptable: false
+  - name: predicates
+  - name: proportion
+  - name: nodeorder
+  - name: binpack
+"""
+
+# Volcano's spelling, `enable` here and `enabled` there.
+_SWITCHES = frozenset(
+    (
+        *("enableQueueOrder", "enableJobOrder", "enableTaskOrder", "enabledSubJobOrder", "EnabledClusterOrder"),
+        *("enableJobEnqueued", "enableJobReady", "enabledSubJobReady", "enableJobPipelined", "enabledSubJobPipelined"),
+        *("enablePredicate", "enableNodeOrder", "enableBestNode", "enabledHyperNodeOrder", "enabledHyperNodeGradient"),
+        *("enabledOverused", "enabledAllocatable", "enableHierarchy", "enableTargetJob", "enableReservedNodes"),
+        *("enableJobStarving", "enablePreemptable", "enableReclaimable", "enablePreemptive", "enabledVictim"),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A plugin or an action, as the file lists it."""
+
+    name: str
+    arguments: Mapping[str, object]
+    switches: Mapping[str, bool]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    actions: tuple[Entry, ...]
+    tiers: tuple[tuple[Entry, ...], ...]
+    remarks: tuple[str, ...]
+    """What the file holds that has no effect."""
+
+
+def parse_configuration(content: bytes) -> Configuration:
+    """Checks the form of the file. Names and arguments are checked when it is assembled."""
+    if len(content) > MAX_BYTES:
+        raise ConfigurationError(f"the file is larger than {MAX_BYTES} bytes")
+    try:
+        documents = read_documents(content)
+    except DocumentError as error:
+        raise ConfigurationError(str(error)) from None
+    if len(documents) != 1:
+        raise ConfigurationError(f"the file must hold one YAML document, not {len(documents)}")
+    file = _mapping(documents[0], "the file")
+    remarks = [f"the key {key} has no effect" for key in file if key not in ("actions", "tiers", "configurations")]
+    tiers = tuple(
+        tuple(_entries(_mapping(tier, f"tiers[{index}]").get("plugins"), f"tiers[{index}].plugins", remarks))
+        for index, tier in enumerate(_sequence(file.get("tiers"), "tiers"))
+    )
+    _check_hierarchy(tiers)
+    # Of two entries for one action, the first counts.
+    configured = {
+        entry.name: entry for entry in reversed([*_entries(file.get("configurations"), "configurations", remarks)])
+    }
+    names = _action_names(file.get("actions"))
+    remarks += [f"configurations: {name} is not among the actions" for name in configured if name not in names]
+    return Configuration(tuple(configured.get(name, Entry(name, {}, {})) for name in names), tiers, tuple(remarks))
+
+
+def _action_names(actions: object) -> list[str]:
+    if not isinstance(actions, str):
+        raise ConfigurationError('actions must be one comma-separated string, such as "enqueue, allocate, backfill"')
+    names = [name.strip() for name in actions.split(",")]
+    if not all(names):
+        raise ConfigurationError("actions has an empty name")
+    return [str(name) for name in _sequence(names, "actions")]
+
+
+def _entries(listed: object, path: str, remarks: list[str]) -> Iterator[Entry]:
+    for index, item in enumerate(_sequence(listed, path)):
+        fields = _mapping(item, f"{path}[{index}]")
+        name = fields.get("name")
+        if not isinstance(name, str) or not name:
+            raise ConfigurationError(f"{path}[{index}] needs a name")
+        remarks += [f"{name}: {key} is unknown" for key in fields if key not in (*_SWITCHES, "name", "arguments")]
+        switches = {key: _switch(value, f"{name}: {key}") for key, value in fields.items() if key in _SWITCHES}
+        yield Entry(name, _mapping(fields.get("arguments"), f"{name}: arguments"), switches)
+
+
+def _check_hierarchy(tiers: tuple[tuple[Entry, ...], ...]) -> None:
+    plugins = {entry.name: entry for tier in tiers for entry in tier}
+    if "proportion" in plugins and "drf" in plugins and plugins["drf"].switches.get("enableHierarchy"):
+        raise ConfigurationError(
+            "proportion conflicts with drf's enableHierarchy: both would decide the queues' shares"
+        )
+
+
+def _switch(value: object, path: str) -> bool:
+    on = parse_bool(str(value)) if isinstance(value, bool | str | int) else None
+    if on is None:
+        raise ConfigurationError(f"{path} must be true or false")
+    return on
+
+
+def _mapping(value: object, path: str) -> dict[str, object]:
+    if not isinstance(value, dict | None):
+        raise ConfigurationError(f"{path} must be a mapping")
+    return {str(key): item for key, item in (value or {}).items()}
+
+
+def _sequence(value: object, path: str) -> list[object]:
+    if not isinstance(value, list | None):
+        raise ConfigurationError(f"{path} must be a list")
+    if value and len(value) > MAX_ENTRIES:
+        raise ConfigurationError(f"{path} may have at most {MAX_ENTRIES} entries")
+    return value or []

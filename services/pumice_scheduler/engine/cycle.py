@@ -1,0 +1,81 @@
+"""One pass of the actions over the state, and the only ways in which they may change it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pumice_scheduler.engine.arguments import Arguments
+from pumice_scheduler.engine.decisions import Bind, Decision, Evict
+from pumice_scheduler.engine.jobs import Job, Task, TaskState
+from pumice_scheduler.engine.policy import Policy
+from pumice_scheduler.engine.reasons import Code, Verdict, Wait
+from pumice_scheduler.engine.search import NodeSearch
+from pumice_scheduler.engine.state import State
+from pumice_scheduler.engine.trial import Trial
+
+Emit = Callable[[Decision], None]
+
+Turn = Callable[["Cycle", Job], Verdict | None]
+"""Gives a job one turn. None means that it got somewhere, and goes back in line if it wants more."""
+
+
+@dataclass
+class Cycle:
+    state: State
+    policy: Policy
+    search: NodeSearch
+    emit: Emit
+    holds: Trial
+    """Placements that keep their room from others until the cycle ends, without being bound."""
+    admitted: list[Job] = field(default_factory=list)
+    faults: list[tuple[Job, Exception]] = field(default_factory=list)
+
+    def guarded(self, turn: Turn, job: Job) -> Verdict | None:
+        """A plugin that trips over one job must not stop the others."""
+        try:
+            return turn(self, job)
+        except Exception as error:
+            self.faults.append((job, error))
+            self.state.timers.set(job, self.state.now + self.state.retry_seconds)
+            return Verdict(Wait(f"the scheduler failed on this job: {error!r}", Code.SCHEDULER_ERROR), personal=True)
+
+    def trial(self) -> Trial:
+        return Trial(self.state)
+
+    def admit(self, job: Job) -> None:
+        job.admitted = True
+        self.admitted.append(job)
+        self.state.touch(job)
+        self.state.settle()
+
+    def commit(self, job: Job, trial: Trial) -> None:
+        """Bind, at once, the tasks that have their room now. Those that wait for theirs are held."""
+        placements = []
+        for task in trial.make_final(TaskState.ALLOCATED):
+            assert task.node is not None
+            self.state.move(task, TaskState.BINDING, task.node)
+            placements.append((task.info, task.node.name))
+        self.hold(trial)
+        if placements:
+            self.emit(Bind(job.spec, placements))
+            self.state.touch(job)
+            self.state.settle()
+
+    def hold(self, trial: Trial) -> None:
+        trial.hand_over(self.holds)
+
+    def evict(self, task: Task, why: str) -> None:
+        task.evicted = True
+        self.state.apply(task.info)
+        self.state.settle()
+        self.emit(Evict(task.job.spec, task.info, why))
+
+
+class Action(ABC):
+    """Registered under the entry point group `pumice.actions`. It lives until the configuration changes."""
+
+    @abstractmethod
+    def __init__(self, state: State, policy: Policy, arguments: Arguments) -> None: ...
+
+    @abstractmethod
+    def run(self, cycle: Cycle) -> None: ...

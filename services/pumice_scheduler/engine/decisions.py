@@ -1,0 +1,80 @@
+"""Everything that the engine asks of the outside world."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pumice.api.podgroup import PodGroupPhase
+from pumice_scheduler.engine.inputs import GroupInfo, PodInfo
+from pumice_scheduler.engine.reasons import Wait
+from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    """Pods that were committed together, each with its node."""
+
+    group: GroupInfo
+    placements: list[tuple[PodInfo, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Evict:
+    group: GroupInfo
+    pod: PodInfo
+    why: str
+
+
+class Sample(NamedTuple):
+    """A value of one of the gauges of a job or a queue, named without the `volcano_` prefix."""
+
+    name: str
+    value: float
+    resource: str = ""
+
+
+def resource_samples(figure: str, amounts: Mapping[str, float]) -> Iterator[Sample]:
+    """A queue's gauges for one figure, in Volcano's units: thousandths of everything but memory and pods."""
+    yield Sample(f"queue_{figure}_milli_cpu", amounts.get(CPU, 0))
+    yield Sample(f"queue_{figure}_memory_bytes", amounts.get(MEMORY, 0))
+    for name, amount in amounts.items():
+        if name not in (CPU, MEMORY):
+            yield Sample(f"queue_{figure}_scalar_resources", amount if name == PODS else amount * 1000, name)
+
+
+@dataclass(frozen=True, slots=True)
+class GroupReport:
+    """What a PodGroup's status should say."""
+
+    group: GroupInfo
+    phase: PodGroupPhase
+    running: int
+    succeeded: int
+    failed: int
+    has_pods: bool
+    ready: bool
+    """Whether it has pods, and enough of them are placed."""
+    why_not: str | None
+    """The message of its Unschedulable condition."""
+    admission_refusal: str | None
+    samples: tuple[Sample, ...]
+    urgent: bool = False
+    """Somebody waits for this status before creating the pods."""
+
+
+@dataclass(frozen=True, slots=True)
+class PodReports:
+    """Why each unplaced pod of a job waits."""
+
+    waits: list[tuple[PodInfo, Wait]]
+
+
+@dataclass(frozen=True, slots=True)
+class QueueReport:
+    name: str
+    allocated: Resources
+    """Includes the queue's descendants."""
+    samples: tuple[Sample, ...]
+
+
+Decision = Bind | Evict | GroupReport | PodReports | QueueReport

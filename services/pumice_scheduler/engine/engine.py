@@ -1,0 +1,90 @@
+"""The scheduler proper: updates and the time go in, decisions come out."""
+
+from collections import Counter
+from collections.abc import Iterable
+from time import perf_counter
+
+from pumice_scheduler.engine.assembly import assemble
+from pumice_scheduler.engine.configuration import Configuration
+from pumice_scheduler.engine.cycle import Cycle, Emit
+from pumice_scheduler.engine.inputs import Update
+from pumice_scheduler.engine.nodes import Node
+from pumice_scheduler.engine.reasons import Change
+from pumice_scheduler.engine.reporter import Reporter
+from pumice_scheduler.engine.search import NodeSearch
+from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.state import State
+from pumice_scheduler.engine.stopwatch import Stopwatch
+from pumice_scheduler.engine.trial import Trial
+
+
+class Engine:
+    """Not thread-safe: one caller at a time."""
+
+    def __init__(self, configuration: Configuration, retry_seconds: float = 1.0) -> None:
+        self.state = State(retry_seconds)
+        self.stopwatch = Stopwatch()
+        self._reporter = Reporter()
+        self._held: Counter[tuple[Node | None, Shape]] = Counter()
+        self.configure(configuration)
+
+    def configure(self, configuration: Configuration) -> None:
+        """Everything is tried afresh under the new configuration."""
+        self.configuration = configuration
+        self.state.trackers.clear()
+        self._assembly = assemble(configuration, self.state)
+        self._search = NodeSearch(self.state.nodes, self._assembly.policy, self.stopwatch)
+        self._changes = self.state.track()
+        self.state.queues_unreported = True
+        for job in self.state.jobs.values():
+            job.verdicts.clear()
+            job.mending = False
+            self.state.touch(job)
+
+    def apply(self, updates: Iterable[Update], now: float) -> None:
+        self.state.now = now
+        for update in updates:
+            self.state.apply(update)
+        for job in self.state.timers.due(now):
+            self.state.touch(job)
+        self.state.settle()
+
+    def run_cycle(self, emit: Emit) -> Cycle:
+        """Decide on the state as `apply` left it. Each decision is emitted as soon as it is made."""
+        self.stopwatch.laps = []
+        cycle = Cycle(self.state, self._assembly.policy, self._search, emit, Trial(self.state))
+        started = lap = perf_counter()
+        for member in cycle.policy.members:
+            member.plugin.begin_cycle()
+            lap = self.stopwatch.note("plugin", member.name, lap)
+        if self._has_news():
+            lap = self.stopwatch.note("opening", "", started)
+            self._changes.jobs.clear()
+            self.state.announce(Change.CYCLE)
+            self._changes.changes = Change.NONE
+            for name, action in self._assembly.actions:
+                action.run(cycle)
+                lap = self.stopwatch.note("action", name, lap)
+            self._release_holds(cycle)
+            self.stopwatch.note("cycle", "", started)
+        self._reporter.report(cycle)
+        return cycle
+
+    def next_deadline(self) -> float | None:
+        """When to run again if no update comes first. None at rest, however many jobs wait."""
+        if self._has_news():
+            return self.state.now
+        deadlines = self.state.timers.next_deadline(), self._reporter.next_deadline()
+        return min((deadline for deadline in deadlines if deadline is not None), default=None)
+
+    def _has_news(self) -> bool:
+        """A cycle's own admissions and commits count too: an action may have run before the one that made them."""
+        return bool(self._changes.jobs or self._changes.changes)
+
+    def _release_holds(self, cycle: Cycle) -> None:
+        """Holders take their room again in the next cycle. Only room that they did not take again is news to others."""
+        held = Counter((task.node, task.shape) for task in cycle.holds)
+        cycle.holds.undo()
+        if self._held - held:
+            self.state.announce(Change.ROOM | Change.QUEUES)
+        self._held = held

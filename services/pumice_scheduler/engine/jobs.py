@@ -1,0 +1,215 @@
+"""Tasks (pods), jobs (PodGroups with their pods) and queues, with the sums that decisions read."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from pumice.api.objects import Key
+from pumice_scheduler.engine.inputs import GroupInfo, PodInfo, QueueInfo
+from pumice_scheduler.engine.nodes import Node, Occupancy
+from pumice_scheduler.engine.reasons import Verdict, Wait
+from pumice_scheduler.engine.resources import Resources, Tally, add, excess
+from pumice_scheduler.engine.shapes import Shape
+
+
+class TaskState(IntEnum):
+    ABSENT = 0
+    """Counted nowhere: on its way in or out."""
+    GATED = auto()
+    PENDING = auto()
+    ALLOCATED = auto()
+    """Placed in a trial, on room that is free now."""
+    PIPELINED = auto()
+    """Placed in a trial, on room that is being released."""
+    BINDING = auto()
+    """Committed. It counts until the watch confirms it or the bind fails."""
+    BOUND = auto()
+    RUNNING = auto()
+    RELEASING = auto()
+    SUCCEEDED = auto()
+    FAILED = auto()
+    UNKNOWN = auto()
+
+
+ACTIVE = frozenset((TaskState.BINDING, TaskState.BOUND, TaskState.RUNNING))
+UNPLACED = frozenset((TaskState.PENDING, TaskState.ALLOCATED, TaskState.PIPELINED))
+READY = ACTIVE | {TaskState.ALLOCATED, TaskState.SUCCEEDED}
+_ALLOCATED = ACTIVE | {TaskState.ALLOCATED, TaskState.PIPELINED}
+_WANTED = ACTIVE | UNPLACED | {TaskState.GATED}
+_STARTED = frozenset((TaskState.BOUND, TaskState.RUNNING, TaskState.SUCCEEDED, TaskState.FAILED))
+
+OCCUPANCY = dict.fromkeys((*ACTIVE, TaskState.ALLOCATED, TaskState.UNKNOWN), Occupancy.PRESENT) | {
+    TaskState.RELEASING: Occupancy.LEAVING,
+    TaskState.PIPELINED: Occupancy.EXPECTED,
+}
+
+
+class Setback(NamedTuple):
+    """A pod's run of refused binds."""
+
+    failures: int
+    retry_at: float
+    wait: Wait
+
+
+@dataclass(eq=False, slots=True)
+class Task:
+    info: PodInfo
+    job: "Job"
+    state: TaskState = TaskState.ABSENT
+    node: Node | None = None
+    setback: Setback | None = None
+    evicted: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.info.shape
+
+
+@dataclass(slots=True)
+class Vacancy:
+    """A member that a gang has lost, and whose replacement has not been created yet."""
+
+    stand_in: Task
+    since: float | None
+    """When the pod ended; None while it is still terminating."""
+
+
+class Charge(NamedTuple):
+    """What a job adds to its queue's sums."""
+
+    committed: Resources
+    request: Resources
+    inqueue: Resources
+    claimed: Resources
+
+
+NO_CHARGE = Charge({}, {}, {}, {})
+
+
+@dataclass(eq=False, slots=True)
+class Queue:
+    """It has no `info` while jobs name a queue that does not exist."""
+
+    name: str
+    info: QueueInfo | None = None
+    jobs: dict["Job", None] = field(default_factory=dict)
+    allocated: Tally = field(default_factory=dict)
+    """Follows every placement, also within a trial."""
+    request: Tally = field(default_factory=dict)
+    """Allocated and waiting pods."""
+    inqueue: Tally = field(default_factory=dict)
+    """Held for admitted jobs whose pods do not use their `minResources` yet."""
+    claimed: Tally = field(default_factory=dict)
+    """What admission counts: `inqueue`, and what is allocated up to each job's `minResources`."""
+
+    @property
+    def spec(self) -> QueueInfo:
+        """Plugins are asked only about queues that exist."""
+        assert self.info is not None
+        return self.info
+
+    def charge(self, charge: Charge, times: int) -> None:
+        add(self.request, charge.request, times)
+        add(self.inqueue, charge.inqueue, times)
+        add(self.claimed, charge.claimed, times)
+
+
+def _no_tasks() -> list[int]:
+    return [0] * len(TaskState)
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    """It has no `info`, and no queue, while pods name a PodGroup that does not exist, or name none."""
+
+    key: Key
+    info: GroupInfo | None = None
+    in_queue: Queue | None = None
+    priority: int = 0
+    admitted: bool = False
+    started: bool = False
+    """Whether it has had its minimum of pods since it was admitted."""
+    mending: bool = False
+    """Whether it is a partly bound gang that is getting its missing members."""
+    tasks: dict[Task, None] = field(default_factory=dict)
+    unplaced: dict[Task, None] = field(default_factory=dict)
+    """The tasks that want a node. A trial does not change this."""
+    unplaced_best_effort: int = 0
+    allocated: Tally = field(default_factory=dict)
+    """Follows every placement, also within a trial."""
+    committed: Tally = field(default_factory=dict)
+    """What its pods on nodes request."""
+    request: Tally = field(default_factory=dict)
+    gated: Tally = field(default_factory=dict)
+    charge: Charge = NO_CHARGE
+    vacancies: dict[str, Vacancy] = field(default_factory=dict)
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    """Why it waits, by who tried it."""
+    _counts: list[int] = field(default_factory=_no_tasks)
+    _role_counts: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(_no_tasks))
+
+    @property
+    def spec(self) -> GroupInfo:
+        """Plugins are asked only about jobs whose PodGroup and queue exist."""
+        assert self.info is not None
+        return self.info
+
+    @property
+    def queue(self) -> Queue:
+        assert self.in_queue is not None
+        return self.in_queue
+
+    def count(self, states: frozenset[TaskState] | TaskState, role: str | None = None) -> int:
+        counts = self._counts if role is None else self._role_counts[role]
+        return counts[states] if isinstance(states, TaskState) else sum([counts[state] for state in states])
+
+    @property
+    def has_its_minimum(self) -> bool:
+        """Whether enough pods have been seen on nodes, be they running or finished."""
+        return self.count(_STARTED) >= max(1, self.spec.min_member)
+
+    def recount(self, task: Task, old: TaskState, new: TaskState) -> None:
+        if times := (new in _ALLOCATED) - (old in _ALLOCATED):
+            add(self.allocated, task.shape.requests, times)
+            if self.in_queue:
+                add(self.in_queue.allocated, task.shape.requests, times)
+        if task in self.tasks:  # the stand-in for a lost member only takes up room
+            self._recount_member(task, old, new)
+
+    def _recount_member(self, task: Task, old: TaskState, new: TaskState) -> None:
+        for counts in (self._counts, self._role_counts[task.info.role]):
+            counts[old] -= 1
+            counts[new] += 1
+        requests = task.shape.requests
+        if times := (new in ACTIVE) - (old in ACTIVE):
+            add(self.committed, requests, times)
+        if times := (new in _WANTED) - (old in _WANTED):
+            add(self.request, requests, times)
+        if times := (new is TaskState.GATED) - (old is TaskState.GATED):
+            add(self.gated, requests, times)
+        if times := (new in UNPLACED) - (old in UNPLACED):
+            self.unplaced_best_effort += times * task.shape.best_effort
+            if times > 0:
+                self.unplaced[task] = None
+            else:
+                del self.unplaced[task]
+
+    def review_admission(self) -> None:
+        """A gang with pods on nodes is never admitted again. One that has lost them all must be."""
+        if self.has_its_minimum:
+            self.admitted = self.started = True
+        elif self.count(ACTIVE):
+            self.admitted = True
+        elif self.started:
+            self.admitted = self.started = False
+
+    def current_charge(self) -> Charge:
+        minimum = self.spec.min_resources
+        # A gang whose pods have begun to finish will not grow into its minimum again.
+        winding_down = self.has_its_minimum and self.count(ACTIVE) < max(1, self.spec.min_member)
+        inqueue = excess(excess(minimum, self.committed), self.gated) if self.admitted and not winding_down else {}
+        claimed = dict(inqueue)
+        add(claimed, {name: min(amount, self.committed.get(name, 0)) for name, amount in minimum.items()})
+        return Charge(dict(self.committed), dict(self.request), inqueue, claimed)

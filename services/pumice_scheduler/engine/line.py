@@ -1,0 +1,147 @@
+"""The jobs that wait for an action, kept from cycle to cycle so that a long backlog costs nothing at rest."""
+
+import heapq
+from bisect import bisect_left, insort
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from pumice_scheduler.engine.cycle import Cycle, Turn
+from pumice_scheduler.engine.jobs import Job, Queue
+from pumice_scheduler.engine.obstacles import obstacle
+from pumice_scheduler.engine.policy import OrderKey, Policy
+from pumice_scheduler.engine.reasons import Change, Verdict
+from pumice_scheduler.engine.state import State
+
+Likeness = Callable[[Job], Hashable | None]
+"""Equal for jobs of one queue that would fare alike; the job itself if it has no twins; None if it is not in line."""
+
+
+@dataclass(eq=False, slots=True)
+class _Twins:
+    """Jobs that fare alike. Only the first is tried: once it fails, all of them wait for its reason."""
+
+    key: Hashable
+    queue: Queue
+    jobs: list[tuple[OrderKey, Job]] = field(default_factory=list)
+    verdict: Verdict | None = None
+
+    @property
+    def first(self) -> Job:
+        return self.jobs[0][1]
+
+
+class Line:
+    def __init__(self, name: str, state: State, policy: Policy, likeness: Likeness) -> None:
+        self._name, self._state, self._policy, self._likeness = name, state, policy, likeness
+        self._tracker = state.track()
+        self._twins: dict[Hashable, _Twins] = {}
+        self._filed: dict[Job, tuple[_Twins, OrderKey]] = {}
+        self._awake: dict[_Twins, None] = {}
+        self._asleep: dict[Change, dict[_Twins, None]] = {}
+
+    def serve(self, cycle: Cycle, turn: Turn) -> None:
+        """Give turns until every job is done or waits: always to the first job of the first queue, as they then are."""
+        self._wake_sleepers()
+        rota = _Rota(self._policy)
+        while True:
+            for job in self._tracker.take_jobs():
+                self._refile(job)
+            for twins in self._awake:
+                rota.add(twins)
+            self._awake.clear()
+            if not (next_up := rota.pop()):
+                return
+            job = next_up.first
+            if verdict := cycle.guarded(turn, job):
+                self._put_to_sleep(next_up, verdict)
+            else:
+                self._wake(next_up)
+                self._tracker.jobs[job] = None
+
+    def _wake_sleepers(self) -> None:
+        changes, self._tracker.changes = self._tracker.changes, Change.NONE
+        for ends_on in [ends_on for ends_on in self._asleep if ends_on & changes]:
+            self._awake.update(self._asleep.pop(ends_on))
+
+    def _wake(self, twins: _Twins) -> None:
+        if twins.verdict:
+            self._asleep.get(twins.verdict.ends_on, {}).pop(twins, None)
+        self._awake[twins] = None
+
+    def _refile(self, job: Job) -> None:
+        likeness = None if obstacle(self._state, job) else self._likeness(job)
+        self._unfile(job)
+        if likeness is None:
+            job.verdicts.pop(self._name, None)
+        else:
+            self._file(job, (job.queue, likeness))
+
+    def _file(self, job: Job, key: Hashable) -> _Twins:
+        twins = self._twins.get(key) or self._twins.setdefault(key, _Twins(key, job.queue))
+        order = self._policy.job_order(job)
+        insort(twins.jobs, (order, job))
+        self._filed[job] = twins, order
+        if twins.verdict:
+            job.verdicts[self._name] = twins.verdict
+        if twins.first is job:
+            self._wake(twins)
+        return twins
+
+    def _unfile(self, job: Job) -> None:
+        if job not in self._filed:
+            return
+        twins, order = self._filed.pop(job)
+        position = bisect_left(twins.jobs, (order,))
+        del twins.jobs[position]
+        if position == 0:
+            self._wake(twins)
+        if not twins.jobs:
+            del self._twins[twins.key], self._awake[twins]
+
+    def _put_to_sleep(self, twins: _Twins, verdict: Verdict) -> None:
+        job = twins.first
+        self._tracker.jobs.pop(job, None)
+        if verdict.personal and twins.key != (alone := (job.queue, job)):
+            self._unfile(job)
+            twins = self._file(job, alone)
+        self._awake.pop(twins, None)
+        self._asleep.setdefault(verdict.ends_on, {})[twins] = None
+        kind_changed = twins.verdict is None or twins.verdict.kind != verdict.kind
+        twins.verdict = verdict
+        for _, twin in twins.jobs if kind_changed else twins.jobs[:1]:
+            self._state.pronounce(twin, self._name, verdict)
+
+
+class _Rota:
+    """The order of turns within one run of an action."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._queues: list[tuple[OrderKey, Queue]] = []
+        self._jobs: dict[Queue, list[tuple[OrderKey, int, _Twins]]] = {}
+        self._listed: set[_Twins] = set()
+
+    def add(self, twins: _Twins) -> None:
+        if twins in self._listed:
+            return
+        self._listed.add(twins)
+        if twins.queue not in self._jobs:
+            self._jobs[twins.queue] = []
+            heapq.heappush(self._queues, (self._policy.queue_order(twins.queue), twins.queue))
+        # A job that was refiled can be in the heap twice. The id only keeps such entries comparable.
+        heapq.heappush(self._jobs[twins.queue], (self._policy.job_order(twins.first), id(twins), twins))
+
+    def pop(self) -> _Twins | None:
+        while self._queues:
+            order, queue = self._queues[0]
+            if not self._jobs[queue]:
+                heapq.heappop(self._queues)
+                del self._jobs[queue]
+            elif len(self._queues) > 1 and (current := self._policy.queue_order(queue)) != order:
+                heapq.heapreplace(self._queues, (current, queue))
+            else:
+                _, _, twins = heapq.heappop(self._jobs[queue])
+                self._listed.remove(twins)
+                if twins.jobs:
+                    return twins
+        return None

@@ -1,0 +1,233 @@
+"""The nodes as columns, so that a filter or a scorer looks at all of them at once."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pumice_scheduler.engine.inputs import NodeInfo
+from pumice_scheduler.engine.resources import Resources, Tally, add
+from pumice_scheduler.engine.shapes import NOMINAL_CPU, NOMINAL_MEMORY, HostPort, Shape
+
+Column = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float64]
+
+# Columns are clamped so that no sum of them leaves int64, and so that a clamped request still fits no node.
+LARGEST_ALLOCATABLE = 2**60
+LARGEST_AMOUNT = 2**61
+_DERIVED_COLUMNS_KEPT = 512
+
+
+class Occupancy(Enum):
+    """How a pod counts on its node."""
+
+    PRESENT = auto()
+    LEAVING = auto()
+    """It uses room now, which will be free later."""
+    EXPECTED = auto()
+    """It is promised room that others are leaving."""
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """Exact sums, of which the columns are copies. It has no `info` while only its pods tell of it."""
+
+    name: str
+    info: NodeInfo | None = None
+    row: int = -1
+    used: Tally = field(default_factory=dict)
+    change_ahead: Tally = field(default_factory=dict)
+    """Expected pods less leaving ones."""
+    ports: Counter[HostPort] = field(default_factory=Counter)
+    pod_count: int = 0
+
+
+@dataclass(slots=True)
+class _Derived:
+    values: NDArray[Any]
+    stamp: int = 0
+
+
+class NodeTable:
+    """Rows are reused and some are blank: a blank row offers nothing, so nothing fits it."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Node] = {}
+        self.total: Tally = {}
+        """All that the nodes offer."""
+        self.stamp = 0
+        """Grows with every change, so a cached result knows which rows it has not seen."""
+        self.rows: list[Node | None] = []
+        self.allocatable: dict[str, Column] = {}
+        self.used: dict[str, Column] = {}
+        self.change_ahead: dict[str, Column] = {}
+        self.present: Mask = np.zeros(0, np.bool_)
+        self.name_order: Column = np.zeros(0, np.int64)
+        """Higher for an earlier name. Ties go by name, so results do not depend on the order in which nodes came."""
+        self._changed_at: Column = np.zeros(0, np.int64)
+        self._info_changed_at: Column = np.zeros(0, np.int64)
+        self._info_stamp = 0
+        self._unsynced: dict[Node, None] = {}
+        self._unsynced_info: dict[Node, None] = {}
+        self._derived: OrderedDict[Hashable, _Derived] = OrderedDict()
+
+    def node(self, name: str) -> Node:
+        return self.by_name.get(name) or self.by_name.setdefault(name, Node(name))
+
+    def set_info(self, name: str, info: NodeInfo | None) -> None:
+        node = self.node(name)
+        add(self.total, node.info.allocatable if node.info else {}, -1)
+        add(self.total, info.allocatable if info else {})
+        node.info = info
+        self.stamp += 1
+        self._unsynced_info[node] = None
+
+    def book(self, node: Node, shape: Shape, occupancy: Occupancy, times: int) -> None:
+        """Add a pod to a node, or with `times` -1 take it off."""
+        if occupancy is not Occupancy.EXPECTED:
+            add(node.used, shape.footprint, times)
+        if occupancy is not Occupancy.PRESENT:
+            add(node.change_ahead, shape.requests, times if occupancy is Occupancy.EXPECTED else -times)
+        if shape.host_ports:
+            node.ports += Counter(dict.fromkeys(shape.host_ports, times))
+        node.pod_count += times
+        self.stamp += 1
+        self._unsynced[node] = None
+
+    def view(self, rows: Column | None = None) -> "NodeView":
+        """The given rows, or all of them."""
+        self.sync()
+        return NodeView(self, slice(None) if rows is None else rows)
+
+    def changed_since(self, stamp: int) -> Column:
+        return np.flatnonzero(self._changed_at > stamp)
+
+    def derived(self, key: Hashable, of_node: Callable[[NodeInfo], int]) -> Column:
+        """A column that depends on the nodes' own fields alone. It is worked out again only for nodes that changed."""
+        column = self._derived.get(key) or self._derived.setdefault(key, _Derived(np.zeros(len(self.rows), np.int64)))
+        self._derived.move_to_end(key)
+        if len(self._derived) > _DERIVED_COLUMNS_KEPT:
+            self._derived.popitem(last=False)
+        if column.stamp < self._info_stamp:
+            rows = np.flatnonzero(self._info_changed_at > column.stamp)
+            nodes = (self.rows[row] for row in rows.tolist())
+            column.values[rows] = [of_node(node.info) if node and node.info else 0 for node in nodes]
+            column.stamp = self._info_stamp
+        return column.values
+
+    def sync(self) -> None:
+        """Bring the columns up to date. Deferred to here, since a node often changes several times between looks."""
+        if self._unsynced_info:
+            self._sync_info()
+        if self._unsynced:
+            self._sync_use()
+
+    def _sync_use(self) -> None:
+        nodes = [node for node in self._unsynced if node.row >= 0]
+        rows = np.array([node.row for node in nodes], np.int64)
+        for name, column in self.used.items():
+            column[rows] = [min(node.used.get(name, 0), LARGEST_AMOUNT) for node in nodes]
+            self.change_ahead[name][rows] = [_change_ahead(node, name) if node.change_ahead else 0 for node in nodes]
+        self._changed_at[rows] = self.stamp
+        for node in self._unsynced:
+            if node.info is None and not node.pod_count:
+                del self.by_name[node.name]
+        self._unsynced.clear()
+
+    def _sync_info(self) -> None:
+        nodes = list(self._unsynced_info)
+        self._unsynced.update(self._unsynced_info)
+        self._unsynced_info.clear()
+        blanked = self._lay_out(nodes)
+        for name in {NOMINAL_CPU, NOMINAL_MEMORY, *self.total} - self.used.keys():
+            for columns in (self.allocatable, self.used, self.change_ahead):
+                columns[name] = np.zeros(len(self.rows), np.int64)
+            self._unsynced.update(dict.fromkeys(self.by_name.values()))
+        offers: dict[int, Resources] = {row: {} for row in blanked}
+        offers |= {node.row: node.info.allocatable for node in nodes if node.info}
+        rows = np.array(list(offers), np.int64)
+        for name, column in self.allocatable.items():
+            column[rows] = [min(offer.get(name, 0), LARGEST_ALLOCATABLE) for offer in offers.values()]
+            self.used[name][rows] = self.change_ahead[name][rows] = 0
+        self._changed_at[rows] = self._info_changed_at[rows] = self._info_stamp = self.stamp
+
+    def _lay_out(self, changed: list[Node]) -> list[int]:
+        """Give rows to the nodes that came. Returns the rows of those that went."""
+        gone = [node for node in changed if node.row >= 0 and not node.info]
+        new = [node for node in changed if node.row < 0 and node.info]
+        blanked = [node.row for node in gone]
+        for node in gone:
+            self.rows[node.row], self.present[node.row], node.row = None, False, -1
+        if new:
+            if (lacking := len(new) - int(np.count_nonzero(~self.present))) > 0:
+                self._grow(lacking + len(self.rows) // 8)
+            for node, row in zip(new, np.flatnonzero(~self.present).tolist(), strict=False):
+                self.rows[row], self.present[row], node.row = node, True, row
+            in_order = [self.by_name[name].row for name in sorted(self.by_name) if self.by_name[name].row >= 0]
+            self.name_order[in_order] = np.arange(len(in_order), 0, -1)
+        return blanked
+
+    def _grow(self, more: int) -> None:
+        def longer(values: NDArray[Any]) -> NDArray[Any]:
+            return np.concatenate([values, np.zeros(more, values.dtype)])
+
+        self.rows += [None] * more
+        for columns in (self.allocatable, self.used, self.change_ahead):
+            columns.update({name: longer(column) for name, column in columns.items()})
+        for derived in self._derived.values():
+            derived.values = longer(derived.values)
+        self.present, self.name_order = longer(self.present), longer(self.name_order)
+        self._changed_at, self._info_changed_at = longer(self._changed_at), longer(self._info_changed_at)
+
+
+def _change_ahead(node: Node, name: str) -> int:
+    """Clamped so that it stays right when added to the clamped use."""
+    used = node.used.get(name, 0)
+    return min(used + node.change_ahead.get(name, 0), LARGEST_AMOUNT) - min(used, LARGEST_AMOUNT)
+
+
+@dataclass(frozen=True, slots=True)
+class NodeView:
+    """Some rows of the table, for a filter or a scorer. A row may repeat. Never write to what it returns."""
+
+    table: NodeTable
+    rows: Column | slice
+    imagined: tuple[Resources, Column] | None = None
+    """A footprint, and how many more pods of it to count on each row."""
+
+    def __len__(self) -> int:
+        return len(self.table.rows) if isinstance(self.rows, slice) else len(self.rows)
+
+    def __iter__(self) -> Iterator[Node | None]:
+        rows = self.table.rows
+        return iter(rows) if isinstance(self.rows, slice) else (rows[row] for row in self.rows.tolist())
+
+    def allocatable(self, name: str) -> Column:
+        return self._take(self.table.allocatable, name)
+
+    def used(self, name: str) -> Column:
+        used = self._take(self.table.used, name)
+        if self.imagined:
+            footprint, counts = self.imagined
+            return used + counts * min(footprint.get(name, 0), LARGEST_AMOUNT)
+        return used
+
+    def idle(self, name: str) -> Column:
+        return self.allocatable(name) - self.used(name)
+
+    def change_ahead(self, name: str) -> Column:
+        """By how much use will have grown once leaving pods are gone and expected ones have come."""
+        return self._take(self.table.change_ahead, name)
+
+    def derived(self, key: Hashable, of_node: Callable[[NodeInfo], int]) -> Column:
+        """`of_node` of each node. `key` must stand for the function, since it is called only for nodes that changed."""
+        return self.table.derived(key, of_node)[self.rows]
+
+    def _take(self, columns: dict[str, Column], name: str) -> Column:
+        column = columns.get(name)
+        return np.zeros(len(self), np.int64) if column is None else column[self.rows]

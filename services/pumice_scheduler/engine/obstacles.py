@@ -1,0 +1,23 @@
+"""What keeps a job out of the cycle altogether, whatever the plugins say."""
+
+from pumice.api.keys import GROUP_NAME
+from pumice_scheduler.engine.jobs import Job
+from pumice_scheduler.engine.reasons import Code, Wait
+from pumice_scheduler.engine.state import State
+
+
+def obstacle(state: State, job: Job) -> Wait | None:
+    if not job.key.name:
+        message = f"the pod has no PodGroup yet: pumice-controllers has not set its annotation {GROUP_NAME}"
+        return Wait(message, Code.WAITING_FOR_POD_GROUP)
+    if job.info is None:
+        return Wait(f"PodGroup {job.key} does not exist", Code.WAITING_FOR_POD_GROUP)
+    if job.queue.info is None:
+        return Wait(f"queue {job.queue.name} does not exist", Code.WAITING_FOR_QUEUE)
+    if job.info.priority_class and not state.priorities.readable:
+        message = f"the scheduler cannot read PriorityClass {job.info.priority_class}; its /readyz says why"
+        return Wait(message, Code.SCHEDULER_ERROR)
+    if job.info.needs_topology or job.info.has_subgroups:
+        asked = "a hard networkTopology" if job.info.needs_topology else "a subGroupPolicy"
+        return Wait(f"the group has {asked}, which this release of Pumice does not evaluate", Code.UNSUPPORTED)
+    return None

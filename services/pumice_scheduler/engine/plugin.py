@@ -1,0 +1,107 @@
+"""The extension points. A plugin overrides the ones that it has an opinion on; the others are never called."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from pumice_scheduler.engine.arguments import Arguments
+from pumice_scheduler.engine.decisions import Sample
+from pumice_scheduler.engine.jobs import Job, Queue, Task
+from pumice_scheduler.engine.nodes import Mask, NodeView, Scores
+from pumice_scheduler.engine.reasons import Change, Wait
+from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.state import State
+
+SortKey = float | tuple[float, ...]
+"""Lower goes first."""
+
+
+class Vote(Enum):
+    """The third answer is a Wait, which rejects and says why."""
+
+    PERMIT = auto()
+    ABSTAIN = auto()
+
+
+class Refusal(NamedTuple):
+    reason: str
+    refused: Mask
+    resolvable: bool = False
+    """Whether a pod's leaving could lift it. If not, only a change to a node can."""
+
+    @property
+    def ends_on(self) -> Change:
+        return Change.NODES | Change.ROOM if self.resolvable else Change.NODES
+
+
+class Plugin:
+    """Registered under the entry point group `pumice.plugins`. It reads the state and never changes it."""
+
+    def __init__(self, state: State, arguments: Arguments) -> None:
+        self.state = state
+
+    def begin_cycle(self) -> None:
+        """Drop whatever was worked out from the last cycle's state."""
+
+    def queue_order(self, queue: Queue) -> SortKey:
+        return 0
+
+    def job_order(self, job: Job) -> SortKey:
+        return 0
+
+    def task_order(self, task: Task) -> SortKey:
+        return 0
+
+    def job_enqueueable(self, job: Job) -> Vote | Wait:
+        """Whether to admit a job that has `minResources`."""
+        return Vote.ABSTAIN
+
+    def job_valid(self, job: Job) -> Wait | None:
+        """Why there is no use in trying to place the job, as long as it stays as it is."""
+        return None
+
+    def job_ready(self, job: Job) -> bool:
+        """Whether the job's placements may be bound."""
+        return True
+
+    def job_pipelined(self, job: Job) -> Vote | Wait:
+        """Whether a job that is not ready may hold its placements while it waits for room that is being released."""
+        return Vote.ABSTAIN
+
+    def queue_overused(self, queue: Queue) -> bool:
+        """Whether the queue may have nothing more."""
+        return False
+
+    def queue_room(self, task: Task) -> Wait | None:
+        """Why the task's queue cannot take it."""
+        return None
+
+    def pre_filter(self, task: Task) -> Wait | None:
+        """Why this one pod can go nowhere."""
+        return None
+
+    def filter(self, shape: Shape, nodes: NodeView) -> Iterable[Refusal]:
+        """The nodes that refuse a shape. A node's answer is cached until that node changes."""
+        return ()
+
+    def twins_interfere(self, shape: Shape) -> bool:
+        """Whether a pod changes its node's answers for the next of its shape, other than by using resources."""
+        return False
+
+    def score(self, shape: Shape, nodes: NodeView) -> Scores | None:
+        """Higher is better. A node's score is cached until that node changes."""
+        return None
+
+    def relative_score(self, shape: Shape, nodes: NodeView, candidates: Mask) -> Scores | None:
+        """A term that is scaled over the candidates, and so cannot be cached by node."""
+        return None
+
+    def protects(self, task: Task) -> bool:
+        """Whether the pod must never be evicted."""
+        return False
+
+    def job_samples(self, job: Job) -> Iterable[Sample]:
+        return ()
+
+    def queue_samples(self, queue: Queue) -> Iterable[Sample]:
+        return ()

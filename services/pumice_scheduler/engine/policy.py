@@ -1,0 +1,132 @@
+"""Asks the configured plugins, tier by tier, and combines their answers."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+from pumice_scheduler.engine.decisions import Sample
+from pumice_scheduler.engine.jobs import Job, Queue, Task
+from pumice_scheduler.engine.nodes import Mask, NodeView, Scores
+from pumice_scheduler.engine.plugin import Plugin, Refusal, Vote
+from pumice_scheduler.engine.reasons import Wait
+from pumice_scheduler.engine.shapes import Shape
+
+OrderKey = tuple[Any, ...]
+
+SWITCH_OF = {
+    "queue_order": "enableQueueOrder",
+    "job_order": "enableJobOrder",
+    "task_order": "enableTaskOrder",
+    "job_enqueueable": "enableJobEnqueued",
+    "job_ready": "enableJobReady",
+    "job_pipelined": "enableJobPipelined",
+    "queue_overused": "enabledOverused",
+    "queue_room": "enabledAllocatable",
+    "pre_filter": "enablePredicate",
+    "filter": "enablePredicate",
+    "score": "enableNodeOrder",
+    "relative_score": "enableNodeOrder",
+}
+
+
+class Member(NamedTuple):
+    """A plugin as a tier lists it."""
+
+    name: str
+    plugin: Plugin
+    switches: Mapping[str, bool]
+
+    def takes_part_in(self, point: str) -> bool:
+        overrides = getattr(type(self.plugin), point) is not getattr(Plugin, point)
+        return overrides and self.switches.get(SWITCH_OF.get(point, ""), True)
+
+
+class Policy:
+    def __init__(self, tiers: Sequence[Sequence[Member]]) -> None:
+        points = [name for name in vars(Plugin) if not name.startswith("_")]
+        self.members = list(chain.from_iterable(tiers))
+        self._tiers = {
+            point: [[member.plugin for member in tier if member.takes_part_in(point)] for tier in tiers]
+            for point in points
+        }
+        self._all = {point: list(chain.from_iterable(self._tiers[point])) for point in points}
+
+    def queue_order(self, queue: Queue) -> OrderKey:
+        return *[plugin.queue_order(queue) for plugin in self._all["queue_order"]], queue.spec.created, queue.name
+
+    def job_order(self, job: Job) -> OrderKey:
+        return *[plugin.job_order(job) for plugin in self._all["job_order"]], job.spec.created, job.key
+
+    def task_order(self, task: Task) -> OrderKey:
+        name = task.info.key.name
+        suffix = name.rpartition("-")[2]
+        index = int(suffix) if suffix.isdecimal() and name.count("-") >= 2 else 0
+        return *[plugin.task_order(task) for plugin in self._all["task_order"]], index, task.info.created, name
+
+    def admission_refusal(self, job: Job) -> Wait | None:
+        return _count_votes((p.job_enqueueable(job) for p in tier) for tier in self._tiers["job_enqueueable"])
+
+    def job_pipelined(self, job: Job) -> bool:
+        return _count_votes((p.job_pipelined(job) for p in tier) for tier in self._tiers["job_pipelined"]) is None
+
+    def job_valid(self, job: Job) -> Wait | None:
+        return _first(plugin.job_valid(job) for plugin in self._all["job_valid"])
+
+    def job_ready(self, job: Job) -> bool:
+        return all(plugin.job_ready(job) for plugin in self._all["job_ready"])
+
+    def queue_overused(self, queue: Queue) -> bool:
+        return any(plugin.queue_overused(queue) for plugin in self._all["queue_overused"])
+
+    def queue_room(self, task: Task) -> Wait | None:
+        return _first(plugin.queue_room(task) for plugin in self._all["queue_room"])
+
+    def pre_filter(self, task: Task) -> Wait | None:
+        return _first(plugin.pre_filter(task) for plugin in self._all["pre_filter"])
+
+    def filter(self, shape: Shape, nodes: NodeView) -> Iterator[Refusal]:
+        for plugin in self._all["filter"]:
+            yield from plugin.filter(shape, nodes)
+
+    def twins_interfere(self, shape: Shape) -> bool:
+        return any(plugin.twins_interfere(shape) for plugin in self._all["twins_interfere"])
+
+    def score(self, shape: Shape, nodes: NodeView) -> Scores | None:
+        return _sum(plugin.score(shape, nodes) for plugin in self._all["score"])
+
+    def relative_score(self, shape: Shape, nodes: NodeView, candidates: Mask) -> Scores | None:
+        return _sum(plugin.relative_score(shape, nodes, candidates) for plugin in self._all["relative_score"])
+
+    def protects(self, task: Task) -> bool:
+        return any(plugin.protects(task) for plugin in self._all["protects"])
+
+    def job_samples(self, job: Job) -> tuple[Sample, ...]:
+        return tuple(sample for plugin in self._all["job_samples"] for sample in plugin.job_samples(job))
+
+    def queue_samples(self, queue: Queue) -> tuple[Sample, ...]:
+        return tuple(sample for plugin in self._all["queue_samples"] for sample in plugin.queue_samples(queue))
+
+
+def _count_votes(tiers: Iterable[Iterable[Vote | Wait]]) -> Wait | None:
+    """A rejection ends it. So does a tier with a permit and no rejection: later tiers are not asked."""
+    for votes in tiers:
+        permitted = False
+        for vote in votes:
+            if isinstance(vote, Wait):
+                return vote
+            permitted |= vote is Vote.PERMIT
+        if permitted:
+            break
+    return None
+
+
+def _first(waits: Iterable[Wait | None]) -> Wait | None:
+    return next(filter(None, waits), None)
+
+
+def _sum(terms: Iterable[Scores | None]) -> Scores | None:
+    total = None
+    for term in terms:
+        if term is not None:
+            total = term if total is None else total + term
+    return total

@@ -1,0 +1,91 @@
+"""Ranks all nodes for a shape, and keeps the ranking current at the cost of the nodes that changed.
+
+A rank is one int64: whether the pod fits now or only later, then the score, then the node's name. So ranks are
+unique, and the best node is a plain argmax.
+"""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+
+from pumice_scheduler.engine.nodes import LARGEST_AMOUNT, Column, Mask, NodeTable, NodeView, Scores
+from pumice_scheduler.engine.policy import Policy
+from pumice_scheduler.engine.reasons import Wait
+from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.stopwatch import Stopwatch
+
+UNFIT = -(2**62)
+FITS = -(2**59)
+"""Ranks above this are of nodes that can take the pod, now or later."""
+FITS_NOW = 2**59
+_NOW_BONUS = 2**60
+_NAME_BITS = 20
+_STEPS_PER_POINT = 2**14
+_LARGEST_SCORE = 2**23
+
+_CACHE_BYTES = 32 * 2**20
+_MOST_SHAPES = 4096
+
+
+def as_rank(scores: Scores) -> Column:
+    steps: Scores = np.rint(np.minimum(np.maximum(scores, -_LARGEST_SCORE), _LARGEST_SCORE) * _STEPS_PER_POINT)
+    return steps.astype(np.int64) << _NAME_BITS
+
+
+def amounts(shape: Shape) -> list[tuple[str, int]]:
+    """A shape's requests, clamped like the columns."""
+    return [(name, min(amount, LARGEST_AMOUNT)) for name, amount in shape.requests.items()]
+
+
+@dataclass(slots=True)
+class Ranking:
+    ranks: Column
+    """Without the bits of the name."""
+    stamp: int
+    refusal: Wait | None = None
+    """Why no node fits, once somebody has asked."""
+
+
+class Rankings:
+    """A bounded cache of rankings by shape."""
+
+    def __init__(self, table: NodeTable, policy: Policy, stopwatch: Stopwatch) -> None:
+        self._table, self._policy, self._stopwatch = table, policy, stopwatch
+        self._cache: OrderedDict[Shape, Ranking] = OrderedDict()
+
+    def of(self, shape: Shape) -> Ranking:
+        table = self._table
+        table.sync()
+        ranking = self._cache.get(shape)
+        if ranking is None or len(ranking.ranks) != len(table.rows):
+            ranking = self._cache[shape] = Ranking(self.evaluate(shape, table.view()), table.stamp)
+        elif ranking.stamp != table.stamp:
+            rows = table.changed_since(ranking.stamp)
+            ranking.ranks[rows] = self.evaluate(shape, table.view(rows))
+            ranking.stamp, ranking.refusal = table.stamp, None
+        self._cache.move_to_end(shape)
+        while len(self._cache) > max(1, min(_MOST_SHAPES, _CACHE_BYTES // (ranking.ranks.nbytes + 1))):
+            self._cache.popitem(last=False)
+        return ranking
+
+    def evaluate(self, shape: Shape, nodes: NodeView) -> Column:
+        """The ranks of some nodes, from scratch."""
+        started = perf_counter()
+        fits: Mask = np.ones(len(nodes), np.bool_)
+        fits_now = fits.copy()
+        for name, amount in amounts(shape):
+            spare = nodes.idle(name) - amount
+            fits_now &= spare >= 0
+            fits &= spare >= nodes.change_ahead(name)
+        if not fits.any():
+            self._stopwatch.note("stage", "Predicate", started)
+            return np.full(len(nodes), UNFIT, np.int64)
+        for refusal in self._policy.filter(shape, nodes):
+            fits &= ~refusal.refused
+        started = self._stopwatch.note("stage", "Predicate", started)
+        scores = self._policy.score(shape, nodes)
+        ranks = fits_now * _NOW_BONUS + (0 if scores is None else as_rank(scores))
+        self._stopwatch.note("stage", "Scoring", started)
+        return np.where(fits, ranks, UNFIT)

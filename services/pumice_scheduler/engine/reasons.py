@@ -1,0 +1,83 @@
+"""Why something waits, and what could end the wait."""
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from enum import Flag, StrEnum, auto
+from functools import lru_cache
+
+from pumice_scheduler.engine.shapes import Shape
+
+_NUMBERS_AND_EXAMPLES = re.compile(r"(?<![\w./-])\d[\w./]*|(?:assigned to|reason is) \S+")
+_WORD = re.compile(r"[\w./-]*\w")
+
+
+class Change(Flag):
+    """Something that happened in the cluster and may let a waiting job start."""
+
+    NONE = 0
+    ROOM = auto()
+    """A pod left a node, or is about to."""
+    NODES = auto()
+    """A node came, went, or changed its size, labels or taints."""
+    QUEUES = auto()
+    """A queue changed, or holds or wants less."""
+    CYCLE = auto()
+    """Anything at all. For jobs that hold room, since a hold lasts one cycle."""
+
+
+class Code(StrEnum):
+    """The reason of a pod's PodScheduled condition. Autoscalers buy nodes for Unschedulable pods only."""
+
+    UNSCHEDULABLE = "Unschedulable"
+    SCHEDULABLE = "Schedulable"
+    WAITING_FOR_QUEUE = "WaitingForQueue"
+    WAITING_FOR_POD_GROUP = "WaitingForPodGroup"
+    UNSUPPORTED = "UnsupportedConstraint"
+    SCHEDULER_ERROR = "SchedulerError"
+
+
+@lru_cache(maxsize=4096)
+def kind_of(message: str) -> frozenset[str]:
+    """A message less its numbers, its word order, and the pod or node that it gives as an example.
+
+    A status is rewritten only when this changes. It works on the text, so that it holds across a restart.
+    """
+    return frozenset(_WORD.findall(_NUMBERS_AND_EXAMPLES.sub("", message)))
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(sorted(f"{count} {label}" for label, count in counts.items() if count))
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    message: str
+    code: Code = Code.UNSCHEDULABLE
+    ends_on: Change = Change.NONE
+    """Until one of these happens, or the job itself changes, it is not tried again."""
+
+    @property
+    def kind(self) -> Hashable:
+        return self.code, kind_of(self.message)
+
+
+@dataclass(slots=True)
+class Verdict:
+    """Why a job's turn got it no further."""
+
+    cause: Wait
+    by_shape: dict[Shape, Wait] = field(default_factory=dict)
+    by_pod: dict[str, Wait] = field(default_factory=dict)
+    """By UID: where a pod could have gone, or what is wrong with that pod alone."""
+    ends_on: Change = Change.NONE
+    personal: bool = False
+    """Whether it says nothing about the job's twins."""
+
+    def __post_init__(self) -> None:
+        for wait in (self.cause, *self.by_shape.values(), *self.by_pod.values()):
+            self.ends_on |= wait.ends_on
+
+    @property
+    def kind(self) -> Hashable:
+        return self.cause.kind, frozenset(wait.kind for wait in self.by_shape.values())

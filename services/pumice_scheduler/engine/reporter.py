@@ -1,0 +1,73 @@
+"""Decides when jobs and queues are reported. States that pass in a moment are not worth a write."""
+
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.decisions import QueueReport
+from pumice_scheduler.engine.jobs import Job, Queue
+from pumice_scheduler.engine.resources import Tally, add
+from pumice_scheduler.engine.statuses import JobStatus
+from pumice_scheduler.engine.timers import Timers
+
+QUIET_SECONDS = 0.3
+"""A job is reported once it has not changed for this long ..."""
+LONGEST_DELAY_SECONDS = 3.0
+"""... or after this long, if it keeps changing."""
+QUEUE_DELAY_SECONDS = 0.5
+
+
+class Reporter:
+    def __init__(self) -> None:
+        self._timers: Timers[Job] = Timers()
+        self._changed: dict[Job, tuple[float, float]] = {}
+        """When each unreported job first and last changed."""
+        self._queues_due: float | None = None
+
+    def next_deadline(self) -> float | None:
+        return min((due for due in (self._timers.next_deadline(), self._queues_due) if due is not None), default=None)
+
+    def report(self, cycle: Cycle) -> None:
+        state, now = cycle.state, cycle.state.now
+        for job in cycle.admitted:
+            if not job.tasks:
+                cycle.emit(JobStatus(state, cycle.policy, job).of_group(urgent=True))
+        for job in state.unreported:
+            self._changed[job] = self._changed.get(job, (now, now))[0], now
+            self._timers.set(job, now + QUIET_SECONDS)
+        state.unreported.clear()
+        for job in self._timers.due(now):
+            first, last = self._changed[job]
+            if (due := min(last + QUIET_SECONDS, first + LONGEST_DELAY_SECONDS)) > now:
+                self._timers.set(job, due)
+            else:
+                del self._changed[job]
+                self._report_job(cycle, job)
+        if state.queues_unreported and self._queues_due is None:
+            self._queues_due = now + QUEUE_DELAY_SECONDS
+        if self._queues_due is not None and self._queues_due <= now:
+            self._queues_due, state.queues_unreported = None, False
+            self._report_queues(cycle)
+
+    def _report_job(self, cycle: Cycle, job: Job) -> None:
+        status = JobStatus(cycle.state, cycle.policy, job)
+        if job.unplaced:
+            cycle.emit(status.of_pods())
+        if job.info:
+            cycle.emit(status.of_group())
+
+    def _report_queues(self, cycle: Cycle) -> None:
+        queues = {name: queue for name, queue in cycle.state.queues.items() if queue.info}
+        allocated: dict[str, Tally] = {name: {} for name in queues}
+        for queue in queues.values():
+            for name in _lineage(queue, queues):
+                add(allocated[name], queue.allocated)
+        for name, queue in queues.items():
+            cycle.emit(QueueReport(name, allocated[name], cycle.policy.queue_samples(queue)))
+
+
+def _lineage(queue: Queue, queues: dict[str, Queue]) -> set[str]:
+    """The queue and its ancestors, as far as a missing parent or a loop."""
+    names: set[str] = set()
+    name: str | None = queue.name
+    while name is not None and name in queues and name not in names:
+        names.add(name)
+        name = queues[name].spec.parent
+    return names

@@ -1,0 +1,207 @@
+"""What placement needs to know of a pod. Pods that are alike share one Shape, so work on it is done once."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+import orjson
+
+from pumice.api.objects import JsonObject
+from pumice.api.resources import pod_requests
+from pumice.api.selectors import LabelSelector, NodeSelectorTerm, Taint, Toleration
+from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources, from_nanos, without_zeros
+
+# Scoring counts a container without a request as a small one, so that such pods do not all pile onto one node.
+NOMINAL_CPU, NOMINAL_MEMORY = "nominal cpu", "nominal memory"
+_NOMINAL_REQUESTS = {CPU: "100m", MEMORY: "200Mi"}
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_ANY_ADDRESS = "0.0.0.0"
+_SHARED_GPU_PREFIXES = ("volcano.sh/gpu-", "volcano.sh/vgpu-")
+_VOLUMES_TIED_TO_NODES = frozenset(
+    ("persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk")
+) | frozenset(("iscsi", "portworxVolume", "rbd", "vsphereVolume"))
+
+
+class Feature(StrEnum):
+    """A constraint that depends on more than the pod and one node."""
+
+    POD_AFFINITY = "required pod affinity or anti-affinity"
+    TOPOLOGY_SPREAD = "a DoNotSchedule topology spread constraint"
+    VOLUMES = "a persistent volume"
+    RESOURCE_CLAIMS = "a resource claim"
+    SHARED_GPUS = "a shared GPU"
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    port: int
+    address: str
+
+    def clashes_with(self, other: "HostPort") -> bool:
+        same_address = self.address == other.address or _ANY_ADDRESS in (self.address, other.address)
+        return self.port == other.port and self.protocol == other.protocol and same_address
+
+
+class AntiAffinityTerm(NamedTuple):
+    """Pods that a pod will not have near it."""
+
+    selector: LabelSelector
+    namespaces: tuple[str, ...] | None
+    """Empty for the pod's own namespace; None for any that a selector may pick."""
+
+
+@dataclass(frozen=True, eq=False)
+class NodeRules:
+    """Which nodes a pod may use and prefers, whatever runs on them. Interned, so compared by identity."""
+
+    selector: dict[str, str]
+    required: tuple[NodeSelectorTerm, ...] | None
+    preferred: tuple[tuple[int, NodeSelectorTerm], ...]
+    tolerations: tuple[Toleration, ...]
+
+    def allow(self, node_name: str, labels: dict[str, str]) -> bool:
+        return self.selector.items() <= labels.items() and (
+            self.required is None or any(term.matches(labels, node_name) for term in self.required)
+        )
+
+    def tolerate(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.tolerations)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Interned, so compared by identity."""
+
+    requests: Resources
+    """Includes `pods`: 1."""
+    footprint: Resources
+    """What the pod adds to its node: its requests and its nominal cpu and memory."""
+    rules: NodeRules
+    host_ports: tuple[HostPort, ...]
+    features: tuple[Feature, ...]
+    repels: tuple[AntiAffinityTerm, ...]
+
+    @property
+    def best_effort(self) -> bool:
+        return len(self.requests) == 1
+
+
+_rules: WeakValueDictionary[bytes, NodeRules] = WeakValueDictionary()
+_shapes: WeakValueDictionary[object, Shape] = WeakValueDictionary()
+
+
+def shape_of(spec: JsonObject, status: JsonObject) -> Shape:
+    """Runs for every pod event, so it only picks out what matters; the text of that keys a cache of the real work."""
+    essence = {
+        "containers": [_container_essence(container) for container in spec["containers"]],
+        "initContainers": [_container_essence(container) for container in spec.get("initContainers") or ()],
+        "resources": spec.get("resources"),
+        "overhead": spec.get("overhead"),
+        "hostNetwork": spec.get("hostNetwork"),
+        "nodeSelector": spec.get("nodeSelector"),
+        "affinity": spec.get("affinity"),
+        "tolerations": spec.get("tolerations"),
+        "topologySpreadConstraints": spec.get("topologySpreadConstraints"),
+        "resourceClaims": bool(spec.get("resourceClaims")),
+        "volumes": any(not _VOLUMES_TIED_TO_NODES.isdisjoint(volume) for volume in spec.get("volumes") or ()),
+    }
+    return _shape_of_essence(orjson.dumps([essence, _resize_essence(status)]))
+
+
+def _container_essence(container: JsonObject) -> JsonObject:
+    return {field: container.get(field) for field in ("name", "resources", "ports", "restartPolicy")}
+
+
+def _resize_essence(status: JsonObject) -> JsonObject | None:
+    if "containerStatuses" not in status:
+        return None
+    containers = (*status["containerStatuses"], *status.get("initContainerStatuses", ()))
+    return {
+        "containerStatuses": [
+            {field: container.get(field) for field in ("name", "resources", "allocatedResources")}
+            for container in containers
+        ],
+        "conditions": [
+            {"type": condition["type"], "reason": condition.get("reason")}
+            for condition in status.get("conditions", ())
+            if condition["type"] == "PodResizePending"
+        ],
+        "resize": status.get("resize"),
+    }
+
+
+@lru_cache(maxsize=4096)
+def _shape_of_essence(text: bytes) -> Shape:
+    spec, status = orjson.loads(text)
+    requests = {**without_zeros(from_nanos(pod_requests(spec, status))), PODS: 1}
+    nominal = from_nanos(pod_requests(_with_nominal_requests(spec), status))
+    footprint = {**requests, NOMINAL_CPU: nominal.get(CPU, 0), NOMINAL_MEMORY: nominal.get(MEMORY, 0)}
+    affinity = spec["affinity"] or {}
+    rules = _node_rules(spec["nodeSelector"], affinity.get("nodeAffinity"), spec["tolerations"])
+    rest = rules, _host_ports(spec), _features(spec, affinity, requests), _anti_affinity(affinity)
+    return _shapes.setdefault((tuple(footprint.items()), *rest), Shape(requests, footprint, *rest))
+
+
+def _with_nominal_requests(spec: JsonObject) -> JsonObject:
+    def padded(container: JsonObject) -> JsonObject:
+        resources = container["resources"] or {}
+        requests = _NOMINAL_REQUESTS | (resources.get("limits") or {}) | (resources.get("requests") or {})
+        return {**container, "resources": {"requests": requests}}
+
+    return spec | {field: list(map(padded, spec[field])) for field in ("containers", "initContainers")}
+
+
+def _node_rules(
+    selector: JsonObject | None, affinity: JsonObject | None, tolerations: list[JsonObject] | None
+) -> NodeRules:
+    key = orjson.dumps([selector, affinity, tolerations])
+    if rules := _rules.get(key):
+        return rules
+    required = (affinity or {}).get(_REQUIRED)
+    preferred = (affinity or {}).get(_PREFERRED) or ()
+    rules = _rules[key] = NodeRules(
+        selector or {},
+        None if required is None else tuple(map(NodeSelectorTerm.model_validate, required["nodeSelectorTerms"] or ())),
+        tuple((term["weight"], NodeSelectorTerm.model_validate(term["preference"])) for term in preferred),
+        tuple(map(Toleration.model_validate, tolerations or ())),
+    )
+    return rules
+
+
+def _host_ports(spec: JsonObject) -> tuple[HostPort, ...]:
+    sidecars = [container for container in spec["initContainers"] if container["restartPolicy"] == "Always"]
+    return tuple(
+        HostPort(port.get("protocol") or "TCP", number, port.get("hostIP") or _ANY_ADDRESS)
+        for container in (*sidecars, *spec["containers"])
+        for port in container["ports"] or ()
+        if (number := port.get("hostPort") or (spec["hostNetwork"] and port.get("containerPort")))
+    )
+
+
+def _features(spec: JsonObject, affinity: JsonObject, requests: Resources) -> tuple[Feature, ...]:
+    spread = spec["topologySpreadConstraints"] or ()
+    uses = {
+        Feature.POD_AFFINITY: any(
+            (affinity.get(side) or {}).get(_REQUIRED) for side in ("podAffinity", "podAntiAffinity")
+        ),
+        Feature.TOPOLOGY_SPREAD: any(rule.get("whenUnsatisfiable") != "ScheduleAnyway" for rule in spread),
+        Feature.VOLUMES: spec["volumes"],
+        Feature.RESOURCE_CLAIMS: spec["resourceClaims"],
+        Feature.SHARED_GPUS: any(name.startswith(_SHARED_GPU_PREFIXES) for name in requests),
+    }
+    return tuple(feature for feature, used in uses.items() if used)
+
+
+def _anti_affinity(affinity: JsonObject) -> tuple[AntiAffinityTerm, ...]:
+    return tuple(
+        AntiAffinityTerm(
+            LabelSelector.model_validate(term["labelSelector"]),
+            tuple(term.get("namespaces") or ()) if term.get("namespaceSelector") is None else None,
+        )
+        for term in (affinity.get("podAntiAffinity") or {}).get(_REQUIRED) or ()
+        if term.get("labelSelector") is not None
+    )

@@ -1,0 +1,288 @@
+"""The engine's picture of the cluster. It lives as long as the process, and is updated, never copied."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from typing import assert_never
+
+from pumice.api.objects import Key
+from pumice.api.podgroup import PodGroupPhase
+from pumice.api.selectors import LabelSelector
+from pumice_scheduler.engine.inputs import (
+    BindFailed,
+    EvictionFailed,
+    GroupInfo,
+    NodeInfo,
+    PodInfo,
+    Priorities,
+    QueueInfo,
+    Removed,
+    Update,
+)
+from pumice_scheduler.engine.jobs import ACTIVE, NO_CHARGE, OCCUPANCY, Job, Queue, Setback, Task, TaskState, Vacancy
+from pumice_scheduler.engine.nodes import Node, NodeTable
+from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
+from pumice_scheduler.engine.resources import Tally, add, excess
+from pumice_scheduler.engine.timers import Timers
+
+ANY_NAMESPACE = ""
+LONGEST_BIND_BACKOFF_SECONDS = 120.0
+
+_FINISHED = {"Succeeded": TaskState.SUCCEEDED, "Failed": TaskState.FAILED}
+_ON_A_NODE = {"Pending": TaskState.BOUND, "Running": TaskState.RUNNING}
+_LOST = (TaskState.RELEASING, TaskState.FAILED, TaskState.ABSENT)
+
+
+@dataclass(slots=True)
+class Tracker:
+    """What has happened since its owner last looked."""
+
+    jobs: dict[Job, None] = field(default_factory=dict)
+    changes: Change = Change.NONE
+
+    def take_jobs(self) -> list[Job]:
+        jobs, self.jobs = list(self.jobs), {}
+        return jobs
+
+
+class State:
+    def __init__(self, retry_seconds: float = 1.0) -> None:
+        self.now = 0.0
+        self.retry_seconds = retry_seconds
+        """The wait before a retry that no event announces."""
+        self.nodes = NodeTable()
+        self.tasks: dict[str, Task] = {}
+        self.jobs: dict[Key, Job] = {}
+        self.queues: dict[str, Queue] = {}
+        self.priorities = Priorities({})
+        self.inqueue: Tally = {}
+        """The sum of all queues' `inqueue`."""
+        self.repelled: defaultdict[str, Counter[LabelSelector]] = defaultdict(Counter)
+        """By namespace, the pods that pods on nodes have a required anti-affinity to."""
+        self.timers: Timers[Job] = Timers()
+        self.trackers: list[Tracker] = []
+        self.unreported: dict[Job, None] = {}
+        self.queues_unreported = False
+        self._unsettled: dict[Job, None] = {}
+
+    def track(self) -> Tracker:
+        """Start to follow changes. To a new tracker every job is news."""
+        self.trackers.append(Tracker(dict.fromkeys(self.jobs.values())))
+        return self.trackers[-1]
+
+    def touch(self, job: Job) -> None:
+        """Note that a job has changed, so that it is tried and reported again."""
+        self._unsettled[job] = self.unreported[job] = None
+        for tracker in self.trackers:
+            tracker.jobs[job] = None
+
+    def pronounce(self, job: Job, source: str, verdict: Verdict) -> None:
+        """Note why a job waits. It is reported again only if that reads differently."""
+        old = job.verdicts.get(source)
+        job.verdicts[source] = verdict
+        if old is None or old.kind != verdict.kind or old.by_pod.keys() != verdict.by_pod.keys():
+            self.unreported[job] = None
+
+    def announce(self, change: Change) -> None:
+        for tracker in self.trackers:
+            tracker.changes |= change
+
+    def apply(self, update: Update) -> None:
+        match update:
+            case PodInfo():
+                self._put_pod(update)
+            case NodeInfo():
+                self._set_node(update.name, update)
+            case GroupInfo():
+                self._set_group(update.key, update)
+            case QueueInfo():
+                self._set_queue(update.name, update)
+            case Removed():
+                self._remove(update.info)
+            case Priorities():
+                self._set_priorities(update)
+            case BindFailed():
+                self._bind_failed(update)
+            case EvictionFailed():
+                if task := self.tasks.get(update.uid):
+                    task.evicted = False
+                    self._put_pod(task.info)
+            case _:
+                assert_never(update)
+
+    def move(self, task: Task, state: TaskState, node: Node | None) -> None:
+        """The one place where a task changes state. It wakes nobody, since a trial's moves may be undone."""
+        rebook = node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)
+        if rebook:
+            self._book(task, -1)
+        task.job.recount(task, task.state, state)
+        task.state, task.node = state, node
+        if rebook:
+            self._book(task, 1)
+
+    def settle(self) -> None:
+        """Bring the queues' sums up to date with the jobs that changed, and forget what has gone."""
+        for job in self._unsettled:
+            if job.info:
+                job.review_admission()
+                self._recharge(job)
+            elif not job.tasks and self.jobs.get(job.key) is job:
+                del self.jobs[job.key]
+        self._unsettled.clear()
+
+    def _book(self, task: Task, times: int) -> None:
+        if task.node is None:
+            return
+        self.nodes.book(task.node, task.shape, OCCUPANCY[task.state], times)
+        for selector, namespaces in task.shape.repels:
+            for namespace in (ANY_NAMESPACE,) if namespaces is None else namespaces or (task.info.key.namespace,):
+                self.repelled[namespace] += Counter({selector: times})
+                if not self.repelled[namespace]:
+                    del self.repelled[namespace]
+
+    def _job(self, key: Key) -> Job:
+        return self.jobs.get(key) or self.jobs.setdefault(key, Job(key))
+
+    def _remove(self, info: PodInfo | NodeInfo | GroupInfo | QueueInfo) -> None:
+        match info:
+            case PodInfo():
+                if task := self.tasks.pop(info.uid, None):
+                    self._observe(task, TaskState.ABSENT, None)
+                    del task.job.tasks[task]
+            case NodeInfo():
+                self._set_node(info.name, None)
+            case GroupInfo():
+                self._set_group(info.key, None)
+            case QueueInfo():
+                self._set_queue(info.name, None)
+
+    def _put_pod(self, info: PodInfo) -> None:
+        job = self._job(Key(info.key.namespace, info.group))
+        task = self.tasks.get(info.uid)
+        if task is None:
+            task = self.tasks[info.uid] = Task(info, job)
+            job.tasks[task] = None
+            self._fill_vacancy(job, info.role)
+        elif task.job is not job or task.shape is not info.shape or task.info.role != info.role:
+            self._refile(task, info, job)
+        task.info = info
+        self._observe(task, *self._observed_place(task))
+
+    def _refile(self, task: Task, info: PodInfo, job: Job) -> None:
+        """Count a task afresh, when what its counts are filed under has changed."""
+        state, node = task.state, task.node
+        self.move(task, TaskState.ABSENT, None)
+        del task.job.tasks[task]
+        self.touch(task.job)
+        task.info, task.job = info, job
+        job.tasks[task] = None
+        self.move(task, state, node)
+        if node:
+            self.announce(Change.ROOM)
+
+    def _observed_place(self, task: Task) -> tuple[TaskState, Node | None]:
+        info = task.info
+        if finished := _FINISHED.get(info.phase):
+            return finished, None
+        # An event from before our bind must not undo it.
+        node = self.nodes.node(info.node) if info.node else task.node
+        if info.deleting or task.evicted:
+            return TaskState.RELEASING, node
+        if info.node:
+            return _ON_A_NODE.get(info.phase, TaskState.UNKNOWN), node
+        if node:
+            return TaskState.BINDING, node
+        return TaskState.GATED if info.gated else TaskState.PENDING, None
+
+    def _observe(self, task: Task, state: TaskState, node: Node | None) -> None:
+        """A move that has really happened."""
+        job, uid = task.job, task.info.uid
+        if task.node and (node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)):
+            self.announce(Change.ROOM)
+        if task.state in ACTIVE and state in _LOST and job.info and job.info.min_member > 1:
+            job.vacancies[uid] = Vacancy(Task(replace(task.info, nominated_node=task.info.node), job), None)
+        if (vacancy := job.vacancies.get(uid)) and vacancy.since is None and state is not TaskState.RELEASING:
+            vacancy.since = self.now
+        self.move(task, state, node)
+        self.touch(job)
+
+    def _fill_vacancy(self, job: Job, role: str) -> None:
+        if filled := next((uid for uid, lost in job.vacancies.items() if lost.stand_in.info.role == role), None):
+            del job.vacancies[filled]
+
+    def _bind_failed(self, failure: BindFailed) -> None:
+        task = self.tasks.get(failure.uid)
+        if task is None or task.info.node or task.node is None:
+            return
+        count = task.setback.failures + 1 if task.setback else 1
+        backoff = min(self.retry_seconds * 2.0 ** min(count - 1, 32), LONGEST_BIND_BACKOFF_SECONDS)
+        wait = Wait(f"failed to bind to node {failure.node}: {failure.error}", Code.SCHEDULER_ERROR)
+        task.setback = Setback(count, self.now + backoff, wait)
+        self._observe(task, TaskState.RELEASING if task.info.deleting else TaskState.PENDING, None)
+
+    def _set_node(self, name: str, info: NodeInfo | None) -> None:
+        self.nodes.set_info(name, info)
+        self.queues_unreported = True
+        self.announce(Change.NODES)
+
+    def _set_group(self, key: Key, info: GroupInfo | None) -> None:
+        job = self._job(key)
+        if info is None:
+            job.admitted = job.started = False
+        elif job.info is None:
+            job.admitted = info.phase not in ("", PodGroupPhase.PENDING)
+            job.started = job.admitted and info.phase != PodGroupPhase.INQUEUE
+        elif replace(info, phase=job.info.phase) == job.info:
+            return
+        job.info = info
+        job.priority = self._priority_of(info)
+        self._move_to_queue(job, info.queue if info else None)
+        self.touch(job)
+
+    def _move_to_queue(self, job: Job, name: str | None) -> None:
+        if (old := job.in_queue) and old.name != name:
+            old.charge(job.charge, -1)
+            add(old.allocated, job.allocated, -1)
+            add(self.inqueue, job.charge.inqueue, -1)
+            del old.jobs[job]
+            job.in_queue, job.charge = None, NO_CHARGE
+            # Admission is the queue's to give.
+            job.admitted = job.started = False
+            self._queue_changed(old)
+        if name is not None and not job.in_queue:
+            job.in_queue = self.queues.setdefault(name, Queue(name))
+            job.in_queue.jobs[job] = None
+            add(job.in_queue.allocated, job.allocated)
+
+    def _recharge(self, job: Job) -> None:
+        old, new = job.charge, job.current_charge()
+        if old == new:
+            return
+        for charge, times in ((old, -1), (new, 1)):
+            job.queue.charge(charge, times)
+            add(self.inqueue, charge.inqueue, times)
+        job.charge, self.queues_unreported = new, True
+        if excess(old.request, new.request) or excess(old.committed, new.committed) or excess(old.claimed, new.claimed):
+            self.announce(Change.QUEUES)
+
+    def _set_queue(self, name: str, info: QueueInfo | None) -> None:
+        queue = self.queues.setdefault(name, Queue(name))
+        came_or_went, queue.info = (queue.info is None) != (info is None), info
+        for job in queue.jobs if came_or_went else ():
+            self.touch(job)
+        self._queue_changed(queue)
+
+    def _queue_changed(self, queue: Queue) -> None:
+        if not queue.info and not queue.jobs:
+            del self.queues[queue.name]
+        self.queues_unreported = True
+        self.announce(Change.QUEUES)
+
+    def _set_priorities(self, priorities: Priorities) -> None:
+        readability_changed, self.priorities = priorities.readable != self.priorities.readable, priorities
+        for job in self.jobs.values():
+            if readability_changed or job.priority != self._priority_of(job.info):
+                job.priority = self._priority_of(job.info)
+                self.touch(job)
+
+    def _priority_of(self, info: GroupInfo | None) -> int:
+        return self.priorities.values.get(info.priority_class if info else "", self.priorities.default)

@@ -1,0 +1,105 @@
+"""Words a job's state as the status of its PodGroup and the conditions of its pods."""
+
+from collections import Counter
+
+from pumice.api.podgroup import PodGroupPhase
+from pumice_scheduler.engine.decisions import GroupReport, PodReports
+from pumice_scheduler.engine.jobs import ACTIVE, READY, Job, Task, TaskState
+from pumice_scheduler.engine.obstacles import obstacle
+from pumice_scheduler.engine.policy import Policy
+from pumice_scheduler.engine.reasons import Code, Verdict, Wait, tally
+from pumice_scheduler.engine.state import State
+
+# Binding is told as Bound and gated as Pending, so that the text does not depend on the instant of the report.
+_STATE_NAMES = {state: state.name.capitalize() for state in TaskState if state is not TaskState.ABSENT} | {
+    TaskState.BINDING: "Bound",
+    TaskState.GATED: "Pending",
+}
+_NO_ACTION = Wait("no configured action places this pod: pods with requests need allocate, and others backfill")
+
+
+class JobStatus:
+    def __init__(self, state: State, policy: Policy, job: Job) -> None:
+        self._job, self._policy = job, policy
+        self._obstacle = obstacle(state, job)
+        self._ready = job.info is not None and bool(job.tasks) and policy.job_ready(job)
+        self._verdicts = self._find_verdicts()
+        self._waits = {task: self._own_wait(task) for task in sorted(job.unplaced, key=policy.task_order)}
+        self._summary = self._summarise() if job.info else ""
+
+    def of_pods(self) -> PodReports:
+        # A pod that was not tried shares the fate of its gang.
+        code = self._verdicts[0].cause.code if self._verdicts else Code.UNSCHEDULABLE
+        gangs = Wait(self._summary, code if code is Code.WAITING_FOR_QUEUE else Code.UNSCHEDULABLE)
+        return PodReports([(task.info, wait or gangs) for task, wait in self._waits.items()])
+
+    def of_group(self, *, urgent: bool = False) -> GroupReport:
+        job = self._job
+        return GroupReport(
+            group=job.spec,
+            phase=self._phase(),
+            running=job.count(TaskState.RUNNING),
+            succeeded=job.count(TaskState.SUCCEEDED),
+            failed=job.count(TaskState.FAILED),
+            has_pods=bool(job.tasks),
+            ready=self._ready,
+            why_not=self._why_not(),
+            admission_refusal=self._verdicts[0].cause.message if self._verdicts and not job.admitted else None,
+            samples=() if self._obstacle else self._policy.job_samples(job),
+            urgent=urgent,
+        )
+
+    def _find_verdicts(self) -> list[Verdict]:
+        job = self._job
+        if self._obstacle:
+            return [Verdict(self._obstacle)]
+        if job.verdicts:
+            return list(job.verdicts.values())
+        invalid = self._policy.job_valid(job) if job.tasks else None
+        return [Verdict(invalid or _NO_ACTION)] if invalid or job.unplaced else []
+
+    def _own_wait(self, task: Task) -> Wait | None:
+        if self._obstacle:
+            return self._obstacle
+        for verdict in self._verdicts:
+            if wait := verdict.by_pod.get(task.info.uid) or verdict.by_shape.get(task.shape):
+                return wait
+        return None
+
+    def _phase(self) -> PodGroupPhase:
+        job = self._job
+        if job.count(TaskState.RUNNING) and not self._ready:
+            return PodGroupPhase.UNKNOWN
+        if job.has_its_minimum:
+            return PodGroupPhase.RUNNING if job.count(ACTIVE) else PodGroupPhase.COMPLETED
+        return PodGroupPhase.INQUEUE if job.admitted else PodGroupPhase.PENDING
+
+    def _why_not(self) -> str | None:
+        job = self._job
+        if not job.tasks:
+            return self._verdicts[0].cause.message if self._verdicts else None
+        # Without a minimum a group is ready with nothing placed, and must still say why nothing is.
+        if self._ready and (job.count(READY) or not job.unplaced):
+            return None
+        placeable = sum(1 for wait in self._waits.values() if wait and wait.code is Code.SCHEDULABLE)
+        lacking = max(1, job.spec.min_member - job.count(READY) - placeable)
+        return f"{lacking}/{len(job.tasks)} tasks in gang unschedulable: {self._summary}"
+
+    def _summarise(self) -> str:
+        job = self._job
+        states: Counter[str] = Counter({"minAvailable": job.spec.min_member})
+        for state, name in _STATE_NAMES.items():
+            states[name] += job.count(state)
+        summary = f"pod group is {'ready' if self._ready else 'not ready'}, {tally(states)}"
+        if self._waits:
+            codes = Counter(str(wait.code if wait else Code.UNSCHEDULABLE) for wait in self._waits.values())
+            summary += f"; Pending: {tally(codes)}"
+        if not self._verdicts:
+            return summary
+        cause = self._verdicts[0].cause
+        origin = next(
+            (task for task, wait in self._waits.items() if wait is cause and wait is not self._obstacle), None
+        )
+        if origin:
+            return f"{summary}. Origin reason is {origin.info.key.name}: {cause.message}"
+        return f"{summary}. Cause: {cause.message}"

@@ -1,0 +1,82 @@
+"""`pumice-scheduler`."""
+
+import os
+import signal
+from argparse import Namespace
+from pathlib import Path
+
+from pumice.api.keys import DEFAULT_QUEUE, DEFAULT_SCHEDULER_NAME
+from pumice.runtime.endpoints import StartupError
+from pumice.runtime.flags import Flags
+from pumice.runtime.manager import Manager
+from pumice.runtime.service import run_service, service_flags
+from pumice_scheduler.shell.builtin_queues import BuiltinQueues
+from pumice_scheduler.shell.caches import Caches, Scope
+from pumice_scheduler.shell.configuration_file import ConfigurationFile
+from pumice_scheduler.shell.wiring import Scheduler
+
+_NO_SAMPLING = "every node is always considered"
+_NOT_IN_THIS_RELEASE = "this release of Pumice does not have the feature"
+_WITHOUT_EFFECT = {
+    "--minimum-feasible-nodes": _NO_SAMPLING,
+    "--minimum-percentage-nodes-to-find": _NO_SAMPLING,
+    "--percentage-nodes-to-find": _NO_SAMPLING,
+    "--node-worker-threads": "nodes need no workers",
+    "--resync-period": "caches stay right without a periodic resync",
+    "--resource-sync-timeout": "scheduling always waits for its caches, and /readyz says for which",
+    "--plugins-dir": "plugins are Python packages, found by entry point",
+    "--cache-dump-dir": _NOT_IN_THIS_RELEASE,
+    "--gate-removal-worker-num": _NOT_IN_THIS_RELEASE,
+    "--ignored-provisioners": _NOT_IN_THIS_RELEASE,
+    "--scheduler-sharding-name": _NOT_IN_THIS_RELEASE,
+}
+
+
+def scheduler_flags() -> Flags:
+    description = "Admits PodGroups to their queues and binds their pods, a gang at a time."
+    flags = service_flags("pumice-scheduler", description, metrics_address=":8080", lease_name="volcano")
+    flags.texts("--scheduler-name", [DEFAULT_SCHEDULER_NAME], "schedule the pods with this schedulerName")
+    flags.text("--scheduler-conf", None, "configuration file, which is read again when it changes")
+    flags.boolean("--disable-default-scheduler-config", False, "exit rather than run without that file")
+    flags.duration("--schedule-period", "1s", "wait before the first retry that no event announces")
+    flags.text("--default-queue", DEFAULT_QUEUE, "queue of the groups that name none; created if absent")
+    flags.boolean("--priority-class", True, "read PriorityClasses; if not, all jobs have priority 0")
+    flags.texts("--node-selector", [], "use only the nodes that have one of these labels, given as KEY:VALUE,...")
+    # Without shards, two schedulers that were meant to split the nodes would both fill all of them.
+    flags.text("--scheduler-sharding-mode", "none", "this release of Pumice has no node shards", choices=["none"])
+    flags.feature_gates({"PriorityClass": True})
+    for name, why in _WITHOUT_EFFECT.items():
+        flags.no_effect(name, why)
+    flags.no_effect("--enable-pprof", "pprof profiles Go programs", boolean=True)
+    flags.no_effect("--csi-storage", _NOT_IN_THIS_RELEASE, boolean=True)
+    flags.no_effect("--cache-dumper", _NOT_IN_THIS_RELEASE, boolean=True)
+    return flags
+
+
+def node_labels(selectors: list[str]) -> list[tuple[str, str]]:
+    pairs = [item.partition(":") for selector in selectors for item in selector.split(",") if item.strip()]
+    if faulty := next((key for key, colon, _ in pairs if not colon), None):
+        raise StartupError(f"--node-selector takes KEY:VALUE, not {faulty!r}")
+    return [(key.strip(), value.strip()) for key, _, value in pairs]
+
+
+def _setup(manager: Manager, options: Namespace) -> None:
+    if os.environ.get("MULTI_SCHEDULER_ENABLE") == "true":
+        raise StartupError("MULTI_SCHEDULER_ENABLE is not supported: the replicas would all fill the same nodes")
+    if options.schedule_period <= 0:
+        raise StartupError("--schedule-period must be positive")
+    names = options.scheduler_name
+    manager.events.component = names[0] if len(names) == 1 else DEFAULT_SCHEDULER_NAME
+    path = Path(options.scheduler_conf) if options.scheduler_conf else None
+    configuration = ConfigurationFile(path, required=options.disable_default_scheduler_config)
+    scope = Scope(names, options.default_queue, node_labels(options.node_selector))
+    caches = Caches.watch(manager, scope, priorities=options.priority_class and options.feature_gates["PriorityClass"])
+    Scheduler(manager, caches, configuration, options.schedule_period)
+    manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
+
+
+def main() -> None:
+    # Volcano dumps its cache on these, so a runbook may send them. By default they would end the process.
+    for number in (signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, signal.SIG_IGN)
+    run_service(scheduler_flags(), _setup)

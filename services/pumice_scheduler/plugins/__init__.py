@@ -1,0 +1,1 @@
+"""The policies that the configuration lists under `tiers`."""

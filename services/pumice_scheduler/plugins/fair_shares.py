@@ -1,0 +1,33 @@
+"""Divides one resource among queues by weight."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Claim(NamedTuple):
+    weight: int
+    floor: int
+    """The queue's guarantee, which it gets whether it asks or not."""
+    ceiling: int
+    """The most that it asks for and may have."""
+
+
+def divide(total: int, claims: Sequence[Claim]) -> list[float]:
+    """In rounds: what is left goes by weight to the queues that can still take more."""
+    shares = [0.0] * len(claims)
+    taking = list(range(len(claims)))
+    remaining = float(total)
+    while taking:
+        weights = sum(claims[index].weight for index in taking)
+        for index in taking:
+            weight, floor, ceiling = claims[index]
+            shares[index] = max(floor, min(shares[index] + remaining * weight / weights, ceiling))
+        remaining = total - sum(shares)
+        unsated = [index for index in taking if shares[index] < claims[index].ceiling]
+        # If nobody reached a ceiling, everything was handed out.
+        if remaining <= 0 or len(unsated) == len(taking):
+            break
+        taking = unsated
+    # A rounding error must not cost a queue its last pod.
+    return [round(share) if math.isclose(share, round(share), rel_tol=1e-12) else share for share in shares]

@@ -1,0 +1,120 @@
+"""What the scheduler watches, and how little it keeps of each object."""
+
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pumice.api.kinds import NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
+from pumice.api.objects import JsonObject
+from pumice.api.podgroup import PodGroup, PodGroupStatus
+from pumice.api.queue import Queue
+from pumice.api.resources import Amounts, parse_resources
+from pumice.kube.informer import Informer
+from pumice.runtime.manager import Manager
+from pumice_scheduler.engine.inputs import GroupInfo, NodeInfo, PodInfo, Priorities, QueueInfo
+
+
+class Unscheduled(NamedTuple):
+    """A pod's PodScheduled=False condition."""
+
+    reason: str
+    message: str
+
+
+# Each view pairs what the engine reads with the status that the writers compare with.
+class PodView(NamedTuple):
+    info: PodInfo
+    condition: Unscheduled | None
+
+
+class GroupView(NamedTuple):
+    info: GroupInfo
+    status: PodGroupStatus
+
+
+class QueueView(NamedTuple):
+    info: QueueInfo
+    allocated: Amounts
+
+
+class NodeView(NamedTuple):
+    info: NodeInfo
+
+
+class PriorityClassView(NamedTuple):
+    value: int
+    is_default: bool
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which part of the cluster is ours."""
+
+    scheduler_names: Collection[str]
+    default_queue: str
+    node_labels: Collection[tuple[str, str]]
+    """A node needs any one of these; empty for all nodes."""
+
+    def pod(self, raw: JsonObject) -> PodView | None:
+        """Every pod on a node uses its resources, whoever put it there."""
+        if raw["spec"].get("nodeName"):
+            return PodView(PodInfo.of(raw), None)
+        if raw["spec"].get("schedulerName") in self.scheduler_names:
+            return PodView(PodInfo.of(raw), _unscheduled(raw.get("status") or {}))
+        return None
+
+    def group(self, raw: JsonObject) -> GroupView:
+        group = PodGroup.model_validate(raw)
+        return GroupView(GroupInfo.of(group, self.default_queue), group.status)
+
+    def node(self, raw: JsonObject) -> NodeView | None:
+        labels: Mapping[str, str] = raw["metadata"].get("labels") or {}
+        if self.node_labels and not any(labels.get(key) == value for key, value in self.node_labels):
+            return None
+        return NodeView(NodeInfo.of(raw))
+
+
+@dataclass(frozen=True)
+class Caches:
+    pods: Informer[PodView]
+    nodes: Informer[NodeView]
+    groups: Informer[GroupView]
+    queues: Informer[QueueView]
+    priority_classes: Informer[PriorityClassView] | None
+    """None when priorities are switched off."""
+
+    @classmethod
+    def watch(cls, manager: Manager, scope: Scope, *, priorities: bool) -> "Caches":
+        return cls(
+            manager.informer(POD, scope.pod),
+            manager.informer(NODE, scope.node),
+            manager.informer(POD_GROUP, scope.group),
+            manager.informer(QUEUE, _queue),
+            manager.informer(PRIORITY_CLASS, _priority_class) if priorities else None,
+        )
+
+    def priorities(self) -> Priorities:
+        if self.priority_classes is None:
+            return Priorities({})
+        return Priorities(
+            {key.name: view.value for key, view in self.priority_classes.items()},
+            min((view.value for view in self.priority_classes.values() if view.is_default), default=0),
+            self.priority_classes.available,
+        )
+
+
+def _unscheduled(status: JsonObject) -> Unscheduled | None:
+    for condition in status.get("conditions", ()):
+        if condition["type"] == "PodScheduled" and condition["status"] == "False":
+            return Unscheduled(sys.intern(condition.get("reason", "")), sys.intern(condition.get("message", "")))
+    return None
+
+
+def _queue(raw: JsonObject) -> QueueView:
+    queue = Queue.model_validate(raw)
+    return QueueView(QueueInfo.of(queue), parse_resources(queue.status.allocated))
+
+
+def _priority_class(raw: JsonObject) -> PriorityClassView:
+    return PriorityClassView(raw.get("value", 0), raw.get("globalDefault", False))

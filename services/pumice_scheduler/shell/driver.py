@@ -1,0 +1,108 @@
+"""Feeds the engine from the caches, and runs its cycles off the event loop."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import structlog
+
+from pumice.api.objects import Key
+from pumice.runtime.component import Component
+from pumice_scheduler.engine.configuration import Configuration
+from pumice_scheduler.engine.cycle import Emit
+from pumice_scheduler.engine.decisions import Decision
+from pumice_scheduler.engine.engine import Engine
+from pumice_scheduler.engine.inputs import Removed, Update
+from pumice_scheduler.shell import metrics
+from pumice_scheduler.shell.caches import Caches, GroupView, NodeView, PodView, QueueView
+from pumice_scheduler.shell.configuration_file import ConfigurationFile
+
+log = structlog.get_logger()
+
+_View = PodView | NodeView | GroupView | QueueView
+
+
+class Driver(Component):
+    """Only the engine's thread touches its state. Updates reach it through the inbox, between cycles."""
+
+    kind = "loop"
+
+    def __init__(self, caches: Caches, configuration: ConfigurationFile, retry_seconds: float, obey: Emit) -> None:
+        super().__init__("scheduling")
+        self._obey = obey
+        self._caches, self._configuration, self._retry_seconds = caches, configuration, retry_seconds
+        self._inbox: list[Update] = []
+        self._news = asyncio.Event()
+        self._cycle_started: float | None = None
+        self._informers = caches.queues, caches.nodes, caches.groups, caches.pods
+        for informer in self._informers:
+            self.needs(informer)
+        if caches.priority_classes:
+            self.needs(caches.priority_classes, required=False)
+        configuration.on_change = self._news.set
+
+    def tell(self, update: Update) -> None:
+        self._inbox.append(update)
+        self._news.set()
+
+    def busy_seconds(self) -> float:
+        return time.monotonic() - self._cycle_started if self._cycle_started else 0.0
+
+    async def run(self) -> None:
+        await self.caches_ready()
+        self._follow_caches()
+        loop = asyncio.get_running_loop()
+        engine = Engine(self._configuration.current, self._retry_seconds)
+
+        def emit(decision: Decision) -> None:
+            loop.call_soon_threadsafe(self._obey, decision)
+
+        with ThreadPoolExecutor(1, "engine") as thread:
+            while True:
+                self._news.clear()
+                updates, self._inbox = self._inbox, []
+                self._cycle_started = time.monotonic()
+                # Without a required cache the state is kept current, but nothing is decided on it.
+                work = engine, self._configuration.current, updates, None if self.waiting_for() else emit
+                deadline = await loop.run_in_executor(thread, _step, *work)
+                self._cycle_started = None
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None if deadline is None else deadline - time.time()):
+                        await self._news.wait()
+
+    def resync(self) -> None:
+        self._news.set()
+
+    def _follow_caches(self) -> None:
+        """A standby keeps only its caches warm. The state is built from them when it takes over."""
+        self._tell_priorities()
+        if classes := self._caches.priority_classes:
+            classes.subscribe(lambda *_: self._tell_priorities())
+            classes.on_state_change(self._tell_priorities)
+        for informer in self._informers:
+            self._inbox += [view.info for view in informer.values()]
+            informer.subscribe(self._changed)
+
+    def _tell_priorities(self) -> None:
+        self.tell(self._caches.priorities())
+
+    def _changed(self, _: Key, old: _View | None, new: _View | None) -> None:
+        if new is None:
+            assert old is not None
+            self.tell(Removed(old.info))
+        elif old is None or old.info != new.info:
+            self.tell(new.info)
+
+
+def _step(engine: Engine, configuration: Configuration, updates: list[Update], emit: Emit | None) -> float | None:
+    """Runs in the engine's thread. Returns when to run again if nothing happens."""
+    if configuration is not engine.configuration:
+        engine.configure(configuration)
+    engine.apply(updates, time.time())
+    if emit is None:
+        return None
+    for job, error in engine.run_cycle(emit).faults:
+        log.error("a job's turn failed", job=str(job.key), exc_info=error)
+    metrics.observe_laps(engine.stopwatch.laps)
+    return engine.next_deadline()
