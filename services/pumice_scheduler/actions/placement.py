@@ -99,14 +99,15 @@ class Placement:
         if len(self._twins) < 2:
             return
         needed, optional = _split_by_need(self._job, tasks)
-        room = {shape: self._cycle.search.room_for(shape) for shape in self._twins}
-        if any(room[shape] < count for shape, count in Counter(task.shape for task in needed).items()):
+        search = self._cycle.search
+        if any(search.room_for(shape) < count for shape, count in Counter(task.shape for task in needed).items()):
             return
         size = {shape: dominant_share(shape.requests, self._cycle.state.nodes.total) for shape in self._twins}
         optional.sort(key=lambda task: size[task.shape])
         largest_first = sorted(needed, key=lambda task: -size[task.shape])
         yield largest_first + optional, Aim.TIGHTEST
-        fussiest_first = sorted(largest_first, key=lambda task: room[task.shape])
+        choice = {shape: search.fitting_nodes(shape) for shape in self._twins}
+        fussiest_first = sorted(largest_first, key=lambda task: choice[task.shape])
         if fussiest_first != largest_first:
             yield fussiest_first + optional, Aim.TIGHTEST
 
@@ -150,7 +151,7 @@ class Placement:
         if not wait and not self._job.mending and policy.queue_overused(self._job.queue):
             wait = _OVERUSED
         # On a full cluster every queue is at its share. The lack of nodes is then the more useful thing to hear.
-        if wait and wait.code is Code.UNSCHEDULABLE and not search.fits_anywhere(task.shape):
+        if wait and wait.code is Code.UNSCHEDULABLE and not search.fitting_nodes(task.shape):
             return search.why_not(task.shape)
         return wait
 

@@ -65,8 +65,8 @@ class NodeSearch:
         plan.stamp = self._table.stamp
         return True
 
-    def fits_anywhere(self, shape: Shape) -> bool:
-        return bool((self.rankings.of(shape).ranks > FITS).any())
+    def fitting_nodes(self, shape: Shape) -> int:
+        return int(np.count_nonzero(self.rankings.of(shape).ranks > FITS))
 
     def room_for(self, shape: Shape) -> int:
         """No more than this many pods of the shape can be placed."""

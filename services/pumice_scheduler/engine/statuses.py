@@ -24,13 +24,13 @@ class JobStatus:
         self._obstacle = obstacle(state, job)
         self._ready = job.info is not None and bool(job.tasks) and policy.job_ready(job)
         self._verdicts = self._find_verdicts()
+        self._code = self._verdicts[0].cause.code if self._verdicts else Code.UNSCHEDULABLE
         self._waits = {task: self._own_wait(task) for task in sorted(job.unplaced, key=policy.task_order)}
         self._summary = self._summarise() if job.info else ""
 
     def of_pods(self) -> PodReports:
         # A pod that was not tried shares the fate of its gang.
-        code = self._verdicts[0].cause.code if self._verdicts else Code.UNSCHEDULABLE
-        gangs = Wait(self._summary, code if code is Code.WAITING_FOR_QUEUE else Code.UNSCHEDULABLE)
+        gangs = Wait(self._summary, self._code)
         return PodReports([(task.info, wait or gangs) for task, wait in self._waits.items()])
 
     def of_group(self, *, urgent: bool = False) -> GroupReport:
@@ -92,7 +92,7 @@ class JobStatus:
             states[name] += job.count(state)
         summary = f"pod group is {'ready' if self._ready else 'not ready'}, {tally(states)}"
         if self._waits:
-            codes = Counter(str(wait.code if wait else Code.UNSCHEDULABLE) for wait in self._waits.values())
+            codes = Counter(str(wait.code if wait else self._code) for wait in self._waits.values())
             summary += f"; Pending: {tally(codes)}"
         if not self._verdicts:
             return summary
