@@ -17,20 +17,18 @@ class Overcommit(Plugin):
         self._factor = factor if factor >= 1 else _DEFAULT_FACTOR
 
     def job_enqueueable(self, job: Job) -> Vote | Wait:
-        needs = {name: need for name, need in job.spec.min_resources.items() if name != PODS}
-        short = {name: room for name, need in needs.items() if need > (room := self._room(name))}
-        if not short:
+        figures = {}
+        for name, need in job.spec.min_resources.items():
+            total, taken = self.state.nodes.total.get(name, 0), self._taken(name)
+            # The tolerance keeps 1.2 x 5 cards at 6.
+            if name != PODS and taken + need > self._factor * total + 1e-6:
+                asked, gone, whole = (quantity(name, amount) for amount in (need, taken, total))
+                figures[name] = f"{asked} {name} ({gone} of the cluster's {whole} are in use or promised)"
+        if not figures:
             return Vote.PERMIT
-        overused = ", ".join(f"overused {name}" for name in short)
-        figures = " and ".join(
-            f"{quantity(name, needs[name])} {name} (there is room to admit {quantity(name, max(0, room))})"
-            for name, room in short.items()
-        )
-        message = f"resource in cluster is overused: {overused}. The job needs {figures}."
+        overused = ", ".join(f"overused {name}" for name in figures)
+        message = f"resource in cluster is overused: {overused}. The job needs {' and '.join(figures.values())}."
         return Wait(message, ends_on=Change.ROOM | Change.NODES | Change.QUEUES)
 
-    def _room(self, name: str) -> int:
-        nodes = self.state.nodes
-        used = float(nodes.view().used(name).sum(dtype=float))
-        # The tolerance keeps 1.2 x 5 cards at 6.
-        return int(self._factor * nodes.total.get(name, 0) - used + 1e-6) - self.state.inqueue.get(name, 0)
+    def _taken(self, name: str) -> int:
+        return int(self.state.nodes.view().used(name).sum(dtype=float)) + self.state.inqueue.get(name, 0)

@@ -4,13 +4,14 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
 
 from pumice.api.kinds import POD, POD_GROUP
 from pumice.api.objects import JsonObject, format_time
 from pumice.kube.client import Client, PatchType
-from pumice.kube.errors import ApiError, Conflict, Invalid, KubeError, NotFound
+from pumice.kube.errors import ApiError, Conflict, Invalid, KubeError, NotFound, NotLeader
 from pumice.kube.events import EventRecorder, Subject
 from pumice.kube.pacing import Traffic, doubling_delay, jittered
 from pumice.runtime.component import Component
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 
 _WORKERS = 32
 _ATTEMPTS = 3
+_DRAIN_SECONDS = 5.0
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.1, 5.0
 
 
@@ -47,18 +49,27 @@ class Binder(Component):
         async with asyncio.TaskGroup() as workers:
             for _ in range(_WORKERS):
                 workers.create_task(self._work())
+            try:
+                await asyncio.Future()
+            finally:
+                # Stopping in the middle of a gang would leave it partly bound until another leader mends it.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._queue.join(), _DRAIN_SECONDS)
 
     async def _work(self) -> None:
         while True:
             order = await self._queue.get()
             with self.traffic:
                 await (self._evict(order) if isinstance(order, Evict) else self._bind(*order))
+            self._queue.task_done()
 
     async def _bind(self, pod: PodInfo, node: str) -> None:
         started = time.time()
         for attempt in itertools.count(1):
             try:
                 await self._client.bind(pod.key, pod.uid, node)
+            except NotLeader:
+                return  # the process is ending
             except KubeError as error:
                 refused = isinstance(error, ApiError) and error.code < 500
                 # The bind may have worked all the same, so its room is given up only once we have looked.
