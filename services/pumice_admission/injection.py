@@ -13,9 +13,9 @@ from pumice.api.objects import JsonObject, Key
 from pumice.kube.errors import NotFound
 from pumice.runtime.controller import Controller, Result
 from pumice.runtime.manager import Manager
+from pumice.runtime.tls import CertificateFiles
 from pumice_admission.hooks import Hook
 from pumice_admission.registration import encode_bundle
-from pumice_admission.tls import CertificateFiles
 
 log = structlog.get_logger()
 

@@ -1,7 +1,6 @@
 """The `pumice-admission` command."""
 
 from argparse import Namespace
-from pathlib import Path
 
 import structlog
 
@@ -12,13 +11,13 @@ from pumice.runtime.endpoints import StartupError
 from pumice.runtime.flags import Address, Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
+from pumice.runtime.tls import certificate_files
 from pumice_admission.hooks import HOOKS, Hook
 from pumice_admission.injection import CaInjector
 from pumice_admission.lookups import Lookups
 from pumice_admission.reviewer import Reviewer
 from pumice_admission.rules.queue import QueuePolicy
 from pumice_admission.server import WebhookServer
-from pumice_admission.tls import CertificateFiles
 
 log = structlog.get_logger()
 
@@ -56,8 +55,7 @@ def setup(manager: Manager, options: Namespace) -> None:
     if options.port > _HIGHEST_PORT:
         raise StartupError(f"--port must be at most {_HIGHEST_PORT}")
     hooks = _enabled_hooks(options.enabled_admission)
-    authority = Path(options.ca_cert_file) if options.ca_cert_file else None
-    files = CertificateFiles(Path(options.tls_cert_file), Path(options.tls_private_key_file), authority)
+    files = certificate_files(manager, options, core=True)
 
     queues = manager.informer(kinds.QUEUE, Queue.model_validate)
     policy = QueuePolicy(
@@ -71,8 +69,7 @@ def setup(manager: Manager, options: Namespace) -> None:
     server.needs(queues)
 
     manager.add(server)
-    manager.add(files)
-    if authority:
+    if options.ca_cert_file:
         manager.add(CaInjector(manager, hooks, files))
 
 

@@ -1,7 +1,6 @@
 """The HTTPS server that the API server sends its reviews to."""
 
 import asyncio
-import logging
 import ssl
 from collections.abc import Iterable
 from functools import partial
@@ -10,8 +9,6 @@ from http import HTTPStatus
 import orjson
 import structlog
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
-from aiohttp.log import server_logger
 from prometheus_client import Counter, Histogram
 
 from pumice.api.objects import JsonObject
@@ -56,7 +53,6 @@ class WebhookServer(Component):
         self._application.add_routes(web.post(hook.path, partial(self._serve, hook)) for hook in hooks)
 
     async def run(self) -> None:
-        server_logger.addFilter(_is_our_fault)
         async with listening(self._application, self._address, self._tls, drain_seconds=self._drain_seconds):
             self._listening = True
             log.info("serving admission reviews", address=str(self._address))
@@ -93,11 +89,6 @@ class WebhookServer(Component):
         # Only the number of faults is logged, since their text quotes the manifest.
         log.debug("review answered", path=hook.path, uid=request.uid, faults=len(verdict.faults))
         return "denied" if verdict.faults else "allowed", review
-
-
-def _is_our_fault(record: logging.LogRecord) -> bool:
-    """aiohttp answers broken HTTP with a 400, and then logs a traceback that quotes the request."""
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError))
 
 
 async def _receive(http_request: web.Request) -> Request:

@@ -7,10 +7,10 @@ import pytest
 from cryptography import x509
 
 from pumice.runtime.endpoints import StartupError
+from pumice.runtime.tls import CertificateFiles
 from pumice_admission.certificates import issue_client, issue_serving, make_authority
 from pumice_admission.injection import trusting
 from pumice_admission.registration import encode_bundle
-from pumice_admission.tls import CertificateFiles
 
 AUTHORITY, OTHER = make_authority("ours"), make_authority("other")
 

@@ -7,14 +7,13 @@ from enum import StrEnum
 from typing import Any, Self
 from urllib.parse import urlencode
 
-import orjson
-
 from pumice.api.kinds import EVENT, POD, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.config import Cluster
-from pumice.kube.errors import KubeError, Unreachable, error_from_status
+from pumice.kube.errors import error_from_status
 from pumice.kube.pacing import TokenBucket, Traffic
 from pumice.kube.transport import Transport
+from pumice.kube.wire import LineSplitter, decode, encode
 
 # Priority and fairness may queue a request for 15 s before it starts.
 REQUEST_SECONDS = 30.0
@@ -25,47 +24,21 @@ Query = Mapping[str, str | int | None]
 
 class PatchType(StrEnum):
     MERGE = "application/merge-patch+json"
-    JSON = "application/json-patch+json"
     STRATEGIC = "application/strategic-merge-patch+json"
-    APPLY = "application/apply-patch+yaml"
-
-
-class LineSplitter:
-    """Cuts a stream into whole lines. A watch event is one line of any length, too long for aiohttp's own reader."""
-
-    def __init__(self) -> None:
-        self._unfinished: list[bytes] = []
-
-    def feed(self, chunk: bytes) -> list[bytes]:
-        *lines, rest = chunk.split(b"\n")
-        if lines:
-            lines[0] = b"".join([*self._unfinished, lines[0]])
-            self._unfinished.clear()
-        self._unfinished.append(rest)
-        return [line for line in lines if line]
 
 
 class Client:
     """Use as `async with Client(cluster) as client`. Every call has a deadline and raises only KubeError."""
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        *,
-        agent: str = "pumice",
-        qps: float = 0,
-        burst: int = 0,
-        timeout: float = REQUEST_SECONDS,
-    ) -> None:
+    def __init__(self, cluster: Cluster, *, agent: str = "pumice", qps: float = 0, burst: int = 0) -> None:
         self.writes = Traffic()
         """Every write but those of events, which give way to them."""
-        self._timeout = timeout
         self._transport = Transport(cluster, agent, TokenBucket(qps, max(burst or qps, 1)) if qps > 0 else None)
 
     async def __aenter__(self) -> Self:
         try:
             await self._transport.check_credentials()
-        except KubeError:
+        except BaseException:
             await self.close()
             raise
         return self
@@ -80,8 +53,8 @@ class Client:
         """Call `check` just before every write from now on. It stops the write by raising."""
         self._transport.before_write = check
 
-    async def get(self, kind: Kind, key: Key, *, subresource: str = "") -> JsonObject:
-        return await self.request("GET", kind.path(*key, subresource))
+    async def get(self, kind: Kind, key: Key) -> JsonObject:
+        return await self.request("GET", kind.path(*key))
 
     async def list(
         self, kind: Kind, namespace: str = "", *, label_selector: str = "", field_selector: str = ""
@@ -106,15 +79,13 @@ class Client:
             if not query["continue"]:
                 return
 
-    async def watch(
-        self, kind: Kind, namespace: str, query: Query, *, silence: float
-    ) -> AsyncGenerator[builtins.list[JsonObject]]:
+    async def watch(self, kind: Kind, query: Query, *, silence: float) -> AsyncGenerator[builtins.list[JsonObject]]:
         """Yield events in the batches in which they arrive; the first is empty. An ERROR event is raised."""
-        target = _target(kind.path(namespace), {**query, "watch": "true", "allowWatchBookmarks": "true"})
+        target = _target(kind.path(), {**query, "watch": "true", "allowWatchBookmarks": "true"})
         lines = LineSplitter()
         async with aclosing(self._transport.stream(target, silence)) as chunks:
             async for chunk in chunks:
-                events = [_decode(line) for line in lines.feed(chunk)]
+                events = [decode(line) for line in lines.feed(chunk)]
                 if events and events[-1]["type"] == "ERROR":
                     yield events[:-1]
                     raise error_from_status(events[-1]["object"])
@@ -131,7 +102,7 @@ class Client:
         self,
         kind: Kind,
         key: Key,
-        body: JsonObject | builtins.list[JsonObject],
+        body: JsonObject,
         *,
         subresource: str = "",
         patch_type: PatchType = PatchType.MERGE,
@@ -158,10 +129,9 @@ class Client:
         }
         return await self._write(kind, "DELETE", kind.path(*key), options)
 
-    async def bind(self, key: Key, uid: str, node: str, annotations: Mapping[str, str] | None = None) -> None:
+    async def bind(self, key: Key, uid: str, node: str) -> None:
         """Raises Conflict if the pod is bound already, even to this node and by an earlier attempt of ours."""
-        metadata = {"name": key.name, "uid": uid, "annotations": annotations}
-        binding = {"metadata": metadata, "target": {"kind": "Node", "name": node}}
+        binding = {"metadata": {"name": key.name, "uid": uid}, "target": {"kind": "Node", "name": node}}
         await self._write(POD, "POST", POD.path(*key, "binding"), binding)
 
     async def request(
@@ -175,12 +145,12 @@ class Client:
     ) -> JsonObject:
         """Any call that answers in JSON."""
         headers = {"Accept": "application/json", "Content-Type": content_type}
-        data = None if body is None else orjson.dumps(body)
-        return _decode(await self._transport.send(method, _target(path, query), data, headers, self._timeout))
+        data = None if body is None else encode(body)
+        return decode(await self._transport.send(method, _target(path, query), data, headers, REQUEST_SECONDS))
 
     async def read_text(self, path: str) -> str:
         """A GET that does not answer in JSON, such as /readyz."""
-        return (await self._transport.send("GET", path, None, {}, self._timeout)).decode(errors="replace")
+        return (await self._transport.send("GET", path, None, {}, REQUEST_SECONDS)).decode(errors="replace")
 
     async def _write(
         self,
@@ -200,11 +170,3 @@ class Client:
 def _target(path: str, query: Query | None) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "")} if query else None
     return f"{path}?{urlencode(given)}" if given else path
-
-
-def _decode(data: bytes) -> JsonObject:
-    try:
-        decoded: JsonObject = orjson.loads(data)
-    except orjson.JSONDecodeError as error:
-        raise Unreachable(f"the answer is not JSON, so it is not the API server's: {error}") from None
-    return decoded

@@ -9,6 +9,7 @@ import yaml
 
 from pumice.api.objects import JsonObject
 from pumice.kube.errors import ConfigError
+from pumice.kube.proxy import is_http_url
 
 SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -29,29 +30,38 @@ class Cluster:
     client_certificate: Material = field(default=None, repr=False)
     client_key: Material = field(default=None, repr=False)
     login: JsonObject | None = field(default=None, repr=False)
-    """The kubeconfig's user entry, if it names an exec plugin, an auth provider or a password."""
+    """The kubeconfig's user entry, if it names an exec plugin or an auth provider."""
 
 
-def load_cluster(
-    kubeconfig: str | Path | None = None, master: str | None = None, context: str | None = None
-) -> Cluster:
+class _Loader(yaml.CSafeLoader):
+    """A kubeconfig has no numbers or dates, so a name or a token that looks like one stays as it was typed."""
+
+
+for _tag in ("int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def load_cluster(kubeconfig: str | Path | None = None, master: str | None = None) -> Cluster:
     """Search in the usual order: the given file, $KUBECONFIG, the pod's service account, ~/.kube/config."""
     listed = [Path(path).expanduser() for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
     at_home = Path("~/.kube/config").expanduser()
     if kubeconfig:
-        cluster = _from_kubeconfigs([Path(kubeconfig).expanduser()], context)
+        cluster = _from_kubeconfigs([Path(kubeconfig).expanduser()])
     elif listed:
-        cluster = _from_kubeconfigs([path for path in listed if path.exists()] or listed, context)
+        cluster = _from_kubeconfigs([path for path in listed if path.exists()] or listed)
     elif "KUBERNETES_SERVICE_HOST" in os.environ:
         cluster = _from_service_account()
     elif at_home.exists():
-        cluster = _from_kubeconfigs([at_home], context)
+        cluster = _from_kubeconfigs([at_home])
     elif master:
         cluster = Cluster(master)
     else:
         raise ConfigError("no cluster to talk to: pass --kubeconfig, set KUBECONFIG, or run inside a pod")
     server = (master or cluster.server).rstrip("/")
-    return replace(cluster, server=server if "://" in server else f"https://{server}")
+    server = server if "://" in server else f"https://{server}"
+    if not is_http_url(server) or "@" in server:
+        raise ConfigError("the API server's address must have the form https://HOST[:PORT][/PATH]")
+    return replace(cluster, server=server)
 
 
 def _from_service_account() -> Cluster:
@@ -60,7 +70,7 @@ def _from_service_account() -> Cluster:
     return Cluster(server, ca=SERVICE_ACCOUNT_FOLDER / "ca.crt", token=SERVICE_ACCOUNT_FOLDER / "token")
 
 
-def _from_kubeconfigs(paths: list[Path], context_name: str | None) -> Cluster:
+def _from_kubeconfigs(paths: list[Path]) -> Cluster:
     files = {path: _read_kubeconfig(path) for path in paths}
     where = ", ".join(map(str, paths))
 
@@ -72,7 +82,7 @@ def _from_kubeconfigs(paths: list[Path], context_name: str | None) -> Cluster:
                     return entry.get(section) or {}, path.absolute().parent
         raise ConfigError(f"{where}: there is no {section} named {name!r}")
 
-    context_name = context_name or next(filter(None, (file.get("current-context") for file in files.values())), None)
+    context_name = next(filter(None, (file.get("current-context") for file in files.values())), None)
     if not context_name:
         raise ConfigError(f"{where}: no current-context is set")
     try:
@@ -80,9 +90,9 @@ def _from_kubeconfigs(paths: list[Path], context_name: str | None) -> Cluster:
         cluster, cluster_folder = find("cluster", context["cluster"])
         user, user_folder = find("user", context["user"]) if context.get("user") else ({}, cluster_folder)
         return Cluster(
-            server=cluster["server"],
+            server=cluster["server"].strip(),
             ca=_material(cluster, "certificate-authority", cluster_folder),
-            insecure=cluster.get("insecure-skip-tls-verify") is True,
+            insecure=cluster.get("insecure-skip-tls-verify") in (True, "true"),
             tls_server_name=cluster.get("tls-server-name"),
             proxy_url=cluster.get("proxy-url"),
             token=_token(user, user_folder),
@@ -98,7 +108,7 @@ def _from_kubeconfigs(paths: list[Path], context_name: str | None) -> Cluster:
 
 def _read_kubeconfig(path: Path) -> JsonObject:
     try:
-        content = yaml.safe_load(path.read_bytes())
+        content = next(filter(None, yaml.load_all(path.read_bytes(), _Loader)), None)
     except OSError as error:
         raise ConfigError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
     except yaml.YAMLError as error:
@@ -123,9 +133,21 @@ def _token(user: JsonObject, folder: Path) -> Material:
 
 
 def _login(user: JsonObject, folder: Path) -> JsonObject | None:
-    if user.keys() & {"as", "as-groups"}:
-        raise ValueError("impersonation (as, as-groups) is not supported")
-    login = {name: user[name] for name in ("exec", "auth-provider", "username", "password") if user.get(name)}
-    if "exec" in login and os.sep in login["exec"]["command"]:
-        login["exec"] = {**login["exec"], "command": str(folder / login["exec"]["command"])}
-    return login or None
+    if unsupported := [name for name in ("as", "as-groups", "password") if user.get(name)]:
+        raise ValueError(f"the user's {unsupported[0]!r} is not supported")
+    if user.get("token") or user.get("tokenFile"):
+        return None
+    if plugin := user.get("exec"):
+        command = plugin["command"]
+        complete = {
+            "apiVersion": plugin.get("apiVersion"),
+            "command": str(folder / command) if os.sep in command else command,
+            "args": [_as_text(argument) for argument in plugin.get("args") or ()],
+            "env": {variable["name"]: _as_text(variable["value"]) for variable in plugin.get("env") or ()},
+        }
+        return {"exec": complete}
+    return {"auth-provider": {**user["auth-provider"]}} if user.get("auth-provider") else None
+
+
+def _as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

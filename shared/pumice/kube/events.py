@@ -81,18 +81,24 @@ class EventRecorder:
         if tally := self._waiting.get(occurrence):
             tally.count += 1
             tally.last_at = now
-        elif self._queue.full():
+        else:
+            self._enqueue(occurrence, _Tally(1, now, now))
+
+    def _enqueue(self, occurrence: _Occurrence, tally: _Tally) -> None:
+        if self._queue.full():
             DROPPED.labels("queue full").inc()
         else:
-            self._waiting[occurrence] = _Tally(1, now, now)
+            self._waiting[occurrence] = tally
             self._queue.put_nowait(occurrence)
 
     async def _write_for_ever(self) -> None:
         while True:
             occurrence = await self._queue.get()
+            await self._client.writes.lull(_PATIENCE_SECONDS)
+            # The tally stays in place during the write, or another writer would make a second Event of a repeat.
+            tally = self._waiting[occurrence]
+            count = tally.count
             try:
-                await self._client.writes.lull(_PATIENCE_SECONDS)
-                tally = self._waiting.pop(occurrence)
                 if self._is_allowed(occurrence.subject.uid):
                     await self._write(occurrence, tally)
                 else:
@@ -100,8 +106,13 @@ class EventRecorder:
             except KubeError as error:
                 DROPPED.labels("refused").inc()
                 log.debug("event not written", reason=occurrence.reason, error=str(error))
-            finally:
-                self._queue.task_done()
+            except Exception:
+                DROPPED.labels("refused").inc()
+                log.exception("event not written", reason=occurrence.reason)
+            del self._waiting[occurrence]
+            if tally.count > count:
+                self._enqueue(occurrence, _Tally(tally.count - count, tally.first_at, tally.last_at))
+            self._queue.task_done()
 
     def _is_allowed(self, uid: str) -> bool:
         allowance = self._allowances.setdefault(uid, TokenBucket(_OBJECT_RATE, _OBJECT_BURST))

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 
+import structlog
+
 from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject
 from pumice.kube.client import Client, PatchType
 from pumice.kube.listwatch import CacheState, ListWatch, Source, Timing
 from pumice.kube.store import Entry, Projection, Store, T
+
+log = structlog.get_logger()
 
 
 class Informer(Store[T]):
@@ -18,8 +22,6 @@ class Informer(Store[T]):
         kind: Kind,
         project: Projection[T],
         *,
-        namespace: str = "",
-        label_selector: str = "",
         field_selector: str = "",
         timing: Timing | None = None,
     ) -> None:
@@ -27,8 +29,7 @@ class Informer(Store[T]):
         self.kind = kind
         self._client = client
         self._state_handlers: list[Callable[[], None]] = []
-        source = Source(kind, namespace, label_selector, field_selector)
-        self.feed = ListWatch(client, source, self, self._state_changed, timing or Timing())
+        self.feed = ListWatch(client, Source(kind, field_selector), self, self._state_changed, timing or Timing())
 
     def __bool__(self) -> bool:
         """An empty cache is still a cache."""
@@ -60,4 +61,7 @@ class Informer(Store[T]):
 
     def _state_changed(self) -> None:
         for handler in self._state_handlers:
-            handler()
+            try:
+                handler()
+            except Exception:
+                log.exception("cache handler failed", resource=self.kind.resource)

@@ -64,7 +64,10 @@ class LeaderElector:
         while True:
             await asyncio.sleep(min(self.settings.retry_period, self._leading_until - time.monotonic()))
             self.check()
+            deadline = self._leading_until
             await self._attempt()
+            if time.monotonic() >= deadline:  # too late: writes were withheld meanwhile, and another may have led
+                self._leading_until = -math.inf
 
     async def release(self) -> None:
         """Let a standby take over without waiting. Call it only after all work has stopped."""
@@ -78,7 +81,7 @@ class LeaderElector:
                     lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
                     await self._client.replace(LEASE, lease)
         except (KubeError, TimeoutError) as error:
-            log.warning("cannot release the lease; it will expire", error=str(error))
+            log.warning("cannot release the lease; it will expire", error=str(error) or "timed out")
 
     async def _attempt(self) -> bool:
         # Others count the lease from when they see our write, which is after this moment.
@@ -87,6 +90,7 @@ class LeaderElector:
             async with asyncio.timeout(self.settings.renew_deadline / 2):
                 won = await self._take_or_renew()
         except (Conflict, AlreadyExists):
+            self.last_error = None
             return False
         except (KubeError, TimeoutError) as error:
             described = str(error) or "timed out"

@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
@@ -18,6 +18,10 @@ from pumice.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound, U
 from pumice.kube.pacing import doubling_delay, jittered
 
 log = structlog.get_logger()
+
+# A watch that ends sooner than this, with nothing said, has failed.
+_SHORTEST_WATCH_SECONDS = 1.0
+_LONGEST_RETRY_AFTER = 32.0
 
 
 class CacheState(StrEnum):
@@ -42,6 +46,7 @@ class Timing:
     first_retry_seconds: float = 0.1
     longest_retry_seconds: float = 4.0
     unreachable_after_seconds: float = 10.0
+    """Also how long a 403 or a 404 is doubted while the server does not call itself ready."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,6 @@ class Source:
     """The objects to follow."""
 
     kind: Kind
-    namespace: str = ""
-    label_selector: str = ""
     field_selector: str = ""
 
 
@@ -72,53 +75,59 @@ class ListWatch:
         """Unix seconds."""
         self.last_error: str | None = None
         """The fault at hand, or None while all is well."""
+        self.failed_verb = "list"
+        """Which of list and watch met that fault."""
         self._client, self._source, self._sink, self._timing = client, source, sink, timing
         self._on_state_change = on_state_change
         self._version: str | None = None
         self._failures = 0
         self._failing_since = 0.0
+        self._refused_since: float | None = None
+        self._server_is_ready = False
 
     async def run(self) -> None:
         while True:
             try:
-                if self._version is None:
+                just_listed = self._version is None
+                if just_listed:
                     await self._sink.replace(self._list())
-                await self._watch()
-            except KubeError as error:
+                await self._watch(just_listed)
+            except Exception as error:  # not even an answer of a shape that nobody foresaw may end the service
                 self._failed(error)
-                timing = self._timing
-                delay = doubling_delay(self._failures, timing.first_retry_seconds, timing.longest_retry_seconds)
-                await asyncio.sleep(jittered(delay))
+                await self._back_off(error)
 
     async def _list(self) -> AsyncIterator[list[JsonObject]]:
         # No resource version: "0" may be so stale that a new leader would miss its predecessor's bindings.
-        source, version = self._source, None
-        async for page in self._client.pages(
-            source.kind, source.namespace, label_selector=source.label_selector, field_selector=source.field_selector
-        ):
+        version = None
+        async for page in self._client.pages(self._source.kind, field_selector=self._source.field_selector):
             version = version or page["metadata"]["resourceVersion"]
             yield page["items"]
-        self._version = version
+        self._version, self._failing_since = version, time.monotonic()
 
-    async def _watch(self) -> None:
+    async def _watch(self, just_listed: bool) -> None:
         source, timing = self._source, self._timing
         seconds = random.randint(timing.watch_seconds, timing.watch_seconds * 3 // 2)
-        query = {
-            "resourceVersion": self._version,
-            "timeoutSeconds": seconds,
-            "labelSelector": source.label_selector,
-            "fieldSelector": source.field_selector,
-        }
-        started, first_version = time.monotonic(), self._version
-        batches = self._client.watch(source.kind, source.namespace, query, silence=seconds + timing.grace_seconds)
-        async with aclosing(batches):
-            async for events in batches:
-                for event in events:
-                    self._apply(event["type"], event["object"])
-                self._heard_from_server()
-        if self._version == first_version and time.monotonic() - started < 1:
+        query = {"resourceVersion": self._version, "timeoutSeconds": seconds, "fieldSelector": source.field_selector}
+        first_version = self._version
+        async with aclosing(self._client.watch(source.kind, query, silence=seconds + timing.grace_seconds)) as batches:
+            await anext(batches)
+            if not just_listed and self.state not in (CacheState.SYNCING, CacheState.SYNCED):
+                # A watch never says when it has caught up, so only a list can make stale contents trusted again.
+                self._version = None
+                return
+            opened_at = time.monotonic()
+            self._heard_from_server()
+            try:
+                async for events in batches:
+                    for event in events:
+                        self._apply(event["type"], event["object"])
+                    self.last_contact = time.time()
+            finally:
+                worked = self._version != first_version or time.monotonic() - opened_at >= _SHORTEST_WATCH_SECONDS
+                if worked:
+                    self._failures = 0
+        if not worked:
             raise Unreachable("the API server closed the watch at once")
-        self._failures = 0
 
     def _apply(self, change: str, raw: JsonObject) -> None:
         if change == "DELETED":
@@ -126,29 +135,50 @@ class ListWatch:
         elif change != "BOOKMARK":
             self._sink.put(raw)
         self._version = raw["metadata"]["resourceVersion"]
-        self._failures = 0
 
     def _heard_from_server(self) -> None:
         self.last_contact, self.last_error = time.time(), None
+        self._refused_since, self._server_is_ready = None, False
         self._enter(CacheState.SYNCED)
 
-    def _failed(self, error: KubeError) -> None:
-        now = time.monotonic()
-        if self.last_error is None:
+    def _failed(self, error: Exception) -> None:
+        now, resource = time.monotonic(), self._source.kind.resource
+        described = str(error) if isinstance(error, KubeError) else f"unexpected {type(error).__name__}"
+        if described != self.last_error:
+            if isinstance(error, KubeError):
+                log.debug("list or watch failed", resource=resource, error=described)
+            else:
+                log.error("list or watch failed", resource=resource, exc_info=error)
+        if not self._failures:
             self._failing_since = now
-        if str(error) != self.last_error:
-            log.debug("list or watch failed", resource=self._source.kind.resource, error=str(error))
         self._failures += 1
-        self.last_error = str(error)
-        ahead_of_server = isinstance(error, ApiError) and error.has_cause("ResourceVersionTooLarge")
-        if isinstance(error, Gone | NotFound) or ahead_of_server:
+        self.last_error, self.failed_verb = described, "list" if self._version is None else "watch"
+        if _calls_for_a_list(error):
             self._version = None
-        if isinstance(error, NotFound):
-            self._enter(CacheState.MISSING)
-        elif isinstance(error, Forbidden):
-            self._enter(CacheState.FORBIDDEN)
-        elif now - self._failing_since >= self._timing.unreachable_after_seconds:
+        if not isinstance(error, NotFound | Forbidden):
+            self._refused_since, self._server_is_ready = None, False
+        elif self._is_refusal_certain(now):
+            self._enter(CacheState.MISSING if isinstance(error, NotFound) else CacheState.FORBIDDEN)
+            return
+        if now - self._failing_since >= self._timing.unreachable_after_seconds:
             self._enter(CacheState.UNREACHABLE)
+
+    def _is_refusal_certain(self, now: float) -> bool:
+        """A server that is starting answers 403 and 404 until it has read its roles and CRDs."""
+        if self._refused_since is None:
+            self._refused_since = now
+        return self._server_is_ready or now - self._refused_since >= self._timing.unreachable_after_seconds
+
+    async def _back_off(self, error: Exception) -> None:
+        timing = self._timing
+        delay = jittered(doubling_delay(self._failures, timing.first_retry_seconds, timing.longest_retry_seconds))
+        asked = error.retry_after if isinstance(error, ApiError) else None
+        await asyncio.sleep(max(delay, min(asked or 0, _LONGEST_RETRY_AFTER)))
+        if self._refused_since is not None and self.state not in (CacheState.MISSING, CacheState.FORBIDDEN):
+            with suppress(KubeError, TimeoutError):
+                async with asyncio.timeout(timing.grace_seconds):
+                    await self._client.read_text("/readyz")
+                self._server_is_ready = True
 
     def _enter(self, state: CacheState) -> None:
         if state is self.state:
@@ -160,3 +190,10 @@ class ListWatch:
         elif not first_sync:
             log.info("cache available again", resource=resource)
         self._on_state_change()
+
+
+def _calls_for_a_list(error: Exception) -> bool:
+    """Whether a watch from the last resource version would fail again, or might miss something."""
+    if isinstance(error, ApiError):
+        return isinstance(error, Gone | NotFound) or error.has_cause("ResourceVersionTooLarge")
+    return not isinstance(error, KubeError)

@@ -4,8 +4,14 @@ from collections.abc import Mapping
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
+from pumice.kube.errors import ConfigError
 
-def proxy_for(server: str, environment: Mapping[str, str]) -> str | None:
+
+def proxy_for(server: str, environment: Mapping[str, str], configured: str | None = None) -> str | None:
+    """The kubeconfig's own proxy wins over the environment, and knows no exemptions."""
+    if configured:
+        return _checked(configured)
+
     def setting(name: str) -> str:
         return environment.get(name.upper()) or environment.get(name) or ""
 
@@ -15,7 +21,22 @@ def proxy_for(server: str, environment: Mapping[str, str]) -> str | None:
     exemptions = ["localhost", "127.0.0.0/8", "::1", *setting("no_proxy").lower().split(",")]
     if not proxy or any(_exempts(entry.strip(), host, port) for entry in exemptions):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    return _checked(proxy)
+
+
+def is_http_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+
+
+def _checked(proxy: str) -> str:
+    url = proxy if "://" in proxy else f"http://{proxy}"
+    if not is_http_url(url):  # not quoted, since it may hold a password
+        raise ConfigError("the proxy's address is not an http:// or https:// URL")
+    return url
 
 
 def _exempts(entry: str, host: str, port: int) -> bool:

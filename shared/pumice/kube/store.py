@@ -112,7 +112,6 @@ class Store(Generic[T]):
     def remove(self, raw: JsonObject) -> None:
         key = Key.of(raw)
         self._superseded.pop(key, None)
-        self.unreadable.pop(key, None)
         self._set(key, None)
 
     def advance(self, base: Entry[T], written: JsonObject) -> None:
@@ -127,20 +126,18 @@ class Store(Generic[T]):
 
     async def replace(self, pages: AsyncIterator[list[JsonObject]]) -> None:
         """Read a whole list into a side buffer, then swap it in. A list reports no deletes, so they are derived."""
-        listed: dict[Key, Entry[T] | None] = {}
+        listed: dict[Key, Entry[T] | Unreadable | None] = {}
         async for page in pages:
             for raw in page:
                 key = Key.of(raw)
                 known, metadata = self._entries.get(key), raw["metadata"]
                 unchanged = known and (known.uid, known.version) == (metadata["uid"], metadata["resourceVersion"])
                 listed[key] = known if unchanged else self._read(key, raw)
-        for key in self.unreadable.keys() - listed.keys():
-            del self.unreadable[key]
-        for key in [key for key in self._entries if key not in listed]:
+        for key in [key for key in (*self._entries, *self.unreadable, *self._superseded) if key not in listed]:
             self._superseded.pop(key, None)
             self._set(key, None)
         for key, entry in listed.items():
-            if not self._is_superseded(key, entry.version if entry else ""):
+            if not self._is_superseded(key, entry.version if isinstance(entry, Entry) else ""):
                 self._set(key, entry)
 
     def _is_superseded(self, key: Key, version: str) -> bool:
@@ -150,14 +147,12 @@ class Store(Generic[T]):
         self._superseded.pop(key, None)
         return False
 
-    def _read(self, key: Key, raw: JsonObject) -> Entry[T] | None:
+    def _read(self, key: Key, raw: JsonObject) -> Entry[T] | Unreadable | None:
         metadata = raw["metadata"]
         try:
             value = self._project(raw)
         except Exception as error:  # whatever is wrong with one object must not stop the others
-            self._report(Unreadable(key, metadata["uid"], _summary(error)))
-            return None
-        self.unreadable.pop(key, None)
+            return Unreadable(key, metadata["uid"], _summary(error))
         return None if value is None else Entry(key, metadata["uid"], metadata["resourceVersion"], value)
 
     def _report(self, unreadable: Unreadable) -> None:
@@ -166,7 +161,12 @@ class Store(Generic[T]):
             if self.on_unreadable:
                 self.on_unreadable(unreadable)
 
-    def _set(self, key: Key, new: Entry[T] | None) -> None:
+    def _set(self, key: Key, new: Entry[T] | Unreadable | None) -> None:
+        if isinstance(new, Unreadable):
+            self._report(new)
+            new = None
+        else:
+            self.unreadable.pop(key, None)
         old = self._entries.get(key)
         if old and new and old.uid != new.uid:
             self._set(key, None)
@@ -175,7 +175,12 @@ class Store(Generic[T]):
             if old:
                 del self._entries[key]
                 self._tell(key, old.value, None)
-        elif old and old.value == new.value:
+            return
+        try:
+            unchanged = old is not None and old.value == new.value
+        except RecursionError:  # a user can nest a template deeper than Python compares
+            unchanged = False
+        if old and unchanged:
             self._entries[key] = Entry(old.key, old.uid, new.version, old.value)
         else:
             self._entries[key] = new

@@ -7,13 +7,14 @@ from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 from prometheus_client import Counter
 from yarl import URL
 
 from pumice import __version__
 from pumice.kube.config import Cluster
 from pumice.kube.credentials import CredentialSource
-from pumice.kube.errors import Unauthorized, Unreachable, error_from_response
+from pumice.kube.errors import ApiError, Unauthorized, Unreachable, error_from_response
 from pumice.kube.pacing import TokenBucket
 from pumice.kube.proxy import proxy_for
 
@@ -21,7 +22,8 @@ REQUESTS = Counter("pumice_api_requests_total", "Requests to the API server, by 
 
 _CONNECT_SECONDS = 10.0
 _MOST_ATTEMPTS = 10
-_LONGEST_RETRY_AFTER = 32.0
+# All the waits of one request together. Beyond that its caller should hear of it, and not look wedged.
+_PATIENCE_SECONDS = 60.0
 
 
 class Transport:
@@ -30,7 +32,7 @@ class Transport:
         """Called just before each attempt of a write, which it can stop by raising."""
         self._cluster = cluster
         self._credentials = CredentialSource(cluster)
-        self._proxy = cluster.proxy_url or proxy_for(cluster.server, os.environ)
+        self._proxy = proxy_for(cluster.server, os.environ, cluster.proxy_url)
         self._limit = limit
         self._session = aiohttp.ClientSession(
             # Callers bound their own concurrency. A bound here would let a burst of binds starve a watch.
@@ -41,6 +43,7 @@ class Transport:
         )
 
     async def close(self) -> None:
+        await self._credentials.close()
         await self._session.close()
 
     async def check_credentials(self) -> None:
@@ -52,26 +55,33 @@ class Transport:
         """Return the body of a successful response. `target` is an escaped path with its query."""
         deadline = aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS)
         with _as_unreachable(method):
-            async with await self._open(method, target, body, headers, deadline) as response:
+            async with await self._open(method, target, body, headers, deadline, _PATIENCE_SECONDS) as response:
                 return await response.read()
 
     async def stream(self, target: str, silence: float) -> AsyncGenerator[bytes]:
         """Yield b"" once the server has accepted a GET, then its body as it arrives.
 
         A dead connection can stay open for ever, so `silence` seconds without a byte are a failure.
+        A Retry-After is left to the caller, whose cache ages meanwhile.
         """
         deadline = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence)
         with _as_unreachable("GET"):
-            async with await self._open("GET", target, None, {"Accept": "application/json"}, deadline) as response:
+            async with await self._open("GET", target, None, {"Accept": "application/json"}, deadline, 0) as response:
                 yield b""
                 async for chunk in response.content.iter_any():
                     yield chunk
 
     async def _open(
-        self, method: str, target: str, body: bytes | None, headers: Mapping[str, str], deadline: aiohttp.ClientTimeout
+        self,
+        method: str,
+        target: str,
+        body: bytes | None,
+        headers: Mapping[str, str],
+        deadline: aiohttp.ClientTimeout,
+        patience: float,
     ) -> aiohttp.ClientResponse:
         url = URL(self._cluster.server + target, encoded=True)
-        attempt = 0
+        attempt, was_refused = 0, False
         while True:
             attempt += 1
             if self._limit:
@@ -97,24 +107,29 @@ class Transport:
                 return response
             async with response:
                 error = error_from_response(response.status, await response.read(), response.headers.get("Retry-After"))
-            if isinstance(error, Unauthorized) and attempt == 1:
-                self._credentials.refused(credentials)
-            elif _may_repeat(method, error.code) and error.retry_after is not None and attempt < _MOST_ATTEMPTS:
-                await asyncio.sleep(min(error.retry_after, _LONGEST_RETRY_AFTER))
-            else:
+            if isinstance(error, Unauthorized) and not was_refused:
+                was_refused = True
+                await self._credentials.refused(credentials)
+                continue
+            wait = error.retry_after
+            if wait is None or wait >= patience or attempt >= _MOST_ATTEMPTS or not _may_repeat(method, error):
                 raise error
+            patience -= wait
+            await asyncio.sleep(wait)
 
 
-def _may_repeat(method: str, code: int) -> bool:
+def _may_repeat(method: str, error: ApiError) -> bool:
     """A throttled request was not carried out. After a 5xx a write may have been, so its caller must look first."""
-    return code == 429 or (code >= 500 and code != 504 and method == "GET")
+    if error.code == 429:
+        return not error.has_cause("DisruptionBudget")  # that is a refusal, not throttling
+    return error.code >= 500 and error.code != 504 and method == "GET"
 
 
 @contextmanager
 def _as_unreachable(method: str) -> Iterator[None]:
     try:
         yield
-    except (aiohttp.ClientError, OSError) as error:
+    except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
         REQUESTS.labels(method, "none").inc()
         cause = "timed out" if isinstance(error, TimeoutError) else _describe(error)
         raise Unreachable(f"no answer from the API server: {cause}") from error

@@ -79,8 +79,11 @@ class Controller(Component):
     def resync(self) -> None:
         for informer, keys_of in self._watches:
             for key, value in informer.items():
-                for wanted in keys_of(key, value):
-                    self.enqueue(wanted)
+                try:
+                    for wanted in keys_of(key, value):
+                        self.enqueue(wanted)
+                except Exception:  # whatever is wrong with one object must not stop the others
+                    log.exception("cache handler failed", controller=self.name, object=str(key))
 
     def busy_seconds(self) -> float:
         now = time.monotonic()

@@ -139,8 +139,9 @@ def _explain(informer: Informer[Any]) -> tuple[str, str]:
         case CacheState.MISSING:
             return f"the API server does not serve {kind.resource}", f"enable {kind.api_version} on the API server"
         case CacheState.FORBIDDEN:
-            hint = f"grant this service's account list and watch on {kind.resource}"
-            return f"no right to read {kind.resource}: {feed.last_error}", hint
+            verbs = "list and watch" if feed.failed_verb == "list" else "watch"
+            hint = f"grant this service's account {verbs} on {kind.resource}, in a ClusterRole"
+            return f"no right to {feed.failed_verb} {kind.resource}: {feed.last_error}", hint
         case _ if feed.last_error:
             return (
                 f"cannot read {kind.resource}: {feed.last_error}",

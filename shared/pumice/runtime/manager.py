@@ -32,26 +32,11 @@ class Manager:
         if elector:
             client.fence(elector.check)
 
-    def informer(
-        self,
-        kind: Kind,
-        project: Projection[T],
-        *,
-        namespace: str = "",
-        label_selector: str = "",
-        field_selector: str = "",
-    ) -> Informer[T]:
+    def informer(self, kind: Kind, project: Projection[T]) -> Informer[T]:
         """The service's one cache of a kind. Make it once and hand it to every component that reads it."""
         if any(known.kind == kind for known in self.health.informers):
             raise ValueError(f"there is a cache of {kind.resource} already")
-        informer = Informer(
-            self.client,
-            kind,
-            project,
-            namespace=namespace,
-            label_selector=label_selector,
-            field_selector=field_selector,
-        )
+        informer = Informer(self.client, kind, project)
         informer.on_unreadable = lambda unreadable: self._report_unreadable(kind, unreadable)
         self.health.informers.append(informer)
         return informer

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import signal
-import ssl
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import AsyncExitStack
@@ -73,6 +72,9 @@ def run_service(flags: Flags, setup: Setup, *, event_source: str | None = None) 
     except (StartupError, ConfigError, NotLeader) as error:
         log.error("cannot go on", error=str(error))
         raise SystemExit(1) from None
+    except Exception:
+        log.exception("cannot go on")
+        raise SystemExit(1) from None
     log.info("stopped")
     raise SystemExit(0)
 
@@ -81,20 +83,33 @@ async def _serve(program: str, event_source: str, options: Namespace, setup: Set
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    cluster = load_cluster(options.kubeconfig, options.master)
     async with AsyncExitStack() as stack:
-        client = Client(cluster, agent=program, qps=options.kube_api_qps, burst=options.kube_api_burst)
-        await stack.enter_async_context(client)
-        elector = None
-        if getattr(options, "leader_elect", False):
-            lease_client = await stack.enter_async_context(Client(cluster, agent=program))
-            elector = LeaderElector(lease_client, _lease_settings(options))
-        manager = Manager(client, event_source, elector)
-        setup(manager, options)
-        REGISTRY.register(manager.health)
-        await stack.enter_async_context(serving(_endpoints(options), manager.health))
-        _calm_garbage_collector()
-        await manager.run(stop)
+        # Logging in can take a minute, and a signal must not wait for that.
+        starting = asyncio.create_task(_start(stack, program, event_source, options, setup))
+        stopped = asyncio.create_task(stop.wait())
+        await asyncio.wait([starting, stopped], return_when=asyncio.FIRST_COMPLETED)
+        stopped.cancel()
+        if starting.cancel():
+            await asyncio.wait([starting])
+        else:
+            await starting.result().run(stop)
+
+
+async def _start(stack: AsyncExitStack, program: str, event_source: str, options: Namespace, setup: Setup) -> Manager:
+    cluster = load_cluster(options.kubeconfig, options.master)
+    client = Client(cluster, agent=program, qps=options.kube_api_qps, burst=options.kube_api_burst)
+    await stack.enter_async_context(client)
+    elector = None
+    if getattr(options, "leader_elect", False):
+        lease_client = await stack.enter_async_context(Client(cluster, agent=program))
+        elector = LeaderElector(lease_client, _lease_settings(options))
+    manager = Manager(client, event_source, elector)
+    setup(manager, options)
+    endpoints = _endpoints(manager, options)
+    REGISTRY.register(manager.health)
+    await stack.enter_async_context(serving(endpoints, manager.health))
+    _calm_garbage_collector()
+    return manager
 
 
 def _lease_settings(options: Namespace) -> LeaseSettings:
@@ -110,14 +125,12 @@ def _lease_settings(options: Namespace) -> LeaseSettings:
         raise StartupError(str(error)) from None
 
 
-def _endpoints(options: Namespace) -> Endpoints:
+def _endpoints(manager: Manager, options: Namespace) -> Endpoints:
     tls = None
     if options.enable_healthz and options.ca_cert_file and options.tls_cert_file and options.tls_private_key_file:
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        try:
-            tls.load_cert_chain(options.tls_cert_file, options.tls_private_key_file)
-        except OSError as error:
-            raise StartupError(f"cannot load {options.tls_cert_file} and its key: {error}") from None
+        from pumice.runtime.tls import certificate_files  # it loads cryptography, which slows the start
+
+        tls = certificate_files(manager, options, core=False).context
     # The webhook's own --listen-address is only a host, and its metrics are served beside health.
     listen_address = getattr(options, "listen_address", None)
     metrics_address = listen_address if isinstance(listen_address, Address) else options.healthz_address

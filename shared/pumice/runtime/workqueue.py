@@ -55,9 +55,6 @@ class WorkQueue(Generic[K]):
             delay = max(delay, self._retry_budget.reserve(asyncio.get_running_loop().time()))
         self.add_after(key, delay)
 
-    def failures(self, key: K) -> int:
-        return self._failures.get(key, 0)
-
     def forget_failures(self, key: K) -> None:
         self._failures.pop(key, None)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from argparse import Namespace
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +12,7 @@ from cryptography import x509
 
 from pumice.runtime.component import Component, Fault
 from pumice.runtime.endpoints import StartupError
+from pumice.runtime.manager import Manager
 
 log = structlog.get_logger()
 
@@ -24,8 +26,8 @@ class CertificateFiles(Component):
     leader_only = False
     kind = "watcher"
 
-    def __init__(self, certificate: Path, key: Path, authority: Path | None) -> None:
-        super().__init__("certificate")
+    def __init__(self, certificate: Path, key: Path, authority: Path | None, *, core: bool = True) -> None:
+        super().__init__("certificate", core=core)
         self.authorities: list[x509.Certificate] = []
         self.on_change: Callable[[], None] | None = None
         self._certificate, self._key, self._authority = certificate, key, authority
@@ -55,7 +57,7 @@ class CertificateFiles(Component):
             faults.append(Fault(self._error, "mend the files; until then the last good certificate is served"))
         if self._expiry < datetime.now(UTC):
             message = f"the serving certificate expired on {self._expiry:%Y-%m-%d}"
-            faults.append(Fault(message, f"put a new one in {self._certificate}", blocking=True))
+            faults.append(Fault(message, f"put a new one in {self._certificate}", blocking=self.core))
         return faults
 
     def refresh(self) -> bool:
@@ -86,6 +88,17 @@ class CertificateFiles(Component):
 
     def _hand_over(self, connection: ssl.SSLSocket | ssl.SSLObject, _name: str | None, _first: ssl.SSLContext) -> None:
         connection.context = self._current
+
+
+def certificate_files(manager: Manager, options: Namespace, *, core: bool) -> CertificateFiles:
+    """The files that the flags name, shared by all of a service's listeners. If `core`, expiry makes it unready."""
+    for component in manager.health.components:
+        if isinstance(component, CertificateFiles):
+            return component
+    authority = Path(options.ca_cert_file) if options.ca_cert_file else None
+    files = CertificateFiles(Path(options.tls_cert_file), Path(options.tls_private_key_file), authority, core=core)
+    manager.add(files)
+    return files
 
 
 def _certificates(pem: bytes, source: Path | None) -> list[x509.Certificate]:
