@@ -28,7 +28,7 @@ CACHES = {
     "an optional one is": (QUEUE, "missing", {"required": False}, True, "what depends on it is off"),
     "only a side function waits": (QUEUE, "missing", {"core": False}, True, "waiting: worker"),
     "a built-in kind has no CRD": (POD, "missing", {}, False, "does not serve pods"),
-    "a right is missing": (POD, "forbidden", {}, False, "no right to list pods"),
+    "a right is missing": (POD, "forbidden", {}, False, "no right to read pods"),
 }
 
 

@@ -141,7 +141,7 @@ def _explain(informer: Informer[Any]) -> tuple[str, str]:
         case CacheState.FORBIDDEN:
             verbs = "list and watch" if feed.failed_verb == "list" else "watch"
             hint = f"grant this service's account {verbs} on {kind.resource}, in a ClusterRole"
-            return f"no right to {feed.failed_verb} {kind.resource}: {feed.last_error}", hint
+            return f"no right to read {kind.resource}: {feed.last_error}", hint
         case _ if feed.last_error:
             return (
                 f"cannot read {kind.resource}: {feed.last_error}",
