@@ -444,7 +444,7 @@ spec:
                 format: int32
                 minimum: 0
               retryCount:
-                description: How often the job was restarted or resumed.
+                description: How often the job was restarted.
                 type: integer
                 format: int32
                 minimum: 0

@@ -11,7 +11,7 @@ import structlog
 from pumice.api.kinds import POD, POD_GROUP
 from pumice.api.objects import JsonObject, format_time
 from pumice.kube.client import Client, PatchType
-from pumice.kube.errors import ApiError, Conflict, Invalid, KubeError, NotFound, NotLeader
+from pumice.kube.errors import ApiError, Conflict, Forbidden, Invalid, KubeError, NotFound, NotLeader
 from pumice.kube.events import EventRecorder, Subject
 from pumice.kube.pacing import Traffic, doubling_delay, jittered
 from pumice.runtime.component import Component
@@ -23,6 +23,7 @@ log = structlog.get_logger()
 
 _WORKERS = 32
 _ATTEMPTS = 3
+_LOOKS_WITHOUT_THE_RIGHT = 7
 _DRAIN_SECONDS = 5.0
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.1, 5.0
 
@@ -96,7 +97,8 @@ class Binder(Component):
             except NotFound:
                 return False
             except KubeError as error:
-                if isinstance(error, ApiError) and error.code < 500:
+                # A server that is starting up refuses too, but not for long.
+                if isinstance(error, Forbidden) and attempt >= _LOOKS_WITHOUT_THE_RIGHT:
                     return True
                 await _back_off(attempt := attempt + 1)
             else:

@@ -220,7 +220,7 @@ class JobStatus(Model):
     unknown: Count = Field(0, description="Pods whose phase is Unknown.")
     task_status_count: dict[str, TaskState] = Field(default_factory=dict, description="Pod counts by task.")
     version: Count = Field(0, description="The generation of the job's pods. It grows when all are torn down.")
-    retry_count: Count = Field(0, description="How often the job was restarted or resumed.")
+    retry_count: Count = Field(0, description="How often the job was restarted.")
     running_duration: str | None = Field(None, description="The time from creation to the last change of phase.")
     controlled_resources: dict[str, str] = Field(
         default_factory=dict, description="What the controller keeps for the job, such as volume claims."
