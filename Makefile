@@ -36,4 +36,5 @@ $(BIN)/pip:
 $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
 	@echo "Installing Pumice and its [$*] dependencies into $(VENV)"
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@$(BIN)/python -m compileall -q shared services tools
 	@touch $@

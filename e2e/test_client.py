@@ -113,7 +113,7 @@ async def test_a_write_whose_answer_is_lost_is_not_repeated(client, proxy, proxi
 
 
 async def test_a_request_has_a_deadline(proxy, proxied, monkeypatch):
-    monkeypatch.setattr("pumice.kube.client.REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr("pumice.kube.transport.REQUEST_SECONDS", 0.2)
     proxy.inject(faults.silence)
     with pytest.raises(Unreachable, match="timed out"):
         await proxied.get(CONFIG_MAP, KEY)

@@ -32,7 +32,7 @@ def clock(monkeypatch):
     return clock
 
 
-@pytest.mark.parametrize(("writes", "wait"), [(0, 0), (5, 0), (200, 1.2)])
+@pytest.mark.parametrize(("writes", "wait"), [(0, 0), (5, 0), (200, 0.7)])
 async def test_a_lull_comes_when_a_burst_has_died_down(clock, writes, wait):
     traffic = Traffic()
     for _ in range(writes):
@@ -40,6 +40,17 @@ async def test_a_lull_comes_when_a_burst_has_died_down(clock, writes, wait):
             pass
     await traffic.lull(patience=10)
     assert clock.now == pytest.approx(wait)
+
+
+async def test_a_long_burst_is_sat_out_only_once(clock):
+    traffic = Traffic()
+    with traffic:
+        for _ in range(3):
+            await traffic.sit_out(10)
+    assert clock.now == pytest.approx(10, abs=0.1)
+    with traffic:
+        await traffic.sit_out(10)
+    assert clock.now == pytest.approx(20, abs=0.2)
 
 
 async def test_patience_ends_while_a_write_is_under_way(clock):

@@ -50,9 +50,8 @@ class Service:
     def launch(self, *flags: str, kubeconfig: Path | None = None) -> None:
         """Start it, without waiting. `flags` come last, so they override the sandbox's own."""
         # Through this interpreter, because where a package's scripts are put depends on how it was installed.
-        run_main = f"from pumice_{self.name}.main import main; main()"
         command = [
-            *(sys.executable, "-c", run_main),
+            *(sys.executable, "-m", f"pumice_{self.name}"),
             f"--kubeconfig={kubeconfig or self.control_plane.kubeconfig}",
             f"--healthz-address={self.health_address}",
             *self._own_flags(),

@@ -21,6 +21,7 @@ from pumice_scheduler.shell import metrics
 
 log = structlog.get_logger()
 
+# Measured: fewer leave the API server idle, and with many more it drops the watches that fall behind.
 _WORKERS = 32
 _ATTEMPTS = 3
 _LOOKS_WITHOUT_THE_RIGHT = 7

@@ -1,6 +1,7 @@
 """Feeds the engine from the caches, and runs its cycles off the event loop."""
 
 import asyncio
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,12 +14,15 @@ from pumice_scheduler.engine.configuration import Configuration
 from pumice_scheduler.engine.cycle import Emit
 from pumice_scheduler.engine.decisions import Decision
 from pumice_scheduler.engine.engine import Engine
-from pumice_scheduler.engine.inputs import Removed, Update
+from pumice_scheduler.engine.inputs import PodInfo, Removed, Update
 from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.caches import Caches, GroupView, NodeView, PodView, QueueView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
 
 log = structlog.get_logger()
+
+_GATHER_SECONDS = 0.1
+_SWITCH_SECONDS = 0.0005
 
 _View = PodView | NodeView | GroupView | QueueView
 
@@ -52,6 +56,8 @@ class Driver(Component):
     async def run(self) -> None:
         await self.caches_ready()
         self._follow_caches()
+        # The event loop waits this long for the interpreter after each system call that it makes during a cycle.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         loop = asyncio.get_running_loop()
         engine = Engine(self._configuration.current, self._retry_seconds)
 
@@ -92,7 +98,21 @@ class Driver(Component):
             assert old is not None
             self.tell(Removed(old.info))
         elif old is None or old.info != new.info:
-            self.tell(new.info)
+            if isinstance(old, PodView) and isinstance(new, PodView) and _is_only_starting(old.info, new.info):
+                self._tell_soon(new.info)
+            else:
+                self.tell(new.info)
+
+    def _tell_soon(self, update: Update) -> None:
+        """The next cycle sees it all the same, but none is started for it alone."""
+        if not self._inbox:
+            asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._news.set)
+        self._inbox.append(update)
+
+
+def _is_only_starting(old: PodInfo, new: PodInfo) -> bool:
+    """Whether a pod has merely been bound or begun to run, which lets no other pod start."""
+    return bool(new.node) and new.phase in ("Pending", "Running") and not new.deleting and new.shape is old.shape
 
 
 def _step(engine: Engine, configuration: Configuration, updates: list[Update], emit: Emit | None) -> float | None:

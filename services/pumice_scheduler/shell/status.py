@@ -15,8 +15,8 @@ from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.shell.caches import Caches, QueueView
 from pumice_scheduler.shell.patches import group_patch, pod_patch, queue_patch, says
 
-# While binds are flowing, each worker makes one write in this time.
-_PATIENCE_SECONDS = 0.5
+# Statuses sit out a burst of binds. If it goes on for longer than this, they are written alongside.
+_PATIENCE_SECONDS = 10.0
 
 
 class GroupStatusWriter:
@@ -38,7 +38,7 @@ class GroupStatusWriter:
     async def _write_in_a_lull(self, key: Key) -> Result:
         report, view = self.reports.get(key), self._groups.get(key)
         if report and view and group_patch(view.status, report, time.time()):
-            await self._binds.lull(_PATIENCE_SECONDS)
+            await self._binds.sit_out(_PATIENCE_SECONDS)
             await self._write(key)
         return Result.done()
 
@@ -84,7 +84,7 @@ class PodStatusWriter:
 
     async def _write(self, key: Key) -> Result:
         if key in self._unwritten:
-            await self._binds.lull(_PATIENCE_SECONDS)
+            await self._binds.sit_out(_PATIENCE_SECONDS)
         if not (wanted := self._unwritten.get(key)):
             return Result.done()
         (uid, wait), entry = wanted, self._pods.entry(key)
@@ -118,7 +118,7 @@ class QueueStatusWriter:
             self.reports.pop(key, None)
 
     async def _write(self, key: Key) -> Result:
-        await self._binds.lull(_PATIENCE_SECONDS)
+        await self._binds.sit_out(_PATIENCE_SECONDS)
         report, entry = self.reports.get(key), self._queues.entry(key)
         if report and entry and (patch := queue_patch(entry.value.allocated, report.allocated)):
             with suppress(NotFound):

@@ -1,5 +1,6 @@
 """The API verbs. Objects go in and come out as plain JSON, so no field is ever lost to a model."""
 
+import asyncio
 import builtins
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing
@@ -15,8 +16,6 @@ from pumice.kube.pacing import TokenBucket, Traffic
 from pumice.kube.transport import Transport
 from pumice.kube.wire import LineSplitter, decode, encode
 
-# Priority and fairness may queue a request for 15 s before it starts.
-REQUEST_SECONDS = 30.0
 PAGE_SIZE = 500
 
 Query = Mapping[str, str | int | None]
@@ -66,18 +65,24 @@ class Client:
         self, kind: Kind, namespace: str = "", *, label_selector: str = "", field_selector: str = ""
     ) -> AsyncIterator[JsonObject]:
         """The pages of one consistent list. Raises Gone if it expires on the way."""
-        query: dict[str, str | int] = {
-            "limit": PAGE_SIZE,
-            "labelSelector": label_selector,
-            "fieldSelector": field_selector,
-        }
-        while True:
-            page = await self.request("GET", kind.path(namespace), query=query)
-            page["items"] = page.get("items") or []
-            query["continue"] = page["metadata"].get("continue", "")
-            yield page
-            if not query["continue"]:
-                return
+        query: Query = {"limit": PAGE_SIZE, "labelSelector": label_selector, "fieldSelector": field_selector}
+
+        def fetch(token: str) -> asyncio.Task[JsonObject]:
+            return asyncio.create_task(self.request("GET", kind.path(namespace), query={**query, "continue": token}))
+
+        coming = fetch("")
+        try:
+            while True:
+                page = await coming
+                if token := page["metadata"].get("continue"):
+                    # The server encodes the next page while the caller works on this one.
+                    coming = fetch(token)
+                    await asyncio.sleep(0)
+                yield page | {"items": page.get("items") or []}
+                if not token:
+                    return
+        finally:
+            coming.cancel()
 
     async def watch(self, kind: Kind, query: Query, *, silence: float) -> AsyncGenerator[builtins.list[JsonObject]]:
         """Yield events in the batches in which they arrive; the first is empty. An ERROR event is raised."""
@@ -144,13 +149,12 @@ class Client:
         query: Query | None = None,
     ) -> JsonObject:
         """Any call that answers in JSON."""
-        headers = {"Accept": "application/json", "Content-Type": content_type}
-        data = None if body is None else encode(body)
-        return decode(await self._transport.send(method, _target(path, query), data, headers, REQUEST_SECONDS))
+        data = b"" if body is None else encode(body)
+        return decode(await self._transport.send(method, _target(path, query), data, content_type))
 
     async def read_text(self, path: str) -> str:
         """A GET that does not answer in JSON, such as /readyz."""
-        return (await self._transport.send("GET", path, None, {}, REQUEST_SECONDS)).decode(errors="replace")
+        return (await self._transport.send("GET", path)).decode(errors="replace")
 
     async def _write(
         self,

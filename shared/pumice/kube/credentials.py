@@ -25,7 +25,7 @@ _TOKEN = re.compile(rb"[!-~]+")
 @dataclass(frozen=True)
 class Credentials:
     authorization: str | None = field(repr=False)
-    tls: ssl.SSLContext | bool
+    tls: ssl.SSLContext | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,9 +124,9 @@ def _bearer(token: bytes | None) -> str | None:
     return f"Bearer {token.decode()}"
 
 
-def _tls_context(cluster: Cluster, material: _TlsMaterial) -> ssl.SSLContext | bool:
+def _tls_context(cluster: Cluster, material: _TlsMaterial) -> ssl.SSLContext | None:
     if not cluster.server.startswith("https"):
-        return True
+        return None
     if bool(material.certificate) != bool(material.key):
         raise ConfigError("a client certificate and its key must be given together")
     # Not create_default_context: from Python 3.13 its strict checks refuse the CAs of older clusters.

@@ -44,17 +44,19 @@ class Traffic:
     """Notes urgent writes (`with traffic:`), so that lesser ones can wait for a lull."""
 
     # Above this many writes a second the API server is taken to be busy, even between two of them.
-    _BUSY_RATE = 40.0
+    _BUSY_RATE = 100.0
     _MEMORY_SECONDS = 0.5
     _POLL_SECONDS = 0.05
 
     def __init__(self) -> None:
         self._in_flight = 0
         self._rate = 0.0
-        self._noted_at = 0.0
+        self._noted_at = self._busy_since = 0.0
 
     def __enter__(self) -> None:
         now = time.monotonic()
+        if self._is_calm(now):
+            self._busy_since = now
         self._rate = self._rate_at(now) + 1 / self._MEMORY_SECONDS
         self._noted_at = now
         self._in_flight += 1
@@ -66,9 +68,16 @@ class Traffic:
         """Return in a lull, or after `patience` seconds: lesser writes slow down, but never stop."""
         deadline = time.monotonic() + patience
         while (now := time.monotonic()) < deadline:
-            if not self._in_flight and self._rate_at(now) < self._BUSY_RATE:
+            if self._is_calm(now):
                 return
             await asyncio.sleep(self._POLL_SECONDS)
+
+    async def sit_out(self, longest_burst: float) -> None:
+        """Return in a lull, or once the burst at hand has lasted this long. From then on, nobody waits for it."""
+        await self.lull(self._busy_since + longest_burst - time.monotonic())
+
+    def _is_calm(self, now: float) -> bool:
+        return not self._in_flight and self._rate_at(now) < self._BUSY_RATE
 
     def _rate_at(self, now: float) -> float:
         return self._rate * math.exp((self._noted_at - now) / self._MEMORY_SECONDS)

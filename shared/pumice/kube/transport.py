@@ -3,60 +3,62 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Callable
+from functools import cache
+from urllib.parse import urlsplit
 
-import aiohttp
-from aiohttp.http import HttpProcessingError
 from prometheus_client import Counter
-from yarl import URL
 
 from pumice import __version__
 from pumice.kube.config import Cluster
-from pumice.kube.credentials import CredentialSource
+from pumice.kube.connections import Connection, Pool
+from pumice.kube.credentials import Credentials, CredentialSource
 from pumice.kube.errors import ApiError, Unauthorized, Unreachable, error_from_response
 from pumice.kube.pacing import TokenBucket
 from pumice.kube.proxy import proxy_for
 
 REQUESTS = Counter("pumice_api_requests_total", "Requests to the API server, by outcome", ["method", "code"])
 
-_CONNECT_SECONDS = 10.0
+JSON = "application/json"
+
+# Priority and fairness may queue a request for 15 s before it starts.
+REQUEST_SECONDS = 30.0
 _MOST_ATTEMPTS = 10
 # All the waits of one request together. Beyond that its caller should hear of it, and not look wedged.
 _PATIENCE_SECONDS = 60.0
 
 
 class Transport:
+    """A `target` is an escaped path with its query. No compression is asked for: it costs more than it saves."""
+
     def __init__(self, cluster: Cluster, agent: str, limit: TokenBucket | None) -> None:
         self.before_write: Callable[[], None] | None = None
         """Called just before each attempt of a write, which it can stop by raising."""
-        self._cluster = cluster
-        self._credentials = CredentialSource(cluster)
-        self._proxy = proxy_for(cluster.server, os.environ, cluster.proxy_url)
-        self._limit = limit
-        self._session = aiohttp.ClientSession(
-            # Callers bound their own concurrency. A bound here would let a burst of binds starve a watch.
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # Compressing a large list costs the API server more time than sending it.
-            headers={"User-Agent": f"{agent}/{__version__}", "Accept-Encoding": "identity"},
+        server = urlsplit(cluster.server)
+        self._path_prefix = server.path.rstrip("/")
+        self._headers = {
+            "Host": server.netloc.rpartition("@")[2],
+            "User-Agent": f"{agent}/{__version__}",
+            "Accept": JSON,
+        }
+        self._pool = Pool(
+            cluster.server, cluster.tls_server_name, proxy_for(cluster.server, os.environ, cluster.proxy_url)
         )
+        self._credentials = CredentialSource(cluster)
+        self._limit = limit
 
     async def close(self) -> None:
         await self._credentials.close()
-        await self._session.close()
+        self._pool.close()
 
     async def check_credentials(self) -> None:
         await self._credentials.get()
 
-    async def send(
-        self, method: str, target: str, body: bytes | None, headers: Mapping[str, str], timeout: float
-    ) -> bytes:
-        """Return the body of a successful response. `target` is an escaped path with its query."""
-        deadline = aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS)
-        with _as_unreachable(method):
-            async with await self._open(method, target, body, headers, deadline, _PATIENCE_SECONDS) as response:
-                return await response.read()
+    async def send(self, method: str, target: str, body: bytes = b"", content_type: str = JSON) -> bytes:
+        """Return the body of a successful response."""
+        connection, answer = await self._call(method, target, body, content_type, REQUEST_SECONDS, streaming=False)
+        self._pool.give_back(connection)
+        return answer
 
     async def stream(self, target: str, silence: float) -> AsyncGenerator[bytes]:
         """Yield b"" once the server has accepted a GET, then its body as it arrives.
@@ -64,49 +66,40 @@ class Transport:
         A dead connection can stay open for ever, so `silence` seconds without a byte are a failure.
         A Retry-After is left to the caller, whose cache ages meanwhile.
         """
-        deadline = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence)
-        with _as_unreachable("GET"):
-            async with await self._open("GET", target, None, {"Accept": "application/json"}, deadline, 0) as response:
-                yield b""
-                async for chunk in response.content.iter_any():
-                    yield chunk
+        connection, chunk = await self._call("GET", target, b"", JSON, silence, streaming=True)
+        try:
+            while True:
+                yield chunk
+                async with asyncio.timeout(silence):
+                    chunk = await connection.read_some()
+                if not chunk:
+                    return
+        except OSError as error:
+            raise _unreachable("GET", error) from error
+        finally:
+            self._pool.give_back(connection)
 
-    async def _open(
-        self,
-        method: str,
-        target: str,
-        body: bytes | None,
-        headers: Mapping[str, str],
-        deadline: aiohttp.ClientTimeout,
-        patience: float,
-    ) -> aiohttp.ClientResponse:
-        url = URL(self._cluster.server + target, encoded=True)
-        attempt, was_refused = 0, False
+    async def _call(
+        self, method: str, target: str, body: bytes, content_type: str, deadline: float, *, streaming: bool
+    ) -> tuple[Connection, bytes]:
+        """The connection of a successful response, which the caller gives back, and its body unless `streaming`."""
+        attempt, was_refused, patience = 0, False, 0.0 if streaming else _PATIENCE_SECONDS
         while True:
             attempt += 1
             if self._limit:
                 await asyncio.sleep(self._limit.reserve(time.monotonic()))
             credentials = await self._credentials.get()
-            if self.before_write and method != "GET":
-                self.before_write()
-            response = await self._session.request(
-                method,
-                url,
-                data=body,
-                headers={**headers, "Authorization": credentials.authorization}
-                if credentials.authorization
-                else headers,
-                ssl=credentials.tls,
-                server_hostname=self._cluster.tls_server_name,
-                proxy=self._proxy,
-                timeout=deadline,
-                allow_redirects=False,
-            )
-            REQUESTS.labels(method, response.status).inc()
-            if response.status < 300:
-                return response
-            async with response:
-                error = error_from_response(response.status, await response.read(), response.headers.get("Retry-After"))
+            try:
+                async with asyncio.timeout(deadline):
+                    connection, answer = await self._attempt(method, target, body, content_type, credentials, streaming)
+            except OSError as fault:
+                raise _unreachable(method, fault) from fault
+            _requests(method, connection.status).inc()
+            if connection.status < 300:
+                return connection, answer
+            retry_after = connection.headers.get(b"retry-after", b"").decode(errors="replace")
+            error = error_from_response(connection.status, answer, retry_after)
+            self._pool.give_back(connection)
             if isinstance(error, Unauthorized) and not was_refused:
                 was_refused = True
                 await self._credentials.refused(credentials)
@@ -117,6 +110,23 @@ class Transport:
             patience -= wait
             await asyncio.sleep(wait)
 
+    async def _attempt(
+        self, method: str, target: str, body: bytes, content_type: str, credentials: Credentials, streaming: bool
+    ) -> tuple[Connection, bytes]:
+        headers = {**self._headers, "Content-Type": content_type}
+        if credentials.authorization:
+            headers["Authorization"] = credentials.authorization
+        connection = await self._pool.take(credentials.tls)
+        try:
+            if self.before_write and method != "GET":
+                self.before_write()
+            connection.send(method, self._path_prefix + target, headers, body)
+            await connection.read_head()
+            return connection, b"" if streaming and connection.status < 300 else await connection.read_body()
+        except BaseException:
+            connection.close()
+            raise
+
 
 def _may_repeat(method: str, error: ApiError) -> bool:
     """A throttled request was not carried out. After a 5xx a write may have been, so its caller must look first."""
@@ -125,18 +135,12 @@ def _may_repeat(method: str, error: ApiError) -> bool:
     return error.code >= 500 and error.code != 504 and method == "GET"
 
 
-@contextmanager
-def _as_unreachable(method: str) -> Iterator[None]:
-    try:
-        yield
-    except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
-        REQUESTS.labels(method, "none").inc()
-        cause = "timed out" if isinstance(error, TimeoutError) else _describe(error)
-        raise Unreachable(f"no answer from the API server: {cause}") from error
+@cache
+def _requests(method: str, code: int | str) -> Counter:
+    return REQUESTS.labels(method, code)
 
 
-def _describe(error: Exception) -> str:
-    # The text of a proxy's refusal holds the proxy's URL, password included.
-    if isinstance(error, aiohttp.ClientResponseError):
-        return f"{error.status} {error.message}"
-    return str(error) or type(error).__name__
+def _unreachable(method: str, error: OSError) -> Unreachable:
+    _requests(method, "none").inc()
+    cause = "timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+    return Unreachable(f"no answer from the API server: {cause}")

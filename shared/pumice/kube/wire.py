@@ -14,7 +14,7 @@ _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
 class LineSplitter:
-    """Cuts a stream into whole lines. A watch event is one line of any length, too long for aiohttp's own reader."""
+    """Cuts a stream into whole lines. A watch event is one line of any length."""
 
     def __init__(self) -> None:
         self._unfinished: list[bytes] = []

@@ -1,7 +1,6 @@
 """A service's `main`: the flags that all services share, and the life of the process."""
 
 import asyncio
-import gc
 import signal
 from argparse import Namespace
 from collections.abc import Callable
@@ -108,7 +107,6 @@ async def _start(stack: AsyncExitStack, program: str, event_source: str, options
     endpoints = _endpoints(manager, options)
     REGISTRY.register(manager.health)
     await stack.enter_async_context(serving(endpoints, manager.health))
-    _calm_garbage_collector()
     return manager
 
 
@@ -139,9 +137,3 @@ def _endpoints(manager: Manager, options: Namespace) -> Endpoints:
         tls,
         metrics_address if options.enable_metrics else None,
     )
-
-
-def _calm_garbage_collector() -> None:
-    """Decoding a list makes millions of objects and no cycles. At the default thresholds, scanning them dominates."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)

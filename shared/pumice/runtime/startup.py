@@ -1,0 +1,25 @@
+"""Makes a service start sooner. Nothing is scheduled while it imports, so that time counts after every crash."""
+
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Import the service inside this block."""
+    # numpy would start a spinning thread for each of the node's cores, and nothing here multiplies matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # structlog loads rich if it can, for a renderer that no service uses.
+    sys.modules["rich"] = None  # type: ignore[assignment]
+    gc.disable()
+    try:
+        yield
+    finally:
+        del sys.modules["rich"]
+        # Decoding a list makes millions of objects and no cycles. At the default thresholds, scanning them dominates.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
+        gc.enable()
