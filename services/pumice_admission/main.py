@@ -7,7 +7,7 @@ import structlog
 from pumice.api import kinds
 from pumice.api.keys import DEFAULT_SCHEDULER_NAME
 from pumice.api.queue import Queue
-from pumice.runtime.endpoints import StartupError
+from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Address, Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags

@@ -1,6 +1,7 @@
 """The HTTPS server that the API server sends its reviews to."""
 
 import asyncio
+import logging
 import ssl
 from collections.abc import Iterable
 from functools import partial
@@ -9,12 +10,14 @@ from http import HTTPStatus
 import orjson
 import structlog
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 from prometheus_client import Counter, Histogram
 
 from pumice.api.objects import JsonObject
 from pumice.kube.errors import KubeError
 from pumice.runtime.component import Component, Fault
-from pumice.runtime.endpoints import listening
+from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Address
 from pumice_admission.hooks import Hook
 from pumice_admission.review import BadReview, Request, answer, failure, parse_review
@@ -53,10 +56,18 @@ class WebhookServer(Component):
         self._application.add_routes(web.post(hook.path, partial(self._serve, hook)) for hook in hooks)
 
     async def run(self) -> None:
-        async with listening(self._application, self._address, self._tls, drain_seconds=self._drain_seconds):
+        server_logger.addFilter(_is_our_fault)
+        runner = web.AppRunner(self._application, access_log=None, shutdown_timeout=self._drain_seconds)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, self._address.host or None, self._address.port, ssl_context=self._tls).start()
             self._listening = True
             log.info("serving admission reviews", address=str(self._address))
             await asyncio.Event().wait()
+        except OSError as error:
+            raise StartupError(f"cannot listen on {self._address}: {error.strerror}") from None
+        finally:
+            await runner.cleanup()
 
     def faults(self) -> list[Fault]:
         return [] if self._listening else [Fault("the webhook does not listen yet", "wait a moment", blocking=True)]
@@ -102,3 +113,8 @@ async def _receive(http_request: web.Request) -> Request:
         raise web.HTTPBadRequest(text=str(error)) from None
     except (web.RequestPayloadError, ConnectionError):
         raise web.HTTPBadRequest(text="the body is cut short or wrongly encoded") from None
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp answers broken HTTP with a 400, and then logs a traceback that quotes the request."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError))

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from pumice.api.keys import DEFAULT_QUEUE, DEFAULT_SCHEDULER_NAME
-from pumice.runtime.endpoints import StartupError
+from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags

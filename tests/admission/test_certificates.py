@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from cryptography import x509
 
-from pumice.runtime.endpoints import StartupError
+from pumice.runtime.errors import StartupError
 from pumice.runtime.tls import CertificateFiles
 from pumice_admission.certificates import issue_client, issue_serving, make_authority
 from pumice_admission.injection import trusting

@@ -4,7 +4,7 @@ import json
 import pytest
 import yaml
 
-from pumice.runtime.endpoints import StartupError
+from pumice.runtime.errors import StartupError
 from pumice_scheduler.engine.arguments import Arguments, ConfigurationError
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.configuration import DEFAULT, MAX_BYTES, parse_configuration

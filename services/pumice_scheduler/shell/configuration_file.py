@@ -7,7 +7,7 @@ from pathlib import Path
 import structlog
 
 from pumice.runtime.component import Component, Fault
-from pumice.runtime.endpoints import StartupError
+from pumice.runtime.errors import StartupError
 from pumice_scheduler.engine.arguments import ConfigurationError
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.configuration import DEFAULT, MAX_BYTES, parse_configuration

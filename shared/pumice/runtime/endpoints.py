@@ -1,20 +1,36 @@
-"""The HTTP listeners for /healthz, /readyz and /metrics."""
+"""The listeners for /healthz, /readyz and /metrics.
 
+They run in threads, so they can say that the event loop is wedged. The standard library's server is enough for three
+pages, and spares the services that need no other the 0.2 s that importing aiohttp takes.
+"""
+
+import asyncio
+import socket
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any, NamedTuple
 
 import orjson
-from aiohttp import web
+import structlog
 
 from pumice.runtime import metrics
+from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Address
 from pumice.runtime.health import Health
 
+log = structlog.get_logger()
 
-class StartupError(Exception):
-    """The service cannot start as it was told to. The message is all that the user needs."""
+LOOP_PATIENCE_SECONDS = 10.0
+_CLIENT_PATIENCE_SECONDS = 10.0
+_MOST_THREADS = 100
+_POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -24,46 +40,105 @@ class Endpoints:
     metrics_address: Address | None = None
 
 
+class _Page(NamedTuple):
+    status: HTTPStatus
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+
+
+_Routes = dict[str, Callable[[], _Page]]
+
+
 @asynccontextmanager
 async def serving(endpoints: Endpoints, health: Health) -> AsyncIterator[None]:
-    async def healthz(_: web.Request) -> web.Response:
-        wedged = health.wedged()
-        return web.Response(text="\n".join(wedged) or "ok", status=500 if wedged else 200)
-
-    async def readyz(_: web.Request) -> web.Response:
-        report = health.report()
-        body = orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-        return web.Response(body=body, status=200 if report["ready"] else 503, content_type="application/json")
-
-    async def scrape(_: web.Request) -> web.Response:
-        return web.Response(body=metrics.render(), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
-
-    routes: dict[Address, list[web.RouteDef]] = {}
+    routes: dict[Address, _Routes] = {}
     if endpoints.health_address:
-        routes[endpoints.health_address] = [web.get("/healthz", healthz), web.get("/readyz", readyz)]
+        routes[endpoints.health_address] = {"/healthz": partial(_healthz, health), "/readyz": partial(_readyz, health)}
     if endpoints.metrics_address:
-        routes.setdefault(endpoints.metrics_address, []).append(web.get("/metrics", scrape))
+        routes.setdefault(endpoints.metrics_address, {})["/metrics"] = _scrape
     async with AsyncExitStack() as listeners:
         for address, served in routes.items():
-            application = web.Application()
-            application.add_routes(served)
             tls = endpoints.health_tls if address == endpoints.health_address else None
-            await listeners.enter_async_context(listening(application, address, tls))
+            try:
+                server = listeners.enter_context(_Server(address, served, tls))
+            except OSError as error:
+                raise StartupError(f"cannot listen on {address}: {error.strerror}") from None
+            threading.Thread(target=server.serve_forever, args=[_POLL_SECONDS], daemon=True).start()
+            listeners.push_async_callback(asyncio.to_thread, server.shutdown)
         yield
 
 
-@asynccontextmanager
-async def listening(
-    application: web.Application, address: Address, tls: ssl.SSLContext | None = None, *, drain_seconds: float = 1.0
-) -> AsyncIterator[None]:
-    """Serve an application. On the way out, requests under way get `drain_seconds` to finish."""
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=drain_seconds)
-    await runner.setup()
-    try:
+def _healthz(health: Health) -> _Page:
+    wedged = "\n".join(health.wedged())
+    return _Page(HTTPStatus.INTERNAL_SERVER_ERROR, wedged.encode()) if wedged else _Page(HTTPStatus.OK, b"ok")
+
+
+def _readyz(health: Health) -> _Page:
+    report = health.report()
+    body = orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    return _Page(HTTPStatus.OK if report["ready"] else HTTPStatus.SERVICE_UNAVAILABLE, body, "application/json")
+
+
+def _scrape() -> _Page:
+    return _Page(HTTPStatus.OK, metrics.render(), "text/plain; version=0.0.4; charset=utf-8")
+
+
+class _Server(ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = _MOST_THREADS
+
+    def __init__(self, address: Address, routes: _Routes, tls: ssl.SSLContext | None) -> None:
+        self._routes, self._tls, self._loop = routes, tls, asyncio.get_running_loop()
+        everywhere = not address.host and socket.has_dualstack_ipv6()
+        self.address_family = socket.AF_INET6 if everywhere or ":" in address.host else socket.AF_INET
+        super().__init__(address, _Handler)
+
+    def server_bind(self) -> None:
+        if self.address_family is socket.AF_INET6:
+            self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
+        super().server_bind()
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return threading.active_count() < _MOST_THREADS
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        request.settimeout(_CLIENT_PATIENCE_SECONDS)
+        # The handshake is made here, in the client's own thread, so that a silent client holds up no other.
+        with suppress(OSError), self._tls.wrap_socket(request, server_side=True) if self._tls else request as client:
+            super().finish_request(client, client_address)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.exception("cannot answer a probe or a scrape")
+
+    def page(self, path: str) -> _Page:
+        """Pages are made on the event loop, which alone may read the service's state."""
+        if path not in self._routes:
+            return _Page(HTTPStatus.NOT_FOUND, f"this address serves {', '.join(self._routes)}".encode())
+
+        async def make() -> _Page:
+            return self._routes[path]()
+
         try:
-            await web.TCPSite(runner, address.host or None, address.port, ssl_context=tls).start()
-        except OSError as error:
-            raise StartupError(f"cannot listen on {address}: {error.strerror}") from None
-        yield
-    finally:
-        await runner.cleanup()
+            return asyncio.run_coroutine_threadsafe(make(), self._loop).result(LOOP_PATIENCE_SECONDS)
+        except TimeoutError:
+            message = f"the event loop has not answered for {LOOP_PATIENCE_SECONDS:g} s"
+            return _Page(HTTPStatus.INTERNAL_SERVER_ERROR, message.encode())
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    default_request_version = "HTTP/1.0"
+
+    def do_GET(self) -> None:
+        page = self.server.page(self.path.partition("?")[0])
+        self.send_response(page.status)
+        self.send_header("Content-Type", page.content_type)
+        self.send_header("Content-Length", str(len(page.body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(page.body)
+
+    do_HEAD = do_GET  # noqa: N815 - the base class looks for this name
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Probes come every few seconds, and what a stray client sent is not for our log."""

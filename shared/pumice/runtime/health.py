@@ -25,7 +25,7 @@ class Health(Collector):
     stopping: bool = False
 
     def wedged(self) -> list[str]:
-        """Why the process should be restarted. A wedged event loop shows by not answering at all."""
+        """Why the process should be restarted."""
         return [
             f"{component.name} has been on one piece of work for {seconds:.0f} s"
             for component in self.components

@@ -4,9 +4,6 @@ import logging
 import sys
 
 import structlog
-from aiohttp.http import HttpProcessingError
-from aiohttp.log import server_logger
-from aiohttp.web import RequestPayloadError
 
 # Volcano's chart runs at -v=3 and -v=4, so those must not be chatty.
 DEBUG_VERBOSITY = 5
@@ -37,9 +34,3 @@ def configure_logging(verbosity: int = 0, log_format: str = "text") -> None:
     last_steps = [structlog.stdlib.ProcessorFormatter.remove_processors_meta, renderer]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=shared, processors=last_steps))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    server_logger.addFilter(_is_our_fault)
-
-
-def _is_our_fault(record: logging.LogRecord) -> bool:
-    """aiohttp answers broken HTTP with a 400, and then logs a traceback that quotes the request."""
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | RequestPayloadError))

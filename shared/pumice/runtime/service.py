@@ -17,7 +17,8 @@ from pumice.kube.client import Client
 from pumice.kube.config import load_cluster
 from pumice.kube.errors import ConfigError, NotLeader
 from pumice.kube.lease import LeaderElector, LeaseSettings
-from pumice.runtime.endpoints import Endpoints, StartupError, serving
+from pumice.runtime.endpoints import Endpoints, serving
+from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Address, Flags
 from pumice.runtime.logs import DEBUG_VERBOSITY, configure_logging
 from pumice.runtime.manager import Manager

@@ -11,7 +11,7 @@ import structlog
 from cryptography import x509
 
 from pumice.runtime.component import Component, Fault
-from pumice.runtime.endpoints import StartupError
+from pumice.runtime.errors import StartupError
 from pumice.runtime.manager import Manager
 
 log = structlog.get_logger()

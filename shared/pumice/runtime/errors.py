@@ -1,0 +1,2 @@
+class StartupError(Exception):
+    """The service cannot start as it was told to. The message is all that the user needs."""
