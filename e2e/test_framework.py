@@ -91,7 +91,7 @@ async def test_broken_http_leaves_no_trace_and_sigterm_ends_cleanly(cluster):
     service = cluster.controllers
     await service.start("--logging-format=json")
     reader, writer = await asyncio.open_connection(*service.service.health_address.split(":"))
-    writer.write(b"GET /readyz HTTP/1.1\r\nnot a header\r\n\r\n")
+    writer.write(b"GET /readyz not-a-version\r\n\r\n")
     assert b" 400 " in await reader.readline()
     writer.close()
     assert await service.stop() == 0

@@ -55,8 +55,8 @@ class Cluster:
         self._handles.append(ServiceHandle(service, self.control_plane, self.client, name))
         return self._handles[-1]
 
-    async def start_pumice(self, scheduler_flags=()):
-        await asyncio.gather(self.scheduler.start(*scheduler_flags), self.controllers.start(), self.admission.start())
+    async def start_pumice(self):
+        await asyncio.gather(self.scheduler.start(), self.controllers.start(), self.admission.start())
         await wait_for_default_queue(self.scheduler.service, self.client)
 
     async def start_kubelets(self):

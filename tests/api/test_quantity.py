@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pumice.api.quantity import QuantityError, format_nanos, milli_value, nanos, value
+from pumice.api.quantity import QuantityError, format_nanos, nanos, value
 
 UNIT = 10**9
 
@@ -49,11 +49,9 @@ def test_an_integer_too_long_to_print_is_refused():
         nanos(10**10_000)
 
 
-@pytest.mark.parametrize(
-    ("quantity", "units", "millis"), [("100m", 1, 100), ("1001u", 1, 2), ("-1.5", -2, -1500), ("0", 0, 0)]
-)
-def test_coarser_values_round_away_from_zero(quantity, units, millis):
-    assert (value(quantity), milli_value(quantity)) == (units, millis)
+@pytest.mark.parametrize(("quantity", "units"), [("100m", 1), ("1001u", 1), ("-1.5", -2), ("0", 0)])
+def test_coarser_values_round_away_from_zero(quantity, units):
+    assert value(quantity) == units
 
 
 @pytest.mark.parametrize(

@@ -39,11 +39,6 @@ def value(quantity: Quantity) -> int:
     return _divide_up(nanos(quantity), NANOS_PER_UNIT)
 
 
-def milli_value(quantity: Quantity) -> int:
-    """The amount in thousandths, rounded away from zero."""
-    return _divide_up(nanos(quantity), NANOS_PER_MILLI)
-
-
 def format_nanos(amount: int, binary: bool = False) -> str:
     """The canonical text: a whole number with the largest suffix that loses nothing."""
     if amount == 0:
