@@ -115,3 +115,10 @@ def test_a_pod_that_keeps_being_refused_backs_off_says_why_and_hogs_no_room():
 def test_the_wait_between_refused_binds_doubles():
     world = World(nodes(1), gang("a", 1), refuse=lambda _: True).run(62)
     assert len(world.binds) == 6  # at 0, 1, 3, 7, 15 and 31 s
+
+
+def test_a_gang_that_stops_being_mended_is_seen_by_an_action_that_comes_earlier():
+    config = configuration("enqueue, backfill, allocate")
+    world = World(nodes(1, pods=2), gang("j", 2, cpu=None), config=config).run().remove("Pod", "j-w-1").run()
+    world.remove("Pod", "j-w-0").add(gang("j", 2, cpu=None))
+    assert world.run().running() == {"j": 2}

@@ -29,7 +29,9 @@ class Mender:
     def begin(self) -> None:
         """Find the broken gangs. Each is tried in every cycle, since what it holds lasts only for one."""
         for job in self._tracker.take_jobs():
-            job.mending = self._is_broken(job)
+            was_mending, job.mending = job.mending, self._is_broken(job)
+            if was_mending and not job.mending:
+                self._state.touch(job)  # an earlier action has passed it over
             if job.mending:
                 self._broken_since.setdefault(job, self._state.now)
             else:
