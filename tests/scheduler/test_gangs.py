@@ -200,3 +200,28 @@ def test_a_plugin_that_fails_on_one_job_stops_no_other(monkeypatch):
     assert world.running() == {"good": 2}
     assert world.why("bad-w-0").startswith("SchedulerError")
     assert "KeyError('bad')" in world.why("bad-w-0")
+
+
+def test_surplus_pods_do_not_take_the_room_of_an_equal_pod_that_a_role_needs():
+    workers = [role(f"worker{index}", "j", "worker", gpu=1) for index in range(3)]
+    group = pod_group("j", 2, minTaskMember={"worker": 1, "chief": 1})
+    world = World(nodes(2, gpu=1), group, workers, role("chief", "j", "chief", gpu=1)).run()
+    assert world.placed().keys() == {"worker0", "chief"}
+
+
+def test_a_pod_becomes_schedulable_when_its_room_has_been_released():
+    world = World(nodes(1, gpu=1), gang("old", 1, gpu=1)).run().change_pod("old-w-0", deleting=True)
+    world.add(pod_group("j", 2), pod("first", "j", gpu=1), pod("second", "j", cpu=99)).run()
+    assert world.why("first").startswith("Unschedulable")
+    assert world.remove("Pod", "old-w-0").run().why("first").startswith("Schedulable")
+
+
+def test_a_role_is_checked_again_when_it_loses_a_pod_or_its_minimum_grows():
+    def group(**minimums):
+        return pod_group("j", 2, minTaskMember=minimums)
+
+    world = World(nodes(1), group(a=1, b=1), role("a0", "j", "a"), role("a1", "j", "a"), role("b0", "j", "b")).run()
+    assert world.groups["j"].ready
+    assert not world.add(group(b=2)).run().groups["j"].ready
+    assert world.add(group(a=1, b=1)).run().groups["j"].ready
+    assert not world.remove("Pod", "b0").run().groups["j"].ready

@@ -2,8 +2,11 @@
 
 import pytest
 
+from pumice.api import keys
 from pumice_scheduler.actions.placement import Placement
-from tests.scheduler.world import World, gang, node, nodes, queue
+from pumice_scheduler.engine.jobs import Job
+from pumice_scheduler.engine.policy import Policy
+from tests.scheduler.world import World, gang, node, nodes, pod, pod_group, queue
 
 
 @pytest.fixture
@@ -46,3 +49,27 @@ def test_a_new_node_does_not_wake_a_job_that_its_capability_holds(turns):
     world.add(node("more")).run()
     assert not turns
     assert world.add(queue("q", capability={"cpu": 2})).run().running() == {"j": 1}
+
+
+def calls(monkeypatch, owner, name):
+    made, method = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: made.append(name) or method(*arguments))
+    return made
+
+
+def test_a_growing_job_does_not_count_all_its_roles_for_each_pod(monkeypatch):
+    roles = [f"r{index}" for index in range(200)]
+    members = [pod(f"j-{r}-{i}", "j", cpu="1m", annotations={keys.TASK_SPEC: r}) for r in roles for i in range(2)]
+    counts = calls(monkeypatch, Job, "count")
+    world = World(nodes(4), pod_group("j", 200, minTaskMember=dict.fromkeys(roles, 1)), members).run()
+    assert world.running() == {"j": 400}
+    assert len(counts) < 30 * 400
+
+
+def test_pods_that_wait_for_deletions_are_not_all_sorted_again_for_each_one(monkeypatch):
+    world = World(nodes(4, gpu=50), gang("old", 200, cpu=None, gpu=1)).run()
+    for name in world.pods():
+        world.change_pod(name, deleting=True)
+    orders = calls(monkeypatch, Policy, "task_order")
+    assert "once resource is released" in world.add(gang("j", 200, 0, cpu=None, gpu=1)).run().why("j-w-199")
+    assert len(orders) < 30 * 200

@@ -21,7 +21,7 @@ def likeness(job: Job, policy: Policy) -> Hashable | None:
     """Jobs that have not started fare alike if they need the same pods in the same order."""
     if not job.admitted or job.mending or policy.job_valid(job):
         return None
-    if len(job.tasks) != len(job.unplaced):
+    if len(job.tasks) != job.count(TaskState.PENDING):
         return job
     pods = tuple((task.shape, task.info.role) for task in sorted(job.unplaced, key=policy.task_order))
     return job.spec.min_member, tuple(job.spec.role_minimums.items()), pods
@@ -96,9 +96,10 @@ class Placement:
         """In order on the best nodes. Failing that, an uneven gang may still fit if its awkward pods choose first."""
         tasks = list(self._waiting)
         yield tasks, Aim.BEST_SCORE
-        if len(self._twins) < 2:
-            return
         needed, optional = _split_by_need(self._job, tasks)
+        # Among equal pods the order matters only if surplus ones can take the room of those that a role needs.
+        if len(self._twins) < 2 and not (needed and optional):
+            return
         search = self._cycle.search
         if any(search.room_for(shape) < count for shape, count in Counter(task.shape for task in needed).items()):
             return
@@ -176,7 +177,8 @@ def _where_they_could_go(tasks: Trial | list[Task]) -> dict[str, Wait]:
         assert task.node is not None
         could = f"Pod {task.info.key} can possibly be assigned to {task.node.name}, once"
         if task.state is TaskState.PIPELINED:
-            waits[task.info.uid] = Wait(f"{could} resource is released and minAvailable is satisfied")
+            message = f"{could} resource is released and minAvailable is satisfied"
+            waits[task.info.uid] = Wait(message, ends_on=Change.ROOM)
         else:
             waits[task.info.uid] = Wait(f"{could} minAvailable is satisfied", Code.SCHEDULABLE)
     return waits

@@ -147,6 +147,8 @@ class Job:
     vacancies: dict[str, Vacancy] = field(default_factory=dict)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     """Why it waits, by who tried it."""
+    unchecked_roles: dict[frozenset[TaskState], list[str]] = field(default_factory=dict)
+    """Where `short_role` left off. A role that has its minimum keeps it for as long as pods only get ready."""
     _counts: list[int] = field(default_factory=_no_tasks)
     _role_counts: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(_no_tasks))
 
@@ -165,6 +167,16 @@ class Job:
         counts = self._counts if role is None else self._role_counts[role]
         return counts[states] if isinstance(states, TaskState) else sum([counts[state] for state in states])
 
+    def short_role(self, states: frozenset[TaskState]) -> str | None:
+        """The first role with fewer tasks than its minimum in these states, which must include READY."""
+        if not (minimums := self.spec.role_minimums):
+            return None
+        if (roles := self.unchecked_roles.get(states)) is None:
+            roles = self.unchecked_roles[states] = list(reversed(minimums))
+        while roles and self.count(states, roles[-1]) >= minimums[roles[-1]]:
+            roles.pop()
+        return roles[-1] if roles else None
+
     @property
     def has_its_minimum(self) -> bool:
         """Whether enough pods have been seen on nodes, be they running or finished."""
@@ -182,6 +194,8 @@ class Job:
         for counts in (self._counts, self._role_counts[task.info.role]):
             counts[old] -= 1
             counts[new] += 1
+        if self.unchecked_roles and new not in READY:
+            self.unchecked_roles.clear()
         requests = task.shape.requests
         if times := (new in ACTIVE) - (old in ACTIVE):
             add(self.committed, requests, times)

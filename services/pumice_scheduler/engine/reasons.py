@@ -81,3 +81,7 @@ class Verdict:
     @property
     def kind(self) -> Hashable:
         return self.cause.kind, frozenset(wait.kind for wait in self.by_shape.values())
+
+    @property
+    def pod_codes(self) -> dict[str, Code]:
+        return {uid: wait.code for uid, wait in self.by_pod.items()}

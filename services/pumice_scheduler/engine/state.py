@@ -79,7 +79,7 @@ class State:
         """Note why a job waits. It is reported again only if that reads differently."""
         old = job.verdicts.get(source)
         job.verdicts[source] = verdict
-        if old is None or old.kind != verdict.kind or old.by_pod.keys() != verdict.by_pod.keys():
+        if old is None or old.kind != verdict.kind or old.pod_codes != verdict.pod_codes:
             self.unreported[job] = None
 
     def announce(self, change: Change) -> None:
@@ -234,6 +234,7 @@ class State:
         elif replace(info, phase=job.info.phase) == job.info:
             return
         job.info = info
+        job.unchecked_roles.clear()
         job.priority = self._priority_of(info)
         self._move_to_queue(job, info.queue if info else None)
         self.touch(job)

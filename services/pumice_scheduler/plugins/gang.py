@@ -41,7 +41,5 @@ def _first_lack(job: Job, states: frozenset[TaskState]) -> tuple[str | None, int
     """The first minimum that the tasks in these states do not reach, with its role (None for the whole job)."""
     if job.count(states) < job.spec.min_member:
         return None, job.spec.min_member
-    for role, minimum in job.spec.role_minimums.items():
-        if job.count(states, role) < minimum:
-            return role, minimum
-    return None
+    role = job.short_role(states)
+    return None if role is None else (role, job.spec.role_minimums[role])
