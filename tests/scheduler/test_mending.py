@@ -1,3 +1,4 @@
+from pumice.api import keys
 from pumice_scheduler.actions.mending import VACANCY_SECONDS
 from tests.scheduler.world import GPU, World, configuration, gang, node, nodes, pod, pod_group, queue
 
@@ -122,3 +123,13 @@ def test_a_gang_that_stops_being_mended_is_seen_by_an_action_that_comes_earlier(
     world = World(nodes(1, pods=2), gang("j", 2, cpu=None), config=config).run().remove("Pod", "j-w-1").run()
     world.remove("Pod", "j-w-0").add(gang("j", 2, cpu=None))
     assert world.run().running() == {"j": 2}
+
+
+def test_a_new_pod_fills_a_vacancy_of_its_own_role():
+    def member(role):
+        return pod(role, "j", gpu=1, annotations={keys.TASK_SPEC: role})
+
+    world = World(nodes(3, gpu=1), pod_group("j", 3), member("a"), member("b"), member("c")).run()
+    world.remove("Pod", "a", "b").add(member("b")).run(0)
+    (job,) = world.engine.state.jobs.values()
+    assert [vacancy.stand_in.info.role for vacancy in job.vacancies.values()] == ["a"]

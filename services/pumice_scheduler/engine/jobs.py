@@ -1,7 +1,7 @@
 """Tasks (pods), jobs (PodGroups with their pods) and queues, with the sums that decisions read."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import defaultdict, deque
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -149,6 +149,8 @@ class Job:
     """Why it waits, by who tried it."""
     unchecked_roles: dict[frozenset[TaskState], list[str]] = field(default_factory=dict)
     """Where `short_role` left off. A role that has its minimum keeps it for as long as pods only get ready."""
+    _vacated: dict[str, deque[str]] = field(default_factory=dict)
+    """The keys of `vacancies` by role, oldest first. Some may have lapsed."""
     _counts: list[int] = field(default_factory=_no_tasks)
     _role_counts: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(_no_tasks))
 
@@ -209,6 +211,18 @@ class Job:
                 self.unplaced[task] = None
             else:
                 del self.unplaced[task]
+
+    def open_vacancy(self, lost: PodInfo) -> None:
+        if not self.vacancies:
+            self._vacated.clear()
+        self.vacancies[lost.uid] = Vacancy(Task(replace(lost, nominated_node=lost.node), self), None)
+        self._vacated.setdefault(lost.role, deque()).append(lost.uid)
+
+    def fill_vacancy(self, role: str) -> None:
+        uids = self._vacated.get(role)
+        while uids:
+            if self.vacancies.pop(uids.popleft(), None):
+                return
 
     def review_admission(self) -> None:
         """A gang with pods on nodes is never admitted again. One that has lost them all must be."""

@@ -18,7 +18,7 @@ from pumice_scheduler.engine.inputs import (
     Removed,
     Update,
 )
-from pumice_scheduler.engine.jobs import ACTIVE, NO_CHARGE, OCCUPANCY, Job, Queue, Setback, Task, TaskState, Vacancy
+from pumice_scheduler.engine.jobs import ACTIVE, NO_CHARGE, OCCUPANCY, Job, Queue, Setback, Task, TaskState
 from pumice_scheduler.engine.nodes import Node, NodeTable
 from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
 from pumice_scheduler.engine.resources import Tally, add, excess
@@ -161,7 +161,7 @@ class State:
         if task is None:
             task = self.tasks[info.uid] = Task(info, job)
             job.tasks[task] = None
-            self._fill_vacancy(job, info.role)
+            job.fill_vacancy(info.role)
         elif task.job is not job or task.shape is not info.shape or task.info.role != info.role:
             self._refile(task, info, job)
         task.info = info
@@ -199,15 +199,11 @@ class State:
         if task.node and (node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)):
             self.announce(Change.ROOM)
         if task.state in ACTIVE and state in _LOST and job.info and job.info.min_member > 1:
-            job.vacancies[uid] = Vacancy(Task(replace(task.info, nominated_node=task.info.node), job), None)
+            job.open_vacancy(task.info)
         if (vacancy := job.vacancies.get(uid)) and vacancy.since is None and state is not TaskState.RELEASING:
             vacancy.since = self.now
         self.move(task, state, node)
         self.touch(job)
-
-    def _fill_vacancy(self, job: Job, role: str) -> None:
-        if filled := next((uid for uid, lost in job.vacancies.items() if lost.stand_in.info.role == role), None):
-            del job.vacancies[filled]
 
     def _bind_failed(self, failure: BindFailed) -> None:
         task = self.tasks.get(failure.uid)
