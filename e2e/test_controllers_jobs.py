@@ -134,6 +134,22 @@ async def test_a_lost_pod_and_a_lost_group_are_replaced_but_finished_work_is_not
     assert sorted(await c.pods()) == ["j-w-1", "j-w-2"]
 
 
+async def lose_with_its_node(c, name):
+    """What Kubernetes' pod collector does, about a minute after a node is deleted."""
+    disruption = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}
+    await c.patch(POD, name, {"status": {"phase": "Failed", "conditions": [disruption]}}, subresource="status")
+    await c.delete(POD, name)
+
+
+async def test_a_pod_lost_with_its_node_is_replaced_and_counts_as_evicted(c):
+    await c.create(job("plain", task("w", 2)), job("strict", task("w", 2), policies=on("PodEvicted", "AbortJob")))
+    for name in ("plain", "strict"):
+        await start(c, name, 2)
+        await lose_with_its_node(c, f"{name}-w-1")
+    await reaches(c, "plain", running=1, pending=1, failed=0)
+    await reaches(c, "strict", phase="Aborted", reason="PodEvicted")
+
+
 async def test_policies_fire_once_for_what_happened_in_an_outage_until_the_attempts_are_used(c):
     await c.create(job("j", task("w", 2), policies=on("*", "RestartJob")))
     await start(c, "j", 2)

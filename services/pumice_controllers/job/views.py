@@ -202,8 +202,16 @@ def job_pod(raw: JsonObject, owner: JsonObject) -> JobPod | None:
         restarts=sum(container.get("restartCount", 0) for container in containers),
         exit_code=next((ending["exitCode"] for ending in endings if ending.get("exitCode")), 0),
         ended_at=_ended_at(metadata, endings),
-        deleting="deletionTimestamp" in metadata,
+        deleting="deletionTimestamp" in metadata or _lost_with_its_node(status),
         out_of_sync=keys.OUT_OF_SYNC in annotations,
+    )
+
+
+def _lost_with_its_node(status: JsonObject) -> bool:
+    """Kubernetes marks the pods of a deleted node Failed just before it deletes them. They have not finished."""
+    return status.get("phase") == PodPhase.FAILED and any(
+        (condition.get("type"), condition.get("reason")) == ("DisruptionTarget", "DeletionByPodGC")
+        for condition in status.get("conditions") or ()
     )
 
 
