@@ -47,3 +47,14 @@ async def test_children_close_with_their_parent_and_reopen_unless_closed_by_hand
     await eventually(refused)
     await cluster.create(command(QUEUE, "top", "OpenQueue"))
     await eventually(lambda: states(cluster), equals=dict.fromkeys(closed, "Open") | {"manual": "Closed"})
+
+
+async def test_a_command_for_a_missing_queue_is_dropped_and_says_so(cluster):
+    await cluster.controllers.start()
+    aimless = await cluster.create(command(QUEUE, "typo", "CloseQueue"))
+
+    async def messages():
+        return {each["message"] for each in await cluster.events(aimless["metadata"]["name"])}
+
+    await eventually(messages, equals={"CloseQueue was not carried out: Queue typo does not exist"})
+    assert await cluster.names(COMMAND) == []

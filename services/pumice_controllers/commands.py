@@ -4,19 +4,22 @@ from contextlib import suppress
 
 from pumice.api.kinds import COMMAND, Kind
 from pumice.api.objects import Key
-from pumice.kube.client import Client
 from pumice.kube.errors import Conflict, NotFound
+from pumice.kube.events import Subject
 from pumice.kube.informer import Informer
 from pumice.runtime.controller import Controller
+from pumice.runtime.manager import Manager
 from pumice_controllers.views import CommandView
 
 
 class CommandInbox:
     """A Command is deleted only after it has been carried out, so a crash does not lose it."""
 
-    def __init__(self, controller: Controller, client: Client, kind: Kind, cache: Informer[CommandView] | None) -> None:
+    def __init__(
+        self, controller: Controller, manager: Manager, kind: Kind, cache: Informer[CommandView] | None
+    ) -> None:
         """Without a `cache`, Commands are switched off and the inbox stays empty."""
-        self._client, self._kind = client, kind
+        self._client, self._events, self._kind = manager.client, manager.events, kind
         self._by_target = cache.index(self._targets) if cache else None
         if cache:
             controller.watch(cache, self._targets, required=False)
@@ -38,6 +41,8 @@ class CommandInbox:
         except NotFound:
             for command in commands:
                 await self.remove(command)
+                message = f"{command.action} was not carried out: {self._kind.kind} {target} does not exist"
+                self._events.warning(Subject(COMMAND, command.key, command.uid), "TargetNotFound", message)
 
     def _targets(self, command: CommandView) -> list[Key]:
         return [command.target] if command.target_kind == self._kind else []

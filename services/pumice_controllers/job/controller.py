@@ -48,7 +48,7 @@ class JobController(Controller):
         self._client, self._events = caches.manager.client, caches.manager.events
         self._jobs, self._pods = caches.jobs, caches.pods
         self._prerequisites = Prerequisites(self, caches, priority_classes=priority_classes)
-        self._commands = CommandInbox(self, self._client, JOB, caches.commands if commands else None)
+        self._commands = CommandInbox(self, caches.manager, JOB, caches.commands if commands else None)
         self._roster = Roster()
         self._creates, self._deletes = Dispatcher(self.enqueue), Dispatcher(self.enqueue)
         self._write_due: dict[str, float] = {}

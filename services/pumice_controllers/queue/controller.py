@@ -34,7 +34,7 @@ class QueueController(Controller):
         self._events, self._queues = caches.manager.events, caches.queues
         self._children = self._queues.index(lambda queue: [queue.parent])
         self._groups = caches.groups.index(lambda group: [(group.spec.queue, group.phase)])
-        self._commands = CommandInbox(self, caches.manager.client, QUEUE, caches.commands if commands else None)
+        self._commands = CommandInbox(self, caches.manager, QUEUE, caches.commands if commands else None)
         self.needs(self._queues)
         self._queues.subscribe(self._queue_changed)
         self.needs(caches.groups)
