@@ -11,6 +11,7 @@ from pumice_admission.rules.dependencies import dependency_faults, dependency_wa
 from pumice_admission.rules.limits import size_faults
 from pumice_admission.rules.plugins import plugin_faults, plugin_warnings
 from pumice_admission.rules.policies import duration_faults, policy_faults, policy_warnings
+from pumice_admission.rules.spelling import spelling_warnings
 from pumice_admission.rules.submission import Destination, topology_faults
 from pumice_admission.rules.template import template_faults
 from pumice_admission.rules.verdict import Finding, Findings, Verdict, read
@@ -71,6 +72,7 @@ def job_warnings(spec: JobSpec) -> Findings:
     yield from policy_warnings(spec.policies, "spec.policies")
     for position, task in enumerate(spec.tasks):
         yield from policy_warnings(task.policies, f"spec.tasks[{position}].policies")
+        yield from spelling_warnings(task, f"spec.tasks[{position}]")
 
 
 def _spec_faults(job: Job) -> Findings:
