@@ -82,6 +82,11 @@ def test_a_gang_that_is_not_mended_in_time_says_so_and_stops_holding_room():
     assert not world.evictions
 
 
+def test_it_says_so_too_when_it_waits_for_a_deletion_that_never_ends():
+    world = full_cluster().change_pod("old-w-1", deleting=True).add(pod("replacement", "old", gpu=1)).run(310)
+    assert "was not mended within 5m0s: the room that it needs is still being released" in world.groups["old"].why_not
+
+
 RELEASING = configuration(allocate={"mendTimeout": "30s", "releaseUnmended": True})
 
 

@@ -68,12 +68,13 @@ class Mender:
     def _turn(self, cycle: Cycle, job: Job) -> Verdict | None:
         invalid = self._policy.job_valid(job)
         verdict = Verdict(invalid) if invalid else Placement(cycle, job, grows_by=lambda _: False).turn()
-        if verdict is None or job.count(TaskState.PIPELINED):
-            return verdict
+        if verdict is None:
+            return None
         deadline = self._broken_since[job] + self._timeout
         if self._state.now < deadline:
             self._state.timers.set(job, deadline)
-            self._hold_room(cycle, job)
+            if not job.count(TaskState.PIPELINED):  # else it holds all that it needs already
+                self._hold_room(cycle, job)
             return verdict
         if self._releases and job.unplaced:
             self._give_back_nodes(cycle, job)
@@ -89,7 +90,7 @@ class Mender:
         with cycle.trial() as trial:
             for task in (*sorted(members, key=self._policy.task_order), *stand_ins):
                 if len(trial) < lacking and self._may_hold(task):
-                    cycle.search.place(trial, task)
+                    cycle.search.place(trial, task, twins=lacking - len(trial))
             cycle.hold(trial)
 
     def _may_hold(self, task: Task) -> bool:

@@ -1,7 +1,7 @@
 """Tasks (pods), jobs (PodGroups with their pods) and queues, with the sums that decisions read."""
 
 from collections import defaultdict, deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -215,7 +215,7 @@ class Job:
     def open_vacancy(self, lost: PodInfo) -> None:
         if not self.vacancies:
             self._vacated.clear()
-        self.vacancies[lost.uid] = Vacancy(Task(replace(lost, nominated_node=lost.node), self), None)
+        self.vacancies[lost.uid] = Vacancy(Task(lost, self), None)
         self._vacated.setdefault(lost.role, deque()).append(lost.uid)
 
     def fill_vacancy(self, role: str) -> None:
