@@ -1,6 +1,5 @@
 """What keeps a job out of the cycle altogether, whatever the plugins say."""
 
-from pumice.api.keys import GROUP_NAME
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.reasons import Code, Wait
 from pumice_scheduler.engine.state import State
@@ -8,7 +7,7 @@ from pumice_scheduler.engine.state import State
 
 def obstacle(state: State, job: Job) -> Wait | None:
     if not job.key.name:
-        message = f"the pod has no PodGroup yet: pumice-controllers has not set its annotation {GROUP_NAME}"
+        message = "the pod has no PodGroup yet. If this lasts, its events say why, or else pumice-controllers is down"
         return Wait(message, Code.WAITING_FOR_POD_GROUP)
     if job.info is None:
         return Wait(f"PodGroup {job.key} does not exist", Code.WAITING_FOR_POD_GROUP)
