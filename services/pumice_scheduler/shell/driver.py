@@ -74,7 +74,7 @@ class Driver(Component):
                 deadline = await loop.run_in_executor(thread, _step, *work)
                 self._cycle_started = None
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(None if deadline is None else deadline - time.time()):
+                    async with asyncio.timeout(_seconds_until(deadline)):
                         await self._news.wait()
 
     def resync(self) -> None:
@@ -108,6 +108,13 @@ class Driver(Component):
         if not self._inbox:
             asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._news.set)
         self._inbox.append(update)
+
+
+def _seconds_until(deadline: float | None) -> float | None:
+    """Deadlines that lie close together share a cycle."""
+    if deadline is None:
+        return None
+    return max(seconds, _GATHER_SECONDS) if (seconds := deadline - time.time()) > 0 else 0
 
 
 def _is_only_starting(old: PodInfo, new: PodInfo) -> bool:

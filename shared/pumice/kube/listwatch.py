@@ -15,9 +15,12 @@ from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound, Unreachable
-from pumice.kube.pacing import doubling_delay, jittered
+from pumice.kube.pacing import TokenBucket, doubling_delay, jittered
 
 log = structlog.get_logger()
+
+_TRICKLE_RATE, _TRICKLE_BURST = 50, 50
+_GATHER_SECONDS = 0.025
 
 # A watch that ends sooner than this, with nothing said, has failed.
 _SHORTEST_WATCH_SECONDS = 1.0
@@ -84,6 +87,7 @@ class ListWatch:
         self._failing_since = 0.0
         self._refused_since: float | None = None
         self._server_is_ready = False
+        self._trickle = TokenBucket(_TRICKLE_RATE, _TRICKLE_BURST)
 
     async def run(self) -> None:
         while True:
@@ -122,12 +126,18 @@ class ListWatch:
                     for event in events:
                         self._apply(event["type"], event["object"])
                     self.last_contact = time.time()
+                    await self._let_a_flood_gather(len(events))
             finally:
                 worked = self._version != first_version or time.monotonic() - opened_at >= _SHORTEST_WATCH_SECONDS
                 if worked:
                     self._failures = 0
         if not worked:
             raise Unreachable("the API server closed the watch at once")
+
+    async def _let_a_flood_gather(self, events: int) -> None:
+        """Events cost less in batches than one at a time. A trickle, or one small gang, is never held up."""
+        if not self._trickle.try_take(time.monotonic(), events):
+            await asyncio.sleep(_GATHER_SECONDS)
 
     def _apply(self, change: str, raw: JsonObject) -> None:
         if change == "DELETED":

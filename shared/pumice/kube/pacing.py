@@ -28,11 +28,11 @@ class TokenBucket:
         self._tokens -= 1
         return max(0.0, -self._tokens / self._rate)
 
-    def try_take(self, now: float) -> bool:
+    def try_take(self, now: float, tokens: int = 1) -> bool:
         self._refill(now)
-        if self._tokens < 1:
+        if self._tokens < tokens:
             return False
-        self._tokens -= 1
+        self._tokens -= tokens
         return True
 
     def _refill(self, now: float) -> None:
