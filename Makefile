@@ -6,16 +6,19 @@ VENV := .venv
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint generate bench
+.PHONY: help demo test test-frameworks lint generate bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: $(VENV)/installed-all ## Watch gang jobs go through a real API server (ARGS="-f my-job.yaml" runs your own)
 	@$(BIN)/pumice demo $(ARGS)
 
 test: lint ## Lint, then run the unit and end-to-end tests (ARGS go to pytest)
 	$(BIN)/pytest $(ARGS)
+
+test-frameworks: $(VENV)/installed-dev ## Run real PyTorch, MPI, TorchX and Spark against Pumice (a large download)
+	$(BIN)/pytest e2e/frameworks $(ARGS)
 
 lint: $(VENV)/installed-dev ## Check style, formatting, types and the direction of imports
 	$(BIN)/ruff check .

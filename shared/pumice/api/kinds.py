@@ -46,6 +46,7 @@ COLOCATION_CONFIGURATION = Kind("config.volcano.sh/v1alpha1", "ColocationConfigu
 NODE_SHARD = Kind("shard.volcano.sh/v1alpha1", "NodeShard", "nodeshards", namespaced=False)
 JOB_FLOW = Kind("flow.volcano.sh/v1alpha1", "JobFlow", "jobflows")
 JOB_TEMPLATE = Kind("flow.volcano.sh/v1alpha1", "JobTemplate", "jobtemplates")
+VOLCANO_JOB = Kind("batch.volcano.sh/v1alpha1", "VolcanoJob", "volcanojobs")
 
 CUSTOM_KINDS = (
     JOB,
@@ -62,6 +63,7 @@ CUSTOM_KINDS = (
 )
 
 POD = Kind("v1", "Pod", "pods")
+POD_TEMPLATE = Kind("v1", "PodTemplate", "podtemplates")
 NODE = Kind("v1", "Node", "nodes", namespaced=False)
 NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 EVENT = Kind("v1", "Event", "events")
@@ -71,6 +73,11 @@ SERVICE = Kind("v1", "Service", "services")
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 PERSISTENT_VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
 PERSISTENT_VOLUME_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False)
+CSI_NODE = Kind("storage.k8s.io/v1", "CSINode", "csinodes", namespaced=False)
+CSI_DRIVER = Kind("storage.k8s.io/v1", "CSIDriver", "csidrivers", namespaced=False)
+CSI_STORAGE_CAPACITY = Kind("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities")
+NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
