@@ -30,6 +30,7 @@ _BUILT_IN_CONTROLLERS = (
     "daemonset",
     "deployment",
     "disruption",
+    "ephemeral-volume",
     "garbagecollector",
     "job",
     "namespace",

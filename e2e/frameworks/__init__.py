@@ -1,0 +1,1 @@
+"""Real training frameworks and clients, run against Pumice by `make test-frameworks`."""
