@@ -22,8 +22,7 @@ spec:
       status: {}
     schema:
       openAPIV3Schema:
-        description: Creates a Job on a repeating schedule. This release of Pumice stores objects of this kind, but nothing
-          acts on them.
+        description: Creates a Job on a repeating schedule.
         type: object
         properties:
           apiVersion:
@@ -35,7 +34,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: What to run, and when. This release of Pumice stores objects of this kind, but nothing acts on them.
+            description: What to run, and when.
             type: object
             required:
             - schedule

@@ -28,8 +28,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Runs Jobs, made from JobTemplates, in the order of their dependencies. This release of Pumice stores
-          objects of this kind, but nothing acts on them.
+        description: Runs Jobs, made from JobTemplates, in the order of their dependencies.
         type: object
         properties:
           apiVersion:
@@ -41,8 +40,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The steps and their order. This release of Pumice stores objects of this kind, but nothing acts on
-              them.
+            description: The steps and their order.
             type: object
             properties:
               flows:

@@ -21,8 +21,7 @@ spec:
       status: {}
     schema:
       openAPIV3Schema:
-        description: A Job spec that the steps of a JobFlow refer to by name. This release of Pumice stores objects of this
-          kind, but nothing acts on them.
+        description: A Job spec that the steps of a JobFlow refer to by name.
         type: object
         properties:
           apiVersion:
@@ -34,8 +33,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The spec of each Job made from the template. This release of Pumice stores objects of this kind,
-              but nothing acts on them.
+            description: The spec of each Job made from the template.
             type: object
             properties:
               schedulerName:

@@ -109,6 +109,7 @@ async def test_each_kind_is_stored_with_the_defaults_that_its_model_assumes(clus
     spec = {"tasks": [WORKER], "networkTopology": {}}
     fields = {
         kinds.JOB: {"spec": spec},
+        kinds.VOLCANO_JOB: {"spec": spec},
         kinds.JOB_TEMPLATE: {"spec": spec},
         kinds.CRON_JOB: {"spec": {"schedule": "@daily", "jobTemplate": {"spec": spec}}},
         kinds.JOB_FLOW: {"spec": {"flows": [{"name": "a", "patch": {"jobSpec": spec}}]}},

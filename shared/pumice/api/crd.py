@@ -17,6 +17,7 @@ from pumice.api.objects import JsonObject
 from pumice.api.podgroup import PodGroup
 from pumice.api.queue import Queue
 from pumice.api.schema import structural_schema
+from pumice.api.volcanojob import VolcanoJob
 
 STORED_ONLY = "This release of Pumice stores objects of this kind, but nothing acts on them."
 
@@ -124,15 +125,26 @@ DEFINITIONS = (
     ),
     Definition(kinds.QUEUE, Queue, short_names=("q", "queue-v1beta1"), columns=(Column("PARENT", ".spec.parent"),)),
     Definition(kinds.COMMAND, Command, status_subresource=False),
-    Definition(kinds.CRON_JOB, CronJob, short_names=("cronvcjob", "cronvj"), acted_on=False),
+    Definition(kinds.CRON_JOB, CronJob, short_names=("cronvcjob", "cronvj")),
     Definition(
         kinds.JOB_FLOW,
         JobFlow,
         short_names=("jf",),
         columns=(Column("Status", ".status.state.phase"), _age("Age")),
-        acted_on=False,
     ),
-    Definition(kinds.JOB_TEMPLATE, JobTemplate, short_names=("jt",), acted_on=False),
+    Definition(kinds.JOB_TEMPLATE, JobTemplate, short_names=("jt",)),
+    Definition(
+        kinds.VOLCANO_JOB,
+        VolcanoJob,
+        columns=(
+            Column("STATUS", ".status.state.phase"),
+            Column("REASON", ".status.state.reason"),
+            Column("minAvailable", ".status.minAvailable", "integer"),
+            _RUNNING,
+            _age("AGE"),
+            _QUEUE,
+        ),
+    ),
     Definition(
         kinds.HYPER_NODE,
         HyperNode,

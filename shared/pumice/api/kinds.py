@@ -60,6 +60,7 @@ CUSTOM_KINDS = (
     NODE_SHARD,
     JOB_FLOW,
     JOB_TEMPLATE,
+    VOLCANO_JOB,
 )
 
 POD = Kind("v1", "Pod", "pods")
