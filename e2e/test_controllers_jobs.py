@@ -72,7 +72,7 @@ async def event(c, name, reason):
 
 
 async def test_a_job_gets_its_group_then_its_pods_and_completes(c):
-    await c.create(job("j", task("w", 3, cpu=2, gpu=1), plugins={"env": []}))
+    await c.create(job("j", task("w", 3, cpu=2, gpu=1)))
     spec = (await eventually(lambda: group(c, "j")))["spec"]
     assert (spec["minMember"], spec["minResources"]["cpu"], spec["minResources"][GPU]) == (3, "6", "3")
     await reaches(c, "j", phase="Pending", minAvailable=3)
@@ -81,7 +81,6 @@ async def test_a_job_gets_its_group_then_its_pods_and_completes(c):
     await c.patch(POD_GROUP, await group_name(c, "j"), {"status": {"conditions": [full]}})
     await reaches(c, "j", reason="WaitingForQueue", message="queue default is full")
     assert "queue default is full" in await event(c, "j", "PodGroupPending")
-    assert "no effect" in await event(c, "j", "PluginError")
     assert await c.pods() == {}
 
     await start(c, "j", 3)
@@ -190,6 +189,17 @@ async def test_a_targeted_restart_touches_nothing_else_and_a_timeout_outlives_th
     c.controllers.kill()
     await c.controllers.start()
     await reaches(c, "j", phase="Terminated", reason="PodFailed", running=0, terminating=0)
+
+
+async def test_a_job_is_terminated_at_its_own_limit_or_at_its_queues(c):
+    await c.create(job("own", task("w", 1), annotations={keys.MAX_RUN_TIME: "2s"}), job("other", task("w", 1)))
+    for name in ("other", "own"):
+        await start(c, name, 1)
+    assert "of the job" in (await reaches(c, "own", phase="Terminated", reason="MaxRunTimeExceeded"))["message"]
+    assert await c.phase(JOB, "other") == "Running"
+    await c.patch(QUEUE, "default", {"metadata": {"annotations": {keys.MAX_RUN_TIME: "1s"}}})
+    assert "of queue default" in (await reaches(c, "other", phase="Terminated"))["message"]
+    assert await c.pods() == {}
 
 
 async def test_commands_suspend_and_resume_a_job_and_another_client_may_abort_it(c):

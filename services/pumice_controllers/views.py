@@ -69,6 +69,8 @@ class QueueView(NamedTuple):
     counts: tuple[int, ...] = (0,) * len(PodGroupPhase)
     """The stored number of groups in each PodGroupPhase."""
     deleting: bool = False
+    max_run_time: str | None = None
+    """As written."""
 
 
 def queue_view(raw: JsonObject) -> QueueView:
@@ -81,6 +83,7 @@ def queue_view(raw: JsonObject) -> QueueView:
         forwards=bool(queue.spec.extend_clusters),
         counts=tuple(getattr(queue.status, phase.lower()) for phase in PodGroupPhase),
         deleting=queue.metadata.deletion_timestamp is not None,
+        max_run_time=queue.metadata.annotations.get(keys.MAX_RUN_TIME),
     )
 
 

@@ -40,6 +40,7 @@ class World:
         self.notices = []
         self.commands = []
         self.group_unknown = False
+        self.run_time_ceiling = None
         self.plan = None
         self._roster = Roster()
         self._serials = itertools.count()
@@ -51,7 +52,8 @@ class World:
     def step(self, *, batching=False, acting=True):
         """One pass of the controller. Returns whether it changed anything."""
         pods = self._roster.snapshot(self.job.uid, set())
-        plan = self.plan = decide(self.job, pods, self.now, commands=self.commands, group_unknown=self.group_unknown)
+        surroundings = {"group_unknown": self.group_unknown, "run_time_ceiling": self.run_time_ceiling}
+        plan = self.plan = decide(self.job, pods, self.now, commands=self.commands, **surroundings)
         status = job_status(self.job, plan, plan.cause, self.now)
         written = status != self.status and (not batching or is_urgent(self.job, plan, pods))
         if written:

@@ -11,7 +11,9 @@ from tests.controllers.builders import make_job
 indexes = st.sets(st.integers(0, 300), max_size=200)
 slot = st.builds(Slot, st.sampled_from(["ps", "worker-a"]), st.integers(0, 40))
 slots = st.frozensets(slot)
-timers = st.dictionaries(slot | st.just(NO_SLOT), st.builds(Timer, st.just("PodFailed"), st.text(), st.integers(0, 3)))
+small = st.integers(0, 3)
+timers = st.dictionaries(slot | st.just(NO_SLOT), st.builds(Timer, st.just("PodFailed"), st.text(), small, small))
+clock = {"ran": small, "running_since": st.none() | st.integers(1, 2**40)}
 
 
 @given(indexes)
@@ -19,7 +21,7 @@ def test_indexes_survive_their_text(chosen):
     assert parse_indexes(format_indexes(chosen)) == sorted(chosen)
 
 
-@given(st.builds(Ledger, slots, slots, slots, slots, timers, st.frozensets(st.text()), st.booleans()))
+@given(st.builds(Ledger, slots, slots, slots, slots, timers, st.frozensets(st.text()), st.booleans(), **clock))
 def test_a_ledger_survives_its_text(ledger):
     assert Ledger.decode(ledger.encode()) == ledger
 

@@ -106,10 +106,43 @@ def test_a_restart_publishes_every_phase_and_its_cause():
     fail(world)
     world.step()
     assert (world.status.terminating, world.status.running, world.status.version) == (5, 0, 1)
-    assert world.job.cause == ("PodFailed", "pod j-w-2 failed with exit code 3, and the policy is RestartJob")
+    assert world.job.cause.reason == "PodFailed"
     world.settle()
     assert world.phases == ["Pending", "Running", "Restarting", "Pending", "Running"]
     assert [condition.status for condition in world.status.conditions] == ["Restarting", "Pending", "Running"]
+
+
+ENDINGS = {
+    "a policy of the job": (
+        {"policies": [on("PodEvicted", "AbortJob"), {"exitCode": 137, "action": "TerminateJob"}]},
+        "pod j-w-0 failed with exit code 137 (OOMKilled), and the policy is TerminateJob (spec.policies[1])",
+    ),
+    "a policy of the task, after its timeout": (
+        {"own": [on("PodFailed", "AbortJob", timeout="1m")]},
+        "pod j-w-0 failed with exit code 137, and the policy is AbortJob after 1m0s (spec.tasks[0].policies[0])",
+    ),
+    "the last attempt": (
+        {"policies": [on("*", "RestartPod")], "maxRetry": 1},
+        "the job has used its only attempt: "
+        "pod j-w-0 failed with exit code 137 (OOMKilled), and the policy is RestartPod (spec.policies[0])",
+    ),
+    "no policy": (
+        {},
+        "0 of 1 pods succeeded, but task w needs 1 and has 0; pod j-w-0 failed with exit code 137 (OOMKilled)",
+    ),
+}
+
+
+@pytest.mark.parametrize(("spec", "message"), ENDINGS.values(), ids=list(ENDINGS))
+def test_an_ended_job_names_the_pod_the_exit_code_and_the_policy(spec, message):
+    rest = {name: value for name, value in spec.items() if name != "own"}
+    world = World(task("w", 1, {"policies": spec.get("own", [])}), **rest).settle()
+    world.update("w-0", failure="OOMKilled")
+    world.exit("w-0", 137)
+    world.settle().remove("w-0")
+    world.crash()
+    world.now += 60
+    assert world.settle().job.cause.message == message
 
 
 def test_failures_that_come_together_share_a_retry():

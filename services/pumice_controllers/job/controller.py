@@ -21,12 +21,14 @@ from pumice_controllers.job.census import Pods
 from pumice_controllers.job.dispatch import Batch, Dispatcher
 from pumice_controllers.job.group import retired_slots
 from pumice_controllers.job.ledger import Slot
+from pumice_controllers.job.obstacle import Obstacle
 from pumice_controllers.job.phases import ACTIVE, WORKING
 from pumice_controllers.job.plan import Notice, Plan, decide
+from pumice_controllers.job.plugins import plugins_of
 from pumice_controllers.job.pods import pod_manifest
-from pumice_controllers.job.prerequisites import Obstacle, Prerequisites
+from pumice_controllers.job.prerequisites import Prerequisites
 from pumice_controllers.job.roster import Roster
-from pumice_controllers.job.status import is_urgent, job_status
+from pumice_controllers.job.status import is_urgent, job_status, may_be_wired
 from pumice_controllers.job.views import Cause, JobPod, JobView, PodPhase
 from pumice_controllers.job.waiting import waiting_cause, warnings_for
 from pumice_controllers.patches import merge_patch
@@ -76,19 +78,25 @@ class JobController(Controller):
         pods = self._roster.snapshot(job.uid, self._creates.unconfirmed(job.uid))
         group, commands = self._prerequisites.group_of(job), self._commands.waiting(key)
         unknown = bool(group and group.is_current(job.status.version) and group.phase == PodGroupPhase.UNKNOWN)
-        plan = decide(job, pods, now, commands=commands, group_unknown=unknown)
+        ceiling = self._prerequisites.run_time_ceiling(job)
+        plan = decide(job, pods, now, commands=commands, group_unknown=unknown, run_time_ceiling=ceiling)
         current_group = group if group and group.is_current(plan.version) else None
         if plan.wake_at is not None:
             self.enqueue(key, after=plan.wake_at - now)
 
         # 2. Provide what the pods need. Repeating any of it is harmless, so it need not wait for the status.
-        obstacle, cause = None, plan.cause
+        obstacle, cause, wired = None, plan.cause, plan.phase in ACTIVE or may_be_wired(job)
         if plan.phase in WORKING:
             obstacle = await self._provide(job, plan, pods, group)
             cause = waiting_cause(job, plan, current_group, obstacle.cause if obstacle else self._refusal(job, plan))
+        elif wired and plan.phase not in ACTIVE and not plan.counts.terminating:
+            # Not sooner: a pod that saves its work as it stops still needs to find its peers.
+            obstacle = await self._unwire(job)
+            wired = obstacle is not None
 
         # 3. Store the decision. Only then may it be acted on.
-        written = await self._store(entry, plan, pods, job_status(job, plan, cause, now), current_group)
+        status = job_status(job, plan, cause, now, wired=wired)
+        written = await self._store(entry, plan, pods, status, current_group)
         if not self._living_job(key, job.uid):
             self._forget(job.uid)
             return Result.done()
@@ -112,6 +120,16 @@ class JobController(Controller):
         try:
             await self._prerequisites.provide(job, plan, group, retired_slots(plan.ledger, pods))
         except Obstacle as obstacle:
+            if obstacle.recheck_seconds:
+                self.enqueue(job.key, after=obstacle.recheck_seconds)
+            return obstacle
+        return None
+
+    async def _unwire(self, job: JobView) -> Obstacle | None:
+        try:
+            await self._prerequisites.companions.remove(job)
+        except Obstacle as obstacle:
+            self._record(job, Notice(*obstacle.cause, warning=True))
             return obstacle
         return None
 
@@ -157,14 +175,14 @@ class JobController(Controller):
 
     def _create_pods(self, job: JobView, plan: Plan, group: GroupView | None) -> None:
         group_name = group.key.name if group and group.admitted else ""
-        forwarded = self._prerequisites.forwards(job)
+        wanted = plan.missing if group_name and self._prerequisites.companions.in_place(job) else ()
+        plugins, forwarded = plugins_of(job) if wanted else (), self._prerequisites.forwards(job)
 
         async def create(slot: Slot) -> None:
-            await self._client.create(POD, pod_manifest(job, slot, group_name, forwarded=forwarded))
+            await self._client.create(POD, pod_manifest(job, slot, group_name, plugins, forwarded=forwarded))
             metrics.pod_created(job, time.time())
 
-        batch = Batch(plan.missing if group_name else (), lambda slot: _pod_key(job, slot) not in self._pods, create)
-        self._dispatch(self._creates, job, batch)
+        self._dispatch(self._creates, job, Batch(wanted, lambda slot: _pod_key(job, slot) not in self._pods, create))
 
     def _delete_pods(self, job: JobView, plan: Plan) -> None:
         victims = {pod.slot: pod.uid for pod in plan.victims}

@@ -38,6 +38,7 @@ class Timer(NamedTuple):
     event: str
     action: str
     due: int
+    exit_code: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,9 @@ class Ledger:
     """UIDs of Commands that were carried out and are not deleted yet."""
     group_unknown: bool = False
     """The PodGroup's phase is Unknown, and that event has been raised."""
+    ran: int = 0
+    """Seconds of wall time that the job used before `running_since`."""
+    running_since: int | None = None
 
     @property
     def finished(self) -> frozenset[Slot]:
@@ -64,9 +68,11 @@ class Ledger:
         for slot, timer in self.timers.items():
             timed[timer].append(slot)
         document = {name: _format_slots(getattr(self, name)) for name in _SETS} | {
-            "timers": [timer._asdict() | {"pods": _format_slots(timed[timer])} for timer in sorted(timed)],
+            "timers": [_timer_entry(timer, timed[timer]) for timer in sorted(timed)],
             "commands": sorted(self.commands),
             "groupUnknown": self.group_unknown,
+            "ran": self.ran,
+            "runningSince": self.running_since,
         }
         entries = {name: entry for name, entry in document.items() if entry}
         return orjson.dumps(entries).decode() if entries else ""
@@ -96,12 +102,20 @@ class Ledger:
 
         created, succeeded, failed, deleting = (slots(document.get(name, {})) for name in _SETS)
         timers = {
-            slot: Timer(str(entry["event"]), str(entry["action"]), int(entry["due"]))
+            slot: Timer(str(entry["event"]), str(entry["action"]), int(entry["due"]), int(entry.get("exitCode", 0)))
             for entry in document.get("timers", ())
             for slot in slots(entry["pods"])
         }
         commands = frozenset(map(str, document.get("commands", ())))
-        return cls(created, succeeded, failed, deleting, timers, commands, bool(document.get("groupUnknown")))
+        ran, since = int(document.get("ran", 0)), int(document.get("runningSince", 0)) or None
+        return cls(
+            created, succeeded, failed, deleting, timers, commands, bool(document.get("groupUnknown")), ran, since
+        )
+
+
+def _timer_entry(timer: Timer, slots: Iterable[Slot]) -> JsonObject:
+    entry = {"event": timer.event, "action": timer.action, "due": timer.due, "pods": _format_slots(slots)}
+    return entry | ({"exitCode": timer.exit_code} if timer.exit_code else {})
 
 
 def _format_slots(slots: Iterable[Slot]) -> dict[str, str]:

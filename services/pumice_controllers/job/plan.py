@@ -9,8 +9,9 @@ from pumice.api.job import JobAction, JobEvent, JobPhase
 from pumice_controllers.job.census import Counts, Pods, count_pods, take_census
 from pumice_controllers.job.ledger import NO_SLOT, Ledger, Slot
 from pumice_controllers.job.phases import ACTIVE, TARGETED_ACTIONS, WORKING, Teardown, on_action, on_counts
-from pumice_controllers.job.policies import Order, apply_policies
+from pumice_controllers.job.policies import Order, apply_policies, failure_of
 from pumice_controllers.job.views import Cause, JobPod, JobView, PodPhase
+from pumice_controllers.job.wall_time import limit_of, unreadable_limits, with_clock
 from pumice_controllers.views import CommandView
 
 
@@ -42,9 +43,15 @@ class Plan:
 
 
 def decide(
-    job: JobView, pods: Pods, now: float, *, commands: Sequence[CommandView] = (), group_unknown: bool = False
+    job: JobView,
+    pods: Pods,
+    now: float,
+    *,
+    commands: Sequence[CommandView] = (),
+    group_unknown: bool = False,
+    run_time_ceiling: str | None = None,
 ) -> Plan:
-    """`commands` are all that exist for the job, oldest first."""
+    """`commands` are all that exist for the job, oldest first. `run_time_ceiling` is its queue's annotation."""
     ledger, news = take_census(job, pods)
     taken = ledger.commands & {command.uid for command in commands}
     ledger = replace(ledger, commands=taken, group_unknown=group_unknown and job.phase in ACTIVE)
@@ -65,6 +72,7 @@ def decide(
     _tally(plan, job, pods)
     if status.state.phase and (plan.phase, plan.version) == (job.phase, status.version):
         _advance(plan, job, pods)
+    _keep_time(plan, job, pods, now, run_time_ceiling)
     return plan
 
 
@@ -105,7 +113,7 @@ def _carry_out(plan: Plan, job: JobView, pods: Pods, orders: Sequence[Order]) ->
         if (plan.phase, step.teardown) != (JobPhase.RESTARTING, Teardown.TARGETED):
             plan.cause = order.cause
             plan.notices.append(
-                Notice("ExecuteAction", f"Start to execute action {order.action} ({order.cause.message})")
+                Notice("ExecuteAction", f"Start to execute action {order.action} because {order.cause.message}")
             )
         plan.phase, plan.retry_count = step.phase, step.retry_count
         if step.teardown != Teardown.TARGETED:
@@ -211,9 +219,26 @@ def _advance(plan: Plan, job: JobView, pods: Pods) -> None:
     _tally(plan, job, pods)
 
 
+def _keep_time(plan: Plan, job: JobView, pods: Pods, now: float, ceiling: str | None) -> None:
+    """The wall-time limit comes last, so a job that has just ended by itself keeps that end."""
+    running = plan.phase == JobPhase.RUNNING or bool(plan.counts.of(PodPhase.RUNNING))
+    ledger = with_clock(job, plan.ledger, now, running=running)
+    limit = limit_of(job, ceiling) if plan.phase in ACTIVE else None
+    if limit and plan.phase == job.phase and limit.is_reached(ledger, now):
+        _carry_out(plan, job, pods, [limit.order()])
+        plan.ledger = with_clock(job, plan.ledger, now, running=False)
+        _tally(plan, job, pods)
+        return
+    plan.ledger = ledger
+    if limit and (end := limit.ends_at(ledger)) is not None:
+        plan.wake_at = min(end, plan.wake_at or end)
+    if plan.phase == JobPhase.RUNNING != job.phase:
+        plan.notices += (Notice("InvalidMaxRunTime", fault, warning=True) for fault in unreadable_limits(job, ceiling))
+
+
 def _first_failure(job: JobView, ledger: Ledger, pods: Pods) -> str:
     known = [pod for pod in (*pods.present.values(), *pods.departed.values()) if pod.phase == PodPhase.FAILED]
     pod = min(known, key=lambda pod: (pod.ended_at is None, pod.ended_at, pod.slot), default=None)
     if pod is None:
-        return f"pod {job.pod_name(min(ledger.failed))} failed"
-    return f"pod {job.pod_name(pod.slot)} failed" + (f" with exit code {pod.exit_code}" if pod.exit_code else "")
+        return failure_of(job, min(ledger.failed))
+    return failure_of(job, pod.slot, pod.exit_code, pod.failure)

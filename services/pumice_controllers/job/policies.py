@@ -24,6 +24,7 @@ class Incident(NamedTuple):
     slot: Slot
     at: float
     exit_code: int = 0
+    failure: str = ""
 
 
 class Order(NamedTuple):
@@ -48,7 +49,7 @@ def apply_policies(job: JobView, ledger: Ledger, news: News, staying: Mapping[Sl
     """`ledger` has the news in it already; `staying` are the unfinished pods that the job keeps."""
     timers = {slot: timer for slot, timer in ledger.timers.items() if _stands(job, ledger, staying, slot, timer)}
     orders = [
-        Order(timer.action, slot, _cause(job, Incident(JobEvent(timer.event), slot, now), timer.action, timed=True))
+        _order(job, Incident(JobEvent(timer.event), slot, now, timer.exit_code), timer.action)
         for slot, timer in sorted(timers.items(), key=lambda entry: (entry[1].due, entry[0]))
         if timer.due <= now
     ]
@@ -69,10 +70,11 @@ def apply_policies(job: JobView, ledger: Ledger, news: News, staying: Mapping[Sl
                 continue
         elif timeout:
             if incident.slot not in timers or timers[incident.slot].action != policy.action:
-                timers[incident.slot] = Timer(incident.event.value, policy.action, math.ceil(now + timeout))
+                due = math.ceil(now + timeout)
+                timers[incident.slot] = Timer(incident.event.value, policy.action, due, incident.exit_code)
                 announcements.add(f"Execute action {policy.action} after {format_duration(timeout)}")
             continue
-        orders.append(Order(policy.action, incident.slot, _cause(job, incident, policy.action, timeout=timeout)))
+        orders.append(_order(job, incident, policy.action))
 
     deadlines += (timer.due for timer in timers.values())
     return Ruling(orders, timers, announcements, min(deadlines, default=None))
@@ -110,7 +112,7 @@ def _incidents(
     finished = sorted(news.finished, key=lambda pod: (pod.ended_at or now, pod.slot))
     for pod in finished:
         if pod.phase == PodPhase.FAILED:
-            yield Incident(JobEvent.POD_FAILED, pod.slot, pod.ended_at or now, pod.exit_code)
+            yield Incident(JobEvent.POD_FAILED, pod.slot, pod.ended_at or now, pod.exit_code, pod.failure)
     if last_to_succeed := {pod.slot.task: pod for pod in finished if pod.phase == PodPhase.SUCCEEDED}:
         succeeded = Counter(slot.task for slot in ledger.succeeded)
         for task, pod in last_to_succeed.items():
@@ -129,7 +131,7 @@ def _loss(job: JobView, slot: Slot, last_sight: JobPod | None, now: float) -> In
     """An evicted pod usually fails on its way out. That failure counts only if no policy is about the eviction."""
     eviction = Incident(JobEvent.POD_EVICTED, slot, (last_sight and last_sight.ended_at) or now)
     if last_sight and last_sight.phase == PodPhase.FAILED and matching_policy(job, eviction) is None:
-        return Incident(JobEvent.POD_FAILED, slot, eviction.at, last_sight.exit_code)
+        return Incident(JobEvent.POD_FAILED, slot, eviction.at, last_sight.exit_code, last_sight.failure)
     return eviction
 
 
@@ -145,15 +147,28 @@ def _crash_loops(job: JobView, staying: Mapping[Slot, JobPod], now: float) -> It
             yield Incident(JobEvent.TASK_FAILED, slot, now)
 
 
-def _cause(job: JobView, incident: Incident, action: str, *, timeout: float = 0, timed: bool = False) -> Cause:
-    pod, task = job.pod_name(incident.slot), incident.slot.task
-    exit_code = f" with exit code {incident.exit_code}" if incident.exit_code else ""
+def failure_of(job: JobView, slot: Slot, exit_code: int = 0, failure: str = "") -> str:
+    how = (f" with exit code {exit_code}" if exit_code else "") + (f" ({failure})" if failure else "")
+    return f"pod {job.pod_name(slot)} failed{how}"
+
+
+def _order(job: JobView, incident: Incident, action: str) -> Order:
+    """Its cause names the pod, the exit code and the policy."""
+    pod, task, policy = job.pod_name(incident.slot), incident.slot.task, matching_policy(job, incident)
     what = {
-        JobEvent.POD_PENDING: f"pod {pod} was pending for {format_duration(timeout)}",
-        JobEvent.POD_FAILED: f"pod {pod} failed{exit_code}",
+        JobEvent.POD_PENDING: f"pod {pod} stayed pending",
+        JobEvent.POD_FAILED: failure_of(job, incident.slot, incident.exit_code, incident.failure),
         JobEvent.POD_EVICTED: f"pod {pod} was evicted",
         JobEvent.TASK_COMPLETED: f"task {task} completed",
         JobEvent.TASK_FAILED: f"the containers of task {task} restarted too often, most of all in pod {pod}",
         JobEvent.UNKNOWN: "some pods run while the rest of the gang cannot be placed",
     }[incident.event]
-    return Cause(incident.event.value, f"{what}, and the policy {'after its timeout ' * timed}is {action}")
+    wait = f" after {format_duration(timeout_of(policy))}" if policy and timeout_of(policy) else ""
+    message = f"{what}, and the policy is {action}{wait}" + (f" ({_path_of(job, task, policy)})" if policy else "")
+    return Order(action, incident.slot, Cause(incident.event.value, message))
+
+
+def _path_of(job: JobView, task: str, policy: LifecyclePolicy) -> str:
+    if task in job.tasks and policy in job.tasks[task].policies:
+        return f"spec.tasks[{job.task_positions[task]}].policies[{job.tasks[task].policies.index(policy)}]"
+    return f"spec.policies[{job.spec.policies.index(policy)}]"

@@ -1,34 +1,28 @@
-"""What a job needs before it gets pods: its queue, its claims and its PodGroup."""
+"""What a job needs before it gets pods: its queue, its claims, its plugins' objects and its PodGroup."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 from pumice.api import keys
 from pumice.api.job import JobPhase
 from pumice.api.kinds import JOB, PERSISTENT_VOLUME_CLAIM, POD_GROUP
 from pumice.api.objects import JsonObject, Key
 from pumice.api.podgroup import PodGroupSpec
-from pumice.kube.errors import AlreadyExists, ApiError, Conflict, KubeError, NotFound
+from pumice.kube.errors import AlreadyExists, Conflict, KubeError, NotFound
 from pumice.runtime.controller import Controller
 from pumice.runtime.expectations import Expectations
 from pumice_controllers.caches import Caches
+from pumice_controllers.job.companions import Companions
 from pumice_controllers.job.group import group_manifest, group_name, group_spec, priority_class_of
 from pumice_controllers.job.ledger import Slot
+from pumice_controllers.job.obstacle import Obstacle, refusal_as
 from pumice_controllers.job.plan import Plan
-from pumice_controllers.job.views import Cause, JobView
+from pumice_controllers.job.views import JobView
 from pumice_controllers.job.volumes import claim_manifest, claim_names
 from pumice_controllers.patches import group_spec_patch
 from pumice_controllers.views import GroupView, QueueView
 
 _KEPT_CURRENT = {"min_member", "min_task_member", "min_resources", "priority_class_name", "sub_group_policy"}
-
-
-class Obstacle(Exception):
-    """Something that the job waits for. If it was caused by an ApiError, no event will say when it is over."""
-
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.cause = Cause(reason, message)
 
 
 class Prerequisites:
@@ -37,6 +31,7 @@ class Prerequisites:
         self._groups, self._queues, self._claims = caches.groups, caches.queues, caches.claims
         self._priority_classes = caches.priority_classes if priority_classes else None
         self._unseen_groups: Expectations[str, str] = Expectations()
+        self.companions = Companions(self._client)
 
         controller.needs(self._groups)
         self._groups.subscribe(self._group_changed)
@@ -60,6 +55,10 @@ class Prerequisites:
         queue = self._queues.get(Key("", job.spec.queue))
         return queue is not None and queue.forwards
 
+    def run_time_ceiling(self, job: JobView) -> str | None:
+        queue = self._queues.get(Key("", job.spec.queue))
+        return queue.max_run_time if queue else None
+
     async def provide(self, job: JobView, plan: Plan, group: GroupView | None, retired: Collection[Slot]) -> None:
         """Create what a Pending or Running job lacks, and keep its group's spec current. Raises Obstacle."""
         if job.fault:
@@ -68,8 +67,9 @@ class Prerequisites:
             raise Obstacle("QueueNotFound", f"queue {job.spec.queue} does not exist")
         if job.spec.volumes and (group is None or plan.phase == JobPhase.PENDING):
             await self._provide_claims(job)
+        await self.companions.provide(job, pods_wanted=bool(plan.missing and group and group.admitted))
         spec = group_spec(job, self._priorities(job), retired)
-        with _refusal_as("PodGroupError", "the PodGroup was refused"):
+        with refusal_as("PodGroupError", "the PodGroup was refused"):
             if group is None:
                 await self._create_group(job, spec, plan.version)
             elif group.is_current(plan.version):
@@ -85,6 +85,7 @@ class Prerequisites:
 
     def forget(self, job_uid: str) -> None:
         self._unseen_groups.forget(job_uid)
+        self.companions.forget(job_uid)
 
     def job_patch(self, job: JobView) -> JsonObject:
         """What the job's own spec and annotations still lack: the names of its claims, and the forwarding mark."""
@@ -105,7 +106,7 @@ class Prerequisites:
                 continue
             if volume.volume_claim is None:
                 raise Obstacle("PVCError", f"PersistentVolumeClaim {name} does not exist")
-            with _refusal_as("PVCError", f"the claim for {volume.mount_path} was refused"), suppress(AlreadyExists):
+            with refusal_as("PVCError", f"the claim for {volume.mount_path} was refused"), suppress(AlreadyExists):
                 await self._client.create(PERSISTENT_VOLUME_CLAIM, claim_manifest(job, name, volume.volume_claim))
 
     def _priorities(self, job: JobView) -> dict[str, int]:
@@ -139,12 +140,16 @@ class Prerequisites:
                 self._controller.enqueue(Key(key.namespace, owner.name))
 
     def _queue_changed(self, key: Key, old: QueueView | None, new: QueueView | None) -> None:
-        if not (old and new) or (old.state, old.forwards) != (new.state, new.forwards):
+        if not (old and new) or _what_jobs_heed(old) != _what_jobs_heed(new):
             self._wake(self._jobs_by_queue.keys(key.name))
 
     def _wake(self, jobs: Iterable[Key]) -> None:
         for key in jobs:
             self._controller.enqueue(key)
+
+
+def _what_jobs_heed(queue: QueueView) -> object:
+    return queue.state, queue.forwards, queue.max_run_time
 
 
 def _competing_priority_classes(job: JobView) -> set[str]:
@@ -153,11 +158,3 @@ def _competing_priority_classes(job: JobView) -> set[str]:
         return set()
     names = set(map(priority_class_of, job.spec.tasks))
     return names if len(names) > 1 else set()
-
-
-@contextmanager
-def _refusal_as(reason: str, what: str) -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        raise Obstacle(reason, f"{what}: {error}") from error

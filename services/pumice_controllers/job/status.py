@@ -5,16 +5,19 @@ from pumice.api.job import JobCondition, JobState, JobStatus, TaskState
 from pumice.api.objects import format_time, parse_time
 from pumice_controllers.job.census import Pods
 from pumice_controllers.job.ledger import LEDGER_KEY
-from pumice_controllers.job.phases import WORKING
+from pumice_controllers.job.phases import ACTIVE, WORKING
 from pumice_controllers.job.plan import Plan, phase_was_imposed
+from pumice_controllers.job.plugins import PLUGINS
 from pumice_controllers.job.views import Cause, JobView, PodPhase
 from pumice_controllers.job.volumes import claim_names
 
 # The status lives in the job, and an API object has little room.
 _MAX_MESSAGE_LENGTH = 1024
+_PLUGIN_PREFIX = "plugin-"
 
 
-def job_status(job: JobView, plan: Plan, cause: Cause, now: float) -> JobStatus:
+def job_status(job: JobView, plan: Plan, cause: Cause, now: float, *, wired: bool = False) -> JobStatus:
+    """`wired` is whether objects of the job's plugins may exist."""
     stored = job.status
     since, conditions, duration = stored.state.last_transition_time, stored.conditions, stored.running_duration
     if plan.phase != stored.state.phase or phase_was_imposed(job):
@@ -46,7 +49,7 @@ def job_status(job: JobView, plan: Plan, cause: Cause, now: float) -> JobStatus:
         version=plan.version,
         retry_count=plan.retry_count,
         running_duration=duration,
-        controlled_resources=_controlled_resources(job, plan),
+        controlled_resources=_controlled_resources(job, plan, wired),
         conditions=conditions,
     )
 
@@ -66,8 +69,21 @@ def is_urgent(job: JobView, plan: Plan, pods: Pods) -> bool:
     )
 
 
-def _controlled_resources(job: JobView, plan: Plan) -> dict[str, str]:
-    resources = {name: value for name, value in job.status.controlled_resources.items() if name != LEDGER_KEY}
+def may_be_wired(job: JobView) -> bool:
+    """Whether the stored status leaves it open that objects of the job's plugins exist."""
+    listed = any(name.startswith(_PLUGIN_PREFIX) for name in job.status.controlled_resources)
+    return bool(job.spec.plugins) and (listed or job.phase in ACTIVE)
+
+
+def _controlled_resources(job: JobView, plan: Plan, wired: bool) -> dict[str, str]:
+    resources = {
+        name: value
+        for name, value in job.status.controlled_resources.items()
+        if name != LEDGER_KEY and not name.startswith(_PLUGIN_PREFIX)
+    }
+    if wired:
+        recorded = (name for name in job.spec.plugins if name in PLUGINS and PLUGINS[name].recorded)
+        resources |= {f"{_PLUGIN_PREFIX}{name}": name for name in recorded}
     resources |= {f"volume-pvc-{claim}": claim for claim in claim_names(job) if claim}
     if ledger := plan.ledger.encode():
         resources[LEDGER_KEY] = ledger

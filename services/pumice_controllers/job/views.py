@@ -20,6 +20,7 @@ from pumice_controllers.job.ledger import LEDGER_KEY, Ledger, Slot
 
 # What reading a pod template can raise: the CRD does not check what is in one.
 _MALFORMED = (ValueError, TypeError, AttributeError)
+_LONGEST_FAILURE = 64
 # A policy's timeout is read for every pending pod.
 _seconds = lru_cache(maxsize=1024)(parse_duration)
 
@@ -76,6 +77,10 @@ class JobView:
     @cached_property
     def tasks(self) -> dict[str, TaskSpec]:
         return {task.name: task for task in self.spec.tasks}
+
+    @cached_property
+    def task_positions(self) -> dict[str, int]:
+        return {task.name: position for position, task in enumerate(self.spec.tasks)}
 
     @cached_property
     def replicas(self) -> int:
@@ -169,6 +174,8 @@ class JobPod(NamedTuple):
     ended_at: float | None = None
     deleting: bool = False
     out_of_sync: bool = False
+    failure: str = ""
+    """The kubelet's word for why it failed, such as OOMKilled, where that says more than the exit code."""
 
     @property
     def finished(self) -> bool:
@@ -189,6 +196,8 @@ def job_pod(raw: JsonObject, owner: JsonObject) -> JobPod | None:
     # Regular containers come first: a sidecar that is killed after one of them fails has an exit code too.
     containers = (*regular, *(status.get("initContainerStatuses") or ()))
     endings = [ending for container in containers if (ending := (container.get("state") or {}).get("terminated"))]
+    failed: JsonObject = next((ending for ending in endings if ending.get("exitCode")), {})
+    failure = status.get("reason") or failed.get("reason") or ""
     phase = status.get("phase") or PodPhase.PENDING
     return JobPod(
         job_name=intern(owner["name"]),
@@ -200,10 +209,11 @@ def job_pod(raw: JsonObject, owner: JsonObject) -> JobPod | None:
         phase=intern(str(phase)),
         ready=phase == PodPhase.RUNNING and all(container.get("ready") for container in regular),
         restarts=sum(container.get("restartCount", 0) for container in containers),
-        exit_code=next((ending["exitCode"] for ending in endings if ending.get("exitCode")), 0),
+        exit_code=failed.get("exitCode", 0),
         ended_at=_ended_at(metadata, endings),
         deleting="deletionTimestamp" in metadata or _lost_with_its_node(status),
         out_of_sync=keys.OUT_OF_SYNC in annotations,
+        failure="" if failure == "Error" else failure[:_LONGEST_FAILURE],
     )
 
 

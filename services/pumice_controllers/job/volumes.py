@@ -28,7 +28,7 @@ def claim_manifest(job: JobView, name: str, spec: JsonObject) -> JsonObject:
 def volumes_and_mounts(job: JobView) -> tuple[list[JsonObject], list[JsonObject]]:
     """One pod volume for each claim, and one mount for each path."""
     claims = claim_names(job)
-    names = {claim: _volume_name(job, claim) for claim in claims}
+    names = {claim: volume_name(job, _suffix(job, claim)) for claim in claims}
     volumes = [{"name": name, "persistentVolumeClaim": {"claimName": claim}} for claim, name in names.items()]
     mounts = [
         {"name": names[claim], "mountPath": volume.mount_path}
@@ -37,10 +37,9 @@ def volumes_and_mounts(job: JobView) -> tuple[list[JsonObject], list[JsonObject]
     return volumes, mounts
 
 
-def _volume_name(job: JobView, claim: str) -> str:
-    """A DNS label, which a job's name need not be."""
-    suffix = f"-{_suffix(job, claim)}"
-    return job.metadata.name.replace(".", "-")[: _MAX_VOLUME_NAME_LENGTH - len(suffix)] + suffix
+def volume_name(job: JobView, suffix: str) -> str:
+    """`<job>-<suffix>` as a DNS label, which a job's name need not be."""
+    return f"{job.metadata.name.replace('.', '-')[: _MAX_VOLUME_NAME_LENGTH - len(suffix) - 1]}-{suffix}"
 
 
 def _suffix(job: JobView, salt: str) -> str:

@@ -25,9 +25,6 @@ def waiting_cause(job: JobView, plan: Plan, group: GroupView | None, obstacle: C
 
 def warnings_for(job: JobView, plan: Plan, cause: Cause, group: GroupView | None) -> Iterator[Notice]:
     """The Events for a status that has just replaced the job's."""
-    if job.spec.plugins and not job.status.state.phase:
-        names = ", ".join(sorted(job.spec.plugins))
-        yield Notice("PluginError", f"job plugins have no effect in this release of Pumice: {names}", warning=True)
     if plan.phase not in WORKING or cause.reason in _ORDINARY or cause == job.cause:
         return
     if group and group.unschedulable == cause:
