@@ -9,6 +9,7 @@ pumice          `cluster` with all three services ready, the webhooks in force a
 client          `cluster.client`, an administrator's `pumice.kube.client.Client`.
 shell           Runs the `pumice` command in a home folder of its own. See `e2e.support.commands.Shell`.
 programs        The folder that holds kubectl and the other Kubernetes programs.
+bubblewrap      For `cluster.run_commands(bubblewrap)`. Skips the test where namespaces are forbidden, except in CI.
 
     from e2e.support import eventually, job, stays, task
 
@@ -23,6 +24,7 @@ those of `pumice_sandbox.builders`, plus `node`.
 """
 
 import asyncio
+import os
 from contextlib import asynccontextmanager, closing
 
 import pytest
@@ -30,6 +32,7 @@ import pytest
 from e2e.support.cluster import Cluster
 from e2e.support.commands import Shell
 from e2e.support.reset import Baseline
+from pumice_sandbox.containers.bubblewrap import ExecUnavailable, find_bubblewrap
 from pumice_sandbox.control_plane import ControlPlane
 from pumice_sandbox.processes import Workspace
 from pumice_sandbox.programs import find_programs
@@ -39,6 +42,16 @@ from pumice_sandbox.services import install_crds
 @pytest.fixture(scope="session")
 def programs():
     return find_programs()
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    try:
+        return find_bubblewrap()
+    except ExecUnavailable as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
 
 
 @asynccontextmanager

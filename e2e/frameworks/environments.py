@@ -2,11 +2,12 @@
 
 import fcntl
 import hashlib
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from pumice_sandbox.programs import cache_folder
 
 
 def python_environment(name: str, *requirements: str) -> Path:
@@ -21,7 +22,7 @@ def python_environment(name: str, *requirements: str) -> Path:
 
 def _installed(name, contents, install):
     """The marker is written last, so whatever an interrupted run leaves behind is thrown away by the next."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "pumice" / "frameworks"
+    cache = cache_folder() / "frameworks"
     cache.mkdir(parents=True, exist_ok=True)
     root = cache / f"{name}-{hashlib.sha256(repr(contents).encode()).hexdigest()[:12]}"
     with (cache / f"{root.name}.lock").open("a") as lock:

@@ -8,6 +8,7 @@ from e2e.support.services import ServiceHandle
 from pumice.api import kinds
 from pumice.api.objects import Key
 from pumice_sandbox import builders
+from pumice_sandbox.containers.kubelets import ExecKubelets
 from pumice_sandbox.discovery import served_kinds
 from pumice_sandbox.kubelets import Kubelets
 from pumice_sandbox.nodes import NodeShape, node_manifest
@@ -61,6 +62,18 @@ class Cluster:
 
     async def start_kubelets(self):
         await self._kubelets.enter_async_context(in_background(Kubelets(self.client).run()))
+
+    async def run_commands(self, *bubblewrap):
+        """From now on, containers' commands really run, as with `--exec`. Pass the `bubblewrap` fixture."""
+        await self.stop_kubelets()
+        kubelets = ExecKubelets(self.control_plane, self.client, [str(word) for word in bubblewrap])
+        await self._kubelets.enter_async_context(in_background(kubelets.run()))
+
+    async def logs(self, pod_name, *flags):
+        """What `kubectl logs` prints. It needs `run_commands`."""
+        result = await self.kubectl("logs", pod_name, *flags)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
 
     async def stop_kubelets(self):
         """From now on, bound pods stay Pending and deleted ones stay Terminating."""

@@ -7,7 +7,6 @@ record left by a crash or a reboot misleads nobody.
 import fcntl
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from pumice_sandbox.errors import SandboxError
+from pumice_sandbox.guard import remove_tree
 from pumice_sandbox.options import SandboxOptions
 from pumice_sandbox.processes import FOLDER_PREFIX
 from pumice_sandbox.progress import Progress
@@ -86,7 +86,7 @@ def take_lock() -> IO[str]:
         else:
             Record(os.getpid()).write(lock)
             for left_by_a_reboot in state_folder().glob(f"{FOLDER_PREFIX}*"):
-                shutil.rmtree(left_by_a_reboot, ignore_errors=True)
+                remove_tree(left_by_a_reboot)
             return lock
 
 

@@ -12,7 +12,7 @@ from pumice.api.objects import Key
 from pumice.kube.client import Client
 from pumice.kube.config import load_cluster
 from pumice.kube.errors import KubeError
-from pumice_admission.certificates import issue_client, issue_serving, make_authority
+from pumice_admission.certificates import Credential, issue_client, issue_serving, make_authority
 from pumice_sandbox.processes import LOOPBACK, Process, Workspace, free_port
 
 ADMIN_GROUP = "system:masters"
@@ -54,8 +54,8 @@ class ControlPlane:
         self.programs = programs
         self.authority = make_authority("pumice-sandbox")
         self.processes: dict[str, Process] = {}
-        self._port = free_port()
-        self.url = f"https://{LOOPBACK}:{self._port}"
+        self.port = free_port()
+        self.url = f"https://{LOOPBACK}:{self.port}"
         self.kubeconfig = self.kubeconfig_for("admin", ADMIN_GROUP)
 
     def kubeconfig_for(self, user: str, *groups: str) -> Path:
@@ -73,13 +73,17 @@ class ControlPlane:
         }
         return self.workspace.write(f"{quote(user, safe='')}.kubeconfig", orjson.dumps(config))
 
+    def serving_files(self, name: str) -> tuple[Path, Path]:
+        """A certificate from this cluster's authority for a server on loopback, and its key."""
+        return self._write_credential(name, issue_serving(self.authority, [LOOPBACK]))
+
     def serving_flags(self, name: str) -> list[str]:
-        """The flags that give a server on loopback a certificate from this cluster's authority."""
-        serving = issue_serving(self.authority, [LOOPBACK])
-        return [
-            f"--tls-cert-file={self.workspace.write(f'{name}.crt', serving.certificate)}",
-            f"--tls-private-key-file={self.workspace.write(f'{name}.key', serving.key)}",
-        ]
+        certificate, key = self.serving_files(name)
+        return [f"--tls-cert-file={certificate}", f"--tls-private-key-file={key}"]
+
+    def _write_credential(self, name: str, credential: Credential) -> tuple[Path, Path]:
+        write = self.workspace.write
+        return write(f"{name}.crt", credential.certificate), write(f"{name}.key", credential.key)
 
     def client(self) -> Client:
         """An administrator's client, to be used with `async with`."""
@@ -93,6 +97,7 @@ class ControlPlane:
         """Start etcd and the API server, and wait until requests are served."""
         self.workspace.write("ca.crt", self.authority.certificate)
         self.workspace.write("service-accounts.key", make_authority("service-accounts").key)
+        self._write_credential("kubelet-client", issue_client(self.authority, "kube-apiserver"))
         await self._start_etcd()
         await self.start_api_server()
 
@@ -127,10 +132,13 @@ class ControlPlane:
             f"--etcd-servers={_ETCD_CLIENTS}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
-            f"--secure-port={self._port}",
+            f"--secure-port={self.port}",
             "--endpoint-reconciler-type=none",  # an endpoint may not be a loopback address
             *self.serving_flags("kube-apiserver"),
             "--client-ca-file=ca.crt",
+            "--kubelet-client-certificate=kubelet-client.crt",
+            "--kubelet-client-key=kubelet-client.key",
+            "--kubelet-certificate-authority=ca.crt",
             "--authorization-mode=RBAC",
             "--service-account-key-file=service-accounts.key",
             "--service-account-signing-key-file=service-accounts.key",

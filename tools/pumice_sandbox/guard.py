@@ -10,7 +10,18 @@ import shutil
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+
+
+def remove_tree(folder: Path) -> None:
+    """Also removes folders that a container has made read-only."""
+    for parent, children, _ in os.walk(folder):
+        for child in (Path(parent, name) for name in children):
+            with suppress(OSError):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def main(folder: Path) -> None:
@@ -25,7 +36,7 @@ def main(folder: Path) -> None:
     os.setsid()  # only a process outside the group survives to remove the folder
     os.killpg(group, signal.SIGKILL)
     for _ in range(20):  # a dying process may still write a file
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_tree(folder)
         if not folder.exists():
             return
         time.sleep(0.1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from pumice.api.kinds import NODE, POD
@@ -13,30 +14,63 @@ from pumice.runtime.controller import Controller, Result
 from pumice_sandbox.nodes import is_ready, missing_node_status
 from pumice_sandbox.pod_life import Remove, Report, SimulatedPod, Wait, next_step
 
-_WORKERS = 8
+WORKERS = 8
+
+
+class Nodes:
+    """Completes the status of every Node. One that is missing or not ready has no kubelet."""
+
+    def __init__(self, client: Client, endpoint: JsonObject | None = None) -> None:
+        """`endpoint` has the fields of the status that say where the kubelet listens."""
+        self._endpoint = endpoint or {}
+        self._cache: Informer[JsonObject] = Informer(client, NODE, lambda raw: raw.get("status", {}))
+        self._controller = Controller("simulated-nodes", self._reconcile, workers=WORKERS)
+        self._controller.watch(self._cache)
+
+    def is_ready(self, name: str) -> bool:
+        return is_ready(self._cache.get(Key("", name)) or {})
+
+    def wake(self, controller: Controller, pods_on: Callable[[str], Iterable[Key]]) -> None:
+        """Make the controller look at a node's pods when the node changes."""
+
+        def changed(node: Key, _old: JsonObject | None, _new: JsonObject | None) -> None:
+            for key in pods_on(node.name):
+                controller.enqueue(key)
+
+        controller.needs(self._cache)
+        self._cache.subscribe(changed)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for part in (self._cache, self._controller):
+                tasks.create_task(part.run())
+
+    async def _reconcile(self, key: Key) -> Result:
+        if node := self._cache.entry(key):
+            wrong = {field: value for field, value in self._endpoint.items() if node.value.get(field) != value}
+            if status := missing_node_status(node.value) | wrong:
+                with suppress(NotFound):
+                    await self._cache.patch(node, {"status": status}, subresource="status")
+        return Result.done()
 
 
 class Kubelets:
     def __init__(self, client: Client, default_run_time: float | None = None) -> None:
         self._client = client
         self._default_run_time = default_run_time
-        self._nodes: Informer[JsonObject] = Informer(client, NODE, lambda raw: raw.get("status", {}))
+        self._nodes = Nodes(client)
         self._pods = Informer(client, POD, SimulatedPod.of, field_selector="spec.nodeName!=")
-        self._pods_by_node = self._pods.index(lambda pod: [pod.node])
         # The API's timestamps are whole seconds, too coarse for run times, so each stage is timed here.
         self._stage_began: dict[Key, float] = {}
         self._pods.subscribe(self._note_stage)
 
-        self._node_controller = Controller("simulated-nodes", self._reconcile_node, workers=_WORKERS)
-        self._node_controller.watch(self._nodes)
-        self._pod_controller = Controller("simulated-pods", self._reconcile_pod, workers=_WORKERS)
+        self._pod_controller = Controller("simulated-pods", self._reconcile_pod, workers=WORKERS)
         self._pod_controller.watch(self._pods)
-        self._pod_controller.needs(self._nodes)
-        self._nodes.subscribe(self._wake_pods)
+        self._nodes.wake(self._pod_controller, self._pods.index(lambda pod: [pod.node]).keys)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for part in (self._nodes, self._pods, self._node_controller, self._pod_controller):
+            for part in (self._nodes, self._pods, self._pod_controller):
                 tasks.create_task(part.run())
 
     def _note_stage(self, key: Key, old: SimulatedPod | None, new: SimulatedPod | None) -> None:
@@ -45,21 +79,10 @@ class Kubelets:
         elif old is None or old.stage is not new.stage:
             self._stage_began[key] = time.monotonic()
 
-    def _wake_pods(self, node: Key, _old: JsonObject | None, _new: JsonObject | None) -> None:
-        for key in self._pods_by_node.keys(node.name):
-            self._pod_controller.enqueue(key)
-
-    async def _reconcile_node(self, key: Key) -> Result:
-        node = self._nodes.entry(key)
-        if node and (missing := missing_node_status(node.value)):
-            with suppress(NotFound):
-                await self._nodes.patch(node, {"status": missing}, subresource="status")
-        return Result.done()
-
     async def _reconcile_pod(self, key: Key) -> Result:
         pod = self._pods.entry(key)
-        # A node that is missing or not ready has no kubelet: its pods neither start, nor end, nor go.
-        if pod is None or not is_ready(self._nodes.get(Key("", pod.value.node)) or {}):
+        # Without a kubelet, pods neither start, nor end, nor go.
+        if pod is None or not self._nodes.is_ready(pod.value.node):
             return Result.done()
         seconds_in_stage = time.monotonic() - self._stage_began[key]
         with suppress(NotFound):

@@ -13,6 +13,7 @@ class SandboxOptions:
     shape: NodeShape = field(default_factory=NodeShape)
     bare: bool = False  # kube-scheduler, and nothing of Pumice
     default_run_time: float | None = None  # seconds, for pods that are meant to end but do not say when
+    bubblewrap: str | None = None  # the program under which containers' commands run; without it none does
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -95,18 +95,22 @@ def next_step(pod: SimulatedPod, seconds_in_stage: float, now: float, default_ru
 
     if pod.stage is Stage.NEW:
         return _started(pod, now)
-    due = _back_off(pod.restarts) if pod.stage is Stage.BACKING_OFF else run_time
+    due = back_off(pod.restarts) if pod.stage is Stage.BACKING_OFF else run_time
     if due is None:
         return None
     if seconds_in_stage < due:
         return Wait(due - seconds_in_stage)
     if pod.stage is Stage.BACKING_OFF:
         return _restarted(pod, exit_code, now)
-    restarts = pod.restart_policy == "Always" or (pod.restart_policy == "OnFailure" and exit_code != 0)
+    restarts = is_restarted(pod.restart_policy, exit_code)
     return _backing_off(pod, exit_code, now) if restarts else _ended(pod, exit_code, now)
 
 
-def _back_off(restarts: int) -> float:
+def is_restarted(restart_policy: str, exit_code: int) -> bool:
+    return restart_policy == "Always" or (restart_policy == "OnFailure" and exit_code != 0)
+
+
+def back_off(restarts: int) -> float:
     return min(1 << min(restarts, 16), MAX_BACK_OFF_SECONDS)
 
 
@@ -137,30 +141,28 @@ def _started(pod: SimulatedPod, now: float) -> Report:
     ]
     if pod.init_containers:
         status["initContainerStatuses"] = [
-            {"name": name, "image": image, "ready": True, "state": _terminated(0, time, now)}
+            {"name": name, "image": image, "ready": True, "state": terminated(0, time, now)}
             for name, image in pod.init_containers
         ]
     return Report(status)
 
 
 def _backing_off(pod: SimulatedPod, exit_code: int, now: float) -> Report:
-    last = _terminated(exit_code, pod.started_at, now)
+    last = terminated(exit_code, pod.started_at, now)
     return Report(_status(pod, "Running", {"waiting": {"reason": "CrashLoopBackOff"}}, now, lastState=last))
 
 
 def _restarted(pod: SimulatedPod, exit_code: int, now: float) -> Report:
     state = {"running": {"startedAt": format_time(now)}}
-    last = _terminated(exit_code, None, now)
+    last = terminated(exit_code, None, now)
     return Report(_status(pod, "Running", state, now, lastState=last, restartCount=pod.restarts + 1))
 
 
 def _ended(pod: SimulatedPod, exit_code: int, now: float) -> Report:
-    return Report(
-        _status(pod, "Failed" if exit_code else "Succeeded", _terminated(exit_code, pod.started_at, now), now)
-    )
+    return Report(_status(pod, "Failed" if exit_code else "Succeeded", terminated(exit_code, pod.started_at, now), now))
 
 
-def _terminated(exit_code: int, started_at: str | None, now: float) -> JsonObject:
+def terminated(exit_code: int, started_at: str | None, now: float) -> JsonObject:
     reason = "Error" if exit_code else "Completed"
     times = {"startedAt": started_at, "finishedAt": format_time(now)}
     return {"terminated": {"exitCode": exit_code, "reason": reason, **times}}

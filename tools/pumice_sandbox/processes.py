@@ -110,6 +110,11 @@ class Workspace:
             process_group=0,
         )
 
+    @property
+    def process_group(self) -> int:
+        """Whatever is started in this group is killed with the workspace."""
+        return self._guard.pid
+
     def __enter__(self) -> Self:
         return self
 
@@ -136,7 +141,7 @@ class Workspace:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    process_group=self._guard.pid,
+                    process_group=self.process_group,
                 )
         except OSError as error:
             raise SandboxError(f"Cannot run {command[0]}: {error.strerror}.") from error

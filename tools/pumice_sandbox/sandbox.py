@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pumice.api.keys import DEFAULT_QUEUE
-from pumice.api.kinds import NODE, QUEUE
+from pumice.api.kinds import NODE, QUEUE, STORAGE_CLASS
 from pumice.api.objects import Key
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError, KubeError
+from pumice_sandbox.containers.kubelets import ExecKubelets
 from pumice_sandbox.control_plane import ControlPlane, succeeds
 from pumice_sandbox.errors import SandboxError
 from pumice_sandbox.kubelets import Kubelets
@@ -18,6 +19,7 @@ from pumice_sandbox.options import SandboxOptions
 from pumice_sandbox.processes import Workspace
 from pumice_sandbox.progress import SILENT, Progress
 from pumice_sandbox.services import Admission, Service, install_crds
+from pumice_sandbox.storage import DEFAULT_CLASS, Provisioner
 from pumice_sandbox.tasks import for_each, in_background
 
 
@@ -45,6 +47,7 @@ async def open_sandbox(
         try:
             async with control_plane.client() as client:
                 await _add_nodes(client, options, progress)
+                await client.create(STORAGE_CLASS, DEFAULT_CLASS)
                 if options.bare:
                     progress.step("Starting kube-controller-manager and kube-scheduler")
                     control_plane.start_controller_manager()
@@ -52,7 +55,12 @@ async def open_sandbox(
                     services = []
                 else:
                     services = await _start_pumice(control_plane, client, progress)
-                async with in_background(Kubelets(client, options.default_run_time).run()):
+                kubelets = (
+                    ExecKubelets(control_plane, client, [options.bubblewrap])
+                    if options.bubblewrap
+                    else Kubelets(client, options.default_run_time)
+                )
+                async with in_background(kubelets.run(), Provisioner(client).run()):
                     yield Sandbox(control_plane, client, services)
         except KubeError as error:
             control_plane.check_running()  # a dead program explains more than the request that met it

@@ -12,7 +12,7 @@ from pumice_sandbox import background
 from pumice_sandbox.options import SandboxOptions
 
 _NEXT_STEPS = """\
-The sandbox is running, with {nodes} and {scheduler}.
+The sandbox is running, with {nodes} and {scheduler}.{warning}
 
 Point kubectl at it, in this shell only:
   eval "$({pumice} sandbox env)"
@@ -22,6 +22,8 @@ Stop it, and delete everything in it:
   {pumice} sandbox down
 
 Logs are in {logs}"""
+_EXEC_WARNING = """
+Containers' commands run on this machine, as you and on its network. Apply only manifests that you trust."""
 
 
 @click.group()
@@ -32,18 +34,22 @@ def sandbox() -> None:
 @sandbox.command()
 @node_options
 @click.option("--bare", is_flag=True, help="Run kube-scheduler and nothing of Pumice.")
-def up(options: SandboxOptions, bare: bool) -> None:
+@click.option("--exec", "run_commands", is_flag=True, help="Really run containers' commands, on this machine.")
+def up(options: SandboxOptions, bare: bool, run_commands: bool) -> None:
     """Start the sandbox and leave it running in the background."""
     from pumice_cli.terminal import own_command, showing_progress
+    from pumice_sandbox.containers.bubblewrap import find_bubblewrap
     from pumice_sandbox.programs import find_programs
 
     background.check_none_running()
     with showing_progress() as progress:
-        record = background.start(find_programs(progress), replace(options, bare=bare), progress)
+        options = replace(options, bare=bare, bubblewrap=str(find_bubblewrap(progress)) if run_commands else None)
+        record = background.start(find_programs(progress), options, progress)
     click.echo(
         _NEXT_STEPS.format(
             nodes=f"{options.nodes} simulated node{'' if options.nodes == 1 else 's'}",
             scheduler="kube-scheduler" if bare else "Pumice",
+            warning=_EXEC_WARNING if run_commands else "",
             kinds="nodes" if bare else "nodes,queues,vcjobs",
             pumice=own_command(),
             logs=record.logs,

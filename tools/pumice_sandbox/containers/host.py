@@ -1,0 +1,64 @@
+"""What stands in for every image: this machine's system folders and the programs on PATH, and no more."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+SYSTEM_FOLDERS = tuple(
+    Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "opt", "nix", "sys", "etc")
+)
+_MARKS_OF_AN_INSTALLATION = ("pyvenv.cfg", "conda-meta", "shims", "lib/python3*/os.py")
+
+
+@dataclass(frozen=True)
+class Host:
+    search_path: str
+    program_folders: tuple[Path, ...]  # those outside the system folders
+    private: frozenset[Path]  # left out, because a sandbox that root runs could read them
+
+    @classmethod
+    def survey(cls) -> Self:
+        on_path = [Path(os.path.normpath(each)) for each in os.get_exec_path() if each.startswith("/")]
+        own = Path(sys.executable).parent
+        return cls(os.pathsep.join(map(str, on_path)), program_folders([*on_path, own]), frozenset(private_in("/etc")))
+
+
+def program_folders(on_path: list[Path]) -> tuple[Path, ...]:
+    """These folders with what their programs need, such as the rest of a Python environment. Never a whole home."""
+    wanted = {_installation(each) for folder in on_path if os.access(folder, os.X_OK) for each in _with_python(folder)}
+    kept: list[Path] = []
+    for folder in sorted(wanted | {each.resolve() for each in wanted}):
+        if not _holds_home(folder) and not any(folder.is_relative_to(other) for other in (*SYSTEM_FOLDERS, *kept)):
+            kept.append(folder)
+    return tuple(kept)
+
+
+def private_in(folder: str) -> Iterator[Path]:
+    """Whatever not everybody may read."""
+    for entry in os.scandir(folder):
+        if not entry.stat(follow_symlinks=False).st_mode & stat.S_IROTH:
+            yield Path(entry.path)
+        elif entry.is_dir(follow_symlinks=False):
+            yield from private_in(entry.path)
+
+
+def _with_python(folder: Path) -> Iterator[Path]:
+    """A virtual environment's interpreter is a link into another installation."""
+    yield folder
+    python = folder / "python3"
+    while python.is_symlink() and os.access(python, os.X_OK):
+        python = Path(os.path.normpath(python.parent / python.readlink()))
+        yield python.parent
+
+
+def _installation(folder: Path) -> Path:
+    marked = any(any(folder.parent.glob(mark)) for mark in _MARKS_OF_AN_INSTALLATION)
+    return folder.parent if marked and not _holds_home(folder.parent) else folder
+
+
+def _holds_home(folder: Path) -> bool:
+    return Path.home().resolve().is_relative_to(folder.resolve())
