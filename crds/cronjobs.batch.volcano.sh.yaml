@@ -126,8 +126,7 @@ spec:
                         description: The expected run time, such as 1h30m. Has no effect in this release of Pumice.
                         type: string
                       plugins:
-                        description: 'Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray, hcclrank.
-                          Has no effect in this release of Pumice.'
+                        description: 'Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray, hcclrank.'
                         type: object
                         additionalProperties:
                           type: array
@@ -347,8 +346,7 @@ spec:
                                   description: Wait for `all` of them (the default) or for `any` one.
                                   type: string
                             partitionPolicy:
-                              description: Splits the task into equal partitions. This release of Pumice does not place by
-                                partition, and keeps such a job waiting.
+                              description: Splits the task into equal partitions, each of which starts whole or not at all.
                               type: object
                               required:
                               - totalPartitions
@@ -399,7 +397,7 @@ spec:
                 minimum: 0
                 default: 3
               failedJobsHistoryLimit:
-                description: Failed Jobs to keep.
+                description: Failed and Terminated Jobs to keep.
                 type: integer
                 format: int32
                 minimum: 0
@@ -443,3 +441,9 @@ spec:
                 description: When a Job last completed.
                 type: string
                 format: date-time
+              reason:
+                description: Why runs do not start, in one CamelCase word. Absent while all is well.
+                type: string
+              message:
+                description: Why runs do not start, for people.
+                type: string

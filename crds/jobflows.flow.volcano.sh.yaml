@@ -65,11 +65,11 @@ spec:
                           items:
                             type: string
                         probe:
-                          description: Further checks on the targets.
+                          description: Lets the step start before its targets are Completed.
                           type: object
                           properties:
                             httpGetList:
-                              description: HTTP requests that must succeed.
+                              description: HTTP requests that must succeed. Has no effect in this release of Pumice.
                               type: array
                               items:
                                 type: object
@@ -96,7 +96,7 @@ spec:
                                         description: The header's value.
                                         type: string
                             tcpSocketList:
-                              description: TCP connections that must succeed.
+                              description: TCP connections that must succeed. Has no effect in this release of Pumice.
                               type: array
                               items:
                                 type: object
@@ -119,14 +119,14 @@ spec:
                                     description: The task to look at.
                                     type: string
                                   phase:
-                                    description: The phase that its pods must have.
+                                    description: 'What all its pods must reach: Pending, Running, Succeeded or Failed.'
                                     type: string
                     patch:
                       description: Changes to the template for this step.
                       type: object
                       properties:
                         jobSpec:
-                          description: Fields that override the template's.
+                          description: Merged into the template's spec. Tasks, containers and the like are matched by name.
                           type: object
                           properties:
                             schedulerName:
@@ -171,7 +171,7 @@ spec:
                               type: string
                             plugins:
                               description: 'Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray,
-                                hcclrank. Has no effect in this release of Pumice.'
+                                hcclrank.'
                               type: object
                               additionalProperties:
                                 type: array
@@ -391,8 +391,8 @@ spec:
                                         description: Wait for `all` of them (the default) or for `any` one.
                                         type: string
                                   partitionPolicy:
-                                    description: Splits the task into equal partitions. This release of Pumice does not place
-                                      by partition, and keeps such a job waiting.
+                                    description: Splits the task into equal partitions, each of which starts whole or not
+                                      at all.
                                     type: object
                                     required:
                                     - totalPartitions
@@ -459,6 +459,12 @@ spec:
                     - Succeed
                     - Failed
                     - Terminating
+                  reason:
+                    description: What the flow waits for or failed of, in one CamelCase word.
+                    type: string
+                  message:
+                    description: What the flow waits for or failed of, for people.
+                    type: string
               pendingJobs:
                 description: Jobs that are Pending.
                 type: array

@@ -95,8 +95,7 @@ spec:
                 description: The expected run time, such as 1h30m. Has no effect in this release of Pumice.
                 type: string
               plugins:
-                description: 'Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray, hcclrank. Has
-                  no effect in this release of Pumice.'
+                description: 'Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray, hcclrank.'
                 type: object
                 additionalProperties:
                   type: array
@@ -313,8 +312,7 @@ spec:
                           description: Wait for `all` of them (the default) or for `any` one.
                           type: string
                     partitionPolicy:
-                      description: Splits the task into equal partitions. This release of Pumice does not place by partition,
-                        and keeps such a job waiting.
+                      description: Splits the task into equal partitions, each of which starts whole or not at all.
                       type: object
                       required:
                       - totalPartitions

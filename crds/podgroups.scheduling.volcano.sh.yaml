@@ -104,7 +104,7 @@ spec:
                     type: string
                     maxLength: 253
               subGroupPolicy:
-                description: Splits the group into smaller gangs. This release of Pumice keeps such a group waiting.
+                description: Splits the group into smaller gangs, each of which starts whole or not at all.
                 type: array
                 items:
                   type: object

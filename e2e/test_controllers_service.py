@@ -1,16 +1,27 @@
 """pumice-controllers as a process: its flags, and what it does without a CRD or a right."""
 
 from e2e.support import eventually, job, manifest, pod, queue, task
-from pumice.api.kinds import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, COMMAND, CUSTOM_RESOURCE_DEFINITION, JOB, POD_GROUP
+from pumice.api.kinds import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    COMMAND,
+    CRON_JOB,
+    CUSTOM_RESOURCE_DEFINITION,
+    JOB,
+    JOB_FLOW,
+    JOB_TEMPLATE,
+    POD_GROUP,
+    VOLCANO_JOB,
+)
 
 
 async def test_volcanos_flags_are_accepted_and_only_the_chosen_controllers_run(cluster):
-    chosen = ["--controllers=pg-controller,+cronjob-controller", "--scheduler-name=mine"]
+    chosen = ["--controllers=pg-controller,+sharding-controller", "--scheduler-name=mine"]
     await cluster.controllers.start(*chosen, "--max-requeue-num=3", "--logtostderr", "-v=3", "2>&1")
     _, report = await cluster.controllers.readyz()
     assert list(report["controllers"]) == ["pg-controller"]
     assert JOB.resource not in report["caches"]
-    for phrase in ("starting pg controller", "cronjob-controller", "--max-requeue-num"):
+    for phrase in ("starting pg controller", "sharding-controller", "--max-requeue-num"):
         assert phrase in cluster.controllers.log()
     mine = await cluster.create(pod("theirs"), pod("mine", schedulerName="mine"))
     await eventually(lambda: cluster.names(POD_GROUP), equals=[f"podgroup-{mine['metadata']['uid']}"])
@@ -45,12 +56,20 @@ async def test_without_the_right_to_read_claims_only_jobs_with_volumes_wait(clus
     await eventually(lambda: cluster.names(POD_GROUP), equals=[f"plain-{plain['metadata']['uid']}"])
 
 
-async def test_jobs_run_without_the_command_crd_but_not_without_that_of_podgroups(fresh_cluster):
+async def test_jobs_run_without_the_optional_crds_but_not_without_that_of_podgroups(fresh_cluster):
     cluster = fresh_cluster
-    await cluster.delete(CUSTOM_RESOURCE_DEFINITION, COMMAND.resource)
+    optional = (COMMAND, CRON_JOB, JOB_FLOW, JOB_TEMPLATE, VOLCANO_JOB)
+    for kind in optional:
+        await cluster.delete(CUSTOM_RESOURCE_DEFINITION, kind.resource)
     await cluster.controllers.start()
     await cluster.create(queue("default"), job("j", task("w", 1)))
     await eventually(lambda: cluster.names(POD_GROUP))
+
+    async def missing():
+        status, report = await cluster.controllers.readyz()
+        return status, sorted(fault["message"].partition(" (")[0] for fault in report["faults"])
+
+    await eventually(missing, equals=(200, sorted(f"the CRD {kind.resource} is not installed" for kind in optional)))
 
     await cluster.delete(CUSTOM_RESOURCE_DEFINITION, POD_GROUP.resource)
 

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from pumice.api import kinds
+from pumice.api.cronjob import CronJob
+from pumice.api.jobflow import JobFlow, JobTemplate
 from pumice.api.objects import JsonObject
+from pumice.api.volcanojob import VolcanoJob
 from pumice.kube.informer import Informer
 from pumice.runtime.manager import Manager
 from pumice_controllers.job.views import JobPod, JobView, job_pod
+from pumice_controllers.owners.source import R, Source, read_source
 from pumice_controllers.podgroup.views import Workload, WorkloadPod, workload, workload_pod
 from pumice_controllers.views import CommandView, GroupView, QueueView, command_view, group_view, queue_view
 
@@ -56,6 +60,25 @@ class Caches:
     @cached_property
     def stateful_sets(self) -> Informer[Workload]:
         return self.manager.informer(kinds.STATEFUL_SET, workload)
+
+    @cached_property
+    def cron_jobs(self) -> Informer[Source[CronJob]]:
+        return self._sources(kinds.CRON_JOB, CronJob)
+
+    @cached_property
+    def job_flows(self) -> Informer[Source[JobFlow]]:
+        return self._sources(kinds.JOB_FLOW, JobFlow)
+
+    @cached_property
+    def job_templates(self) -> Informer[Source[JobTemplate]]:
+        return self._sources(kinds.JOB_TEMPLATE, JobTemplate)
+
+    @cached_property
+    def volcano_jobs(self) -> Informer[Source[VolcanoJob]]:
+        return self._sources(kinds.VOLCANO_JOB, VolcanoJob)
+
+    def _sources(self, kind: kinds.Kind, model: type[R]) -> Informer[Source[R]]:
+        return self.manager.informer(kind, lambda raw: read_source(kind, model, raw))
 
     def _pod_view(self, raw: JsonObject) -> PodView | None:
         for owner in raw["metadata"].get("ownerReferences") or ():

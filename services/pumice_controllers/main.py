@@ -12,11 +12,15 @@ from pumice.runtime.flags import Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
 from pumice_controllers.caches import Caches
+from pumice_controllers.cronjob.controller import CronJobController
 from pumice_controllers.job.controller import JobController
-from pumice_controllers.job.expiry import ExpiryController
+from pumice_controllers.jobflow.controller import JobFlowController
+from pumice_controllers.jobflow.templates import JobTemplateController
+from pumice_controllers.owners.expiry import OwnerAwareExpiry
 from pumice_controllers.podgroup.controller import PodGroupController
 from pumice_controllers.queue.controller import QueueController
 from pumice_controllers.selection import parse_selection
+from pumice_controllers.volcanojob.controller import VolcanoJobController
 
 log = structlog.get_logger()
 
@@ -31,7 +35,7 @@ CONTROLLERS: dict[str, Callable[[str, Caches, Namespace], Controller]] = {
         commands=options.feature_gates["QueueCommandSync"],
         priority_classes=options.feature_gates["PriorityClass"],
     ),
-    "gc-controller": lambda name, caches, options: ExpiryController(
+    "gc-controller": lambda name, caches, options: OwnerAwareExpiry(
         name, caches, workers=options.worker_threads_for_gc
     ),
     "queue-controller": lambda name, caches, options: QueueController(
@@ -44,23 +48,27 @@ CONTROLLERS: dict[str, Callable[[str, Caches, Namespace], Controller]] = {
         follow_owners=options.feature_gates["WorkLoadSupport"],
         inherit=options.inherit_owner_annotations,
     ),
+    "cronjob-controller": lambda name, caches, options: CronJobController(
+        name, caches, workers=options.worker_threads_for_cronjob
+    ),
+    "jobflow-controller": lambda name, caches, _: JobFlowController(name, caches),
+    "jobtemplate-controller": lambda name, caches, _: JobTemplateController(name, caches),
+    "volcanojob-controller": lambda name, caches, _: VolcanoJobController(name, caches),
 }
-_GATED_BY = {"job-controller": "VolcanoJobSupport", "gc-controller": "VolcanoJobSupport"}
+_GATED_BY = {
+    "job-controller": "VolcanoJobSupport",
+    "gc-controller": "VolcanoJobSupport",
+    "volcanojob-controller": "VolcanoJobSupport",
+    "cronjob-controller": "CronVolcanoJobSupport",
+}
 
-NOT_IN_THIS_RELEASE = (
-    "cronjob-controller",
-    "jobflow-controller",
-    "jobtemplate-controller",
-    "hyperNode-controller",
-    "colocation-config-controller",
-    "sharding-controller",
-)
+NOT_IN_THIS_RELEASE = ("hyperNode-controller", "colocation-config-controller", "sharding-controller")
 
 
 def controller_flags() -> Flags:
     flags = service_flags(
         "pumice-controllers",
-        "Turns jobs into PodGroups and pods, opens and closes queues, and gives other workloads their PodGroups.",
+        "Runs jobs, schedules and flows, opens and closes queues, and gives other workloads their PodGroups.",
         metrics_address=":8081",
         lease_name=COMPONENT,
     )
@@ -71,11 +79,13 @@ def controller_flags() -> Flags:
     flags.integer("--worker-threads-for-podgroup", 5, "automatic PodGroups that are reconciled at once", minimum=1)
     flags.integer("--worker-threads-for-queue", 5, "queues that are reconciled at once", minimum=1)
     flags.integer("--worker-threads-for-gc", 5, "expired jobs that are deleted at once", minimum=1)
+    flags.integer("--worker-threads-for-cronjob", 3, "CronJobs that are reconciled at once", minimum=1)
     flags.feature_gates(
-        dict.fromkeys(("VolcanoJobSupport", "WorkLoadSupport", "QueueCommandSync", "PriorityClass"), True)
+        dict.fromkeys(
+            ("VolcanoJobSupport", "CronVolcanoJobSupport", "WorkLoadSupport", "QueueCommandSync", "PriorityClass"), True
+        )
     )
     flags.no_effect("--max-requeue-num", "a job is never given up on; its status says what it waits for")
-    flags.no_effect("--worker-threads-for-cronjob", "this release has no cronjob-controller")
     no_sharding = "this release has no sharding-controller"
     for name in (
         "--sharding-configmap",

@@ -30,7 +30,9 @@ class CronJobSpec(Model):
         default_factory=CronJobTemplate, description="The Job to create for each run."
     )
     successful_jobs_history_limit: Annotated[Count, Schema(default=3)] = Field(3, description="Completed Jobs to keep.")
-    failed_jobs_history_limit: Annotated[Count, Schema(default=1)] = Field(1, description="Failed Jobs to keep.")
+    failed_jobs_history_limit: Annotated[Count, Schema(default=1)] = Field(
+        1, description="Failed and Terminated Jobs to keep."
+    )
 
 
 class ObjectReference(Model):
@@ -47,6 +49,8 @@ class CronJobStatus(Model):
     active: tuple[ObjectReference, ...] = Field((), description="The unfinished Jobs.")
     last_schedule_time: Time | None = Field(None, description="When the last run that started was due.")
     last_successful_time: Time | None = Field(None, description="When a Job last completed.")
+    reason: str = Field("", description="Why runs do not start, in one CamelCase word. Absent while all is well.")
+    message: str = Field("", description="Why runs do not start, for people.")
 
 
 class CronJob(Resource):

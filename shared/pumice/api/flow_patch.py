@@ -10,6 +10,8 @@ from pumice.api.objects import JsonObject
 _SCHEMA_DEFAULTS = {"queue": DEFAULT_QUEUE, "maxRetry": DEFAULT_MAX_RETRY}
 # In this order, since one volume can be mounted at several paths.
 _ITEM_KEYS = ("mountPath", "name")
+# Their items have one of several sources, and a merge could leave them with two.
+_LISTS_OF_WHOLE_ITEMS = ("env", "volumes")
 
 
 def patched_spec(template_spec: JsonObject, job_spec_patch: JsonObject) -> JsonObject:
@@ -19,21 +21,24 @@ def patched_spec(template_spec: JsonObject, job_spec_patch: JsonObject) -> JsonO
 
 
 def _merged_fields(base: JsonObject, patch: JsonObject) -> JsonObject:
-    return base | {field: _merged(base.get(field), value) for field, value in patch.items() if value is not None}
+    changes = {field: value for field, value in patch.items() if value is not None}
+    return base | {field: _merged(field, base.get(field), value) for field, value in changes.items()}
 
 
-def _merged(base: Any, patch: Any) -> Any:
+def _merged(field: str, base: Any, patch: Any) -> Any:
     if isinstance(base, dict) and isinstance(patch, dict):
         return _merged_fields(base, patch)
     if isinstance(base, list) and isinstance(patch, list) and patch:
         for key in _ITEM_KEYS:
             if all(isinstance(item, dict) and isinstance(item.get(key), str) for item in (*base, *patch)):
-                return _merged_items(base, patch, key)
+                return _merged_items(base, patch, key, whole=field in _LISTS_OF_WHOLE_ITEMS)
     return patch
 
 
-def _merged_items(base: list[JsonObject], patch: list[JsonObject], key: str) -> list[JsonObject]:
+def _merged_items(base: list[JsonObject], patch: list[JsonObject], key: str, *, whole: bool) -> list[JsonObject]:
     changes = {item[key]: item for item in patch}
     known = {item[key] for item in base}
-    kept = [_merged_fields(item, changes.get(item[key], {})) for item in base]
+    kept = [
+        changes.get(item[key], item) if whole else _merged_fields(item, changes.get(item[key], {})) for item in base
+    ]
     return kept + [item for item in patch if item[key] not in known]

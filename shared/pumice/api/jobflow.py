@@ -1,14 +1,23 @@
 """The JobFlow and JobTemplate kinds: Jobs that run in an order."""
 
+from enum import StrEnum
 from typing import Annotated
 
 from pydantic import Field
 
-from pumice.api.fields import Count, Required, Schema, Time
+from pumice.api.fields import Count, Required, Schema, Time, no_effect
 from pumice.api.job import JobSpec, TaskState
 from pumice.api.meta import Model, Resource
 
 Port = Annotated[int, Schema(minimum=0, maximum=65535)]
+
+
+class FlowPhase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUCCEED = "Succeed"
+    FAILED = "Failed"
+    TERMINATING = "Terminating"
 
 
 class HttpHeader(Model):
@@ -30,22 +39,24 @@ class TcpProbe(Model):
 
 class TaskStatusProbe(Model):
     task_name: str = Field("", description="The task to look at.")
-    phase: str = Field("", description="The phase that its pods must have.")
+    phase: str = Field("", description="What all its pods must reach: Pending, Running, Succeeded or Failed.")
 
 
 class Probe(Model):
-    http_get_list: tuple[HttpProbe, ...] = Field((), description="HTTP requests that must succeed.")
-    tcp_socket_list: tuple[TcpProbe, ...] = Field((), description="TCP connections that must succeed.")
+    http_get_list: tuple[HttpProbe, ...] = Field((), description=no_effect("HTTP requests that must succeed."))
+    tcp_socket_list: tuple[TcpProbe, ...] = Field((), description=no_effect("TCP connections that must succeed."))
     task_status_list: tuple[TaskStatusProbe, ...] = Field((), description="Phases that tasks must reach.")
 
 
 class FlowDependency(Model):
     targets: tuple[str, ...] = Field((), description="The steps whose Jobs must all be Completed first.")
-    probe: Probe | None = Field(None, description="Further checks on the targets.")
+    probe: Probe | None = Field(None, description="Lets the step start before its targets are Completed.")
 
 
 class FlowPatch(Model):
-    job_spec: JobSpec | None = Field(None, description="Fields that override the template's.")
+    job_spec: JobSpec | None = Field(
+        None, description="Merged into the template's spec. Tasks, containers and the like are matched by name."
+    )
 
 
 class Flow(Model):
@@ -64,9 +75,9 @@ class JobFlowSpec(Model):
 
 
 class JobFlowState(Model):
-    phase: Annotated[str, Schema(enum=["Pending", "Running", "Succeed", "Failed", "Terminating"])] = Field(
-        "", description="Where the flow is in its life."
-    )
+    phase: Annotated[str, Schema(enum=list(FlowPhase))] = Field("", description="Where the flow is in its life.")
+    reason: str = Field("", description="What the flow waits for or failed of, in one CamelCase word.")
+    message: str = Field("", description="What the flow waits for or failed of, for people.")
 
 
 class StepCondition(Model):

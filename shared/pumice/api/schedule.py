@@ -56,10 +56,10 @@ class Interval:
     seconds: int
     fires = True
 
-    def upcoming(self, since: int, now: int, zone: tzinfo | None) -> int:  # noqa: ARG002
+    def upcoming(self, since: int, now: int, zone: tzinfo | None) -> int:
         return since + (max(now - since, 0) // self.seconds + 1) * self.seconds
 
-    def overdue(self, since: int, now: int, zone: tzinfo | None, most: int) -> Overdue | None:  # noqa: ARG002
+    def overdue(self, since: int, now: int, zone: tzinfo | None, most: int) -> Overdue | None:
         runs = (now - since) // self.seconds
         return Overdue(since + runs * self.seconds, min(runs, most)) if runs > 0 else None
 

@@ -1,0 +1,1 @@
+"""The CronJob controller: `plan` decides, and `controller` carries it out."""

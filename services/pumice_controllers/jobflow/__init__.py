@@ -1,0 +1,1 @@
+"""The JobFlow and JobTemplate controllers."""

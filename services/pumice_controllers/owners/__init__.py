@@ -1,0 +1,1 @@
+"""What CronJobs, JobFlows and VolcanoJobs have in common: each makes Jobs, and records what became of them."""
