@@ -48,6 +48,8 @@ def test_the_examples_run_live_on_a_terminal(shell):
     assert command.wait(120) == 0, shown[-3000:].decode(errors="replace")
     assert b"Job default/second-try has completed" in shown
     assert b"Deployment default/inference is up" in shown
+    assert b"JobFlow default/pipeline has completed" in shown
+    assert b"CronJob default/nightly will run on its schedule" in shown
     assert shown.count(b"node-3 [") > 2
     assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l"), "the cursor was left hidden"
 
@@ -55,10 +57,14 @@ def test_the_examples_run_live_on_a_terminal(shell):
 def test_own_manifests_in_any_order_bring_their_queue_namespace_and_nodes(shell):
     mine = job("mine", task("w", 2, labels={"try": 1}), queue="team", namespace="lab", ttlSecondsAfterFinished=0)
     helper = pod("helper", schedulerName=None, run_time="0s")
-    (shell.home / "rest.json").write_text(json.dumps([queue("team"), node("my-node"), helper]))
+    storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    saver = job("saver", task("w", 1, run_time="0s"), volumes=[{"mountPath": "/data", "volumeClaim": storage}])
+    rest = [{**saver, "kind": "VolcanoJob"}, queue("team"), node("my-node"), helper]
+    (shell.home / "rest.json").write_text(json.dumps(rest))
     result = shell.pumice("demo", "--timeout=120", "-f", write(shell, "job.yaml", mine), "-f", "rest.json")
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Job lab/mine has completed" in result.stdout
+    assert "VolcanoJob default/saver has completed" in result.stdout
     assert "Pod default/helper has completed" in result.stdout
     assert "my-node [" in result.stdout
     assert "node-0" not in result.stdout

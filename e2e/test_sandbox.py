@@ -40,7 +40,7 @@ async def test_the_examples_run_and_down_leaves_nothing(shell):
     [scheduler] = [pid for pid, command in processes.items() if "pumice_scheduler" in command]
     os.kill(scheduler, signal.SIGKILL)  # the sandbox starts it again
     shell.script(f"kubectl apply -f {shlex.quote(str(EXAMPLES))}")
-    shell.script("kubectl wait --timeout=120s --for=jsonpath={.status.state.phase}=Completed vcjob --all")
+    shell.script("kubectl wait --timeout=120s --for=jsonpath={.status.state.phase}=Completed vcjob train second-try")
     shell.script("kubectl wait --timeout=120s --for=condition=Available deployment/inference")
 
     shell.note_family(sandbox_pid(shell))
@@ -64,6 +64,18 @@ async def test_a_bare_sandbox_has_kube_scheduler_and_leaves_nothing_even_when_ki
     await eventually(shell.survivors, equals={})
     await eventually(lambda: data_folders(shell), equals=[])
     assert "No sandbox" in shell.pumice("sandbox", "down").stdout
+
+
+async def test_with_exec_commands_run_and_die_with_the_sandbox(shell, bubblewrap):
+    shell.environment["PATH"] += f"{os.pathsep}{bubblewrap.parent}"
+    up(shell, "--bare", "--exec", "--nodes=1")
+    shell.script("kubectl run hello --image=any --command -- sh -c 'setsid sleep 600 & echo I am $HOSTNAME; wait'")
+    await eventually(lambda: shell.script("kubectl logs hello"), equals="I am hello\n")
+    await eventually(lambda: "sleep 600" in shell.note_family(sandbox_pid(shell)).values())
+
+    os.kill(sandbox_pid(shell), signal.SIGKILL)
+    await eventually(shell.survivors, equals={})
+    await eventually(lambda: data_folders(shell), equals=[])
 
 
 async def test_ctrl_c_during_up_stops_the_sandbox(shell):

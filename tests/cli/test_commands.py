@@ -55,6 +55,17 @@ def test_errors_go_to_standard_error(command, code, message):
     assert message in result.stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="--exec needs Linux")
+def test_exec_says_so_where_namespaces_are_forbidden(tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = CliRunner().invoke(pumice, ["sandbox", "up", "--exec"], catch_exceptions=False)
+    assert result.exit_code == 1
+    assert "needs user namespaces" in result.stderr
+    assert "uid map: Permission denied" in result.stderr
+
+
 def test_a_record_left_by_a_crash_is_not_believed(tmp_path):
     with subprocess.Popen(["sleep", "600"]) as bystander:
         try:

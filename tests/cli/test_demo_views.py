@@ -2,7 +2,7 @@
 
 import pytest
 
-from pumice.api.kinds import BATCH_JOB, DEPLOYMENT, JOB, POD, POD_GROUP
+from pumice.api.kinds import BATCH_JOB, CRON_JOB, DEPLOYMENT, JOB, JOB_FLOW, POD, POD_GROUP
 from pumice_cli.demo.outcomes import OUTCOME_OF, Outcome, State
 from pumice_cli.demo.picture import Picture
 from pumice_cli.demo.snapshot import take_snapshot
@@ -29,6 +29,22 @@ OUTCOMES = {
     "a job that can end is followed further": (JOB, job_in("Running"), Outcome(State.RUNNING)),
     "one that cannot is not": (JOB, job_in("Running", restartPolicy="Always"), Outcome(State.SERVING)),
     "an aborted job has failed": (JOB, job_in("Aborted"), Outcome(State.FAILED, "Aborted")),
+    "a flow runs while one of its jobs does": (
+        JOB_FLOW,
+        having({}, state={"phase": "Running", "message": "b waits for a"}, runningJobs=["a"]),
+        Outcome(State.RUNNING),
+    ),
+    "a flow that is stuck between steps waits": (
+        JOB_FLOW,
+        having({}, state={"phase": "Running", "message": "no room for b"}),
+        Outcome(State.WAITING, "no room for b"),
+    ),
+    "a flow fails with its step": (
+        JOB_FLOW,
+        having({}, state={"phase": "Failed", "message": "a failed"}),
+        Outcome(State.FAILED, "a failed"),
+    ),
+    "a CronJob is not waited for": (CRON_JOB, {"spec": {"schedule": "@daily"}}, Outcome(State.SCHEDULED, "@daily")),
     "a pod says why it waits": (
         POD,
         having(pod("p"), phase="Pending", conditions=condition("PodScheduled", "False", "no node")),

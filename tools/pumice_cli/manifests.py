@@ -23,9 +23,11 @@ _APPLY_ORDER = (
     "ServiceAccount",
     "ConfigMap",
     "Secret",
+    "StorageClass",
     "PersistentVolume",
     "PersistentVolumeClaim",
     "PodGroup",
+    "JobTemplate",
 )
 
 

@@ -4,7 +4,19 @@ from collections.abc import Callable
 from enum import Enum
 from typing import NamedTuple
 
-from pumice.api.kinds import BATCH_JOB, DEPLOYMENT, JOB, POD, POD_GROUP, REPLICA_SET, STATEFUL_SET, Kind
+from pumice.api.kinds import (
+    BATCH_JOB,
+    CRON_JOB,
+    DEPLOYMENT,
+    JOB,
+    JOB_FLOW,
+    POD,
+    POD_GROUP,
+    REPLICA_SET,
+    STATEFUL_SET,
+    VOLCANO_JOB,
+    Kind,
+)
 from pumice.api.objects import JsonObject
 from pumice_cli.demo.snapshot import job_phase, waiting_reason
 
@@ -13,6 +25,7 @@ class State(Enum):
     WAITING = "waits"
     RUNNING = "is running"
     SERVING = "is up"  # running, and not meant to end
+    SCHEDULED = "will run on its schedule"
     COMPLETED = "has completed"
     FAILED = "has failed"
 
@@ -36,6 +49,20 @@ def _of_job(job: JsonObject) -> Outcome:
         return Outcome(State.WAITING, message)
     endless = all(_never_ends(task.get("template", {}).get("spec", {})) for task in job["spec"]["tasks"])
     return Outcome(State.SERVING if endless and phase == "Running" else State.RUNNING)
+
+
+def _of_job_flow(flow: JsonObject) -> Outcome:
+    state = flow.get("status", {}).get("state", {})
+    phase, message = state.get("phase"), state.get("message", "")
+    if phase == "Running" and flow["status"].get("runningJobs"):
+        return Outcome(State.RUNNING)
+    return Outcome({"Succeed": State.COMPLETED, "Failed": State.FAILED}.get(phase, State.WAITING), message)
+
+
+def _of_cron_job(cron_job: JsonObject) -> Outcome:
+    if cron_job["spec"].get("suspend"):
+        return Outcome(State.SCHEDULED, "once it is no longer suspended")
+    return Outcome(State.SCHEDULED, cron_job["spec"]["schedule"])
 
 
 def _of_pod(pod: JsonObject) -> Outcome:
@@ -82,6 +109,9 @@ def _unmet(status: JsonObject, condition_type: str, value: str) -> str:
 
 OUTCOME_OF: dict[Kind, Callable[[JsonObject], Outcome]] = {
     JOB: _of_job,
+    VOLCANO_JOB: _of_job,
+    JOB_FLOW: _of_job_flow,
+    CRON_JOB: _of_cron_job,
     POD: _of_pod,
     POD_GROUP: _of_pod_group,
     DEPLOYMENT: _of_replicas,

@@ -11,16 +11,17 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from pumice.api.kinds import BATCH_JOB, DEPLOYMENT, JOB, NODE, POD, POD_GROUP, REPLICA_SET, STATEFUL_SET, Kind
+from pumice.api.kinds import JOB, NODE, POD, POD_GROUP, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.informer import Informer
+from pumice_cli.demo.outcomes import OUTCOME_OF
 from pumice_cli.demo.picture import Picture
 from pumice_cli.demo.snapshot import Snapshot, take_snapshot
 from pumice_cli.errors import CommandError
 from pumice_sandbox.sandbox import Sandbox
 from pumice_sandbox.tasks import in_background
 
-_WATCHED = (NODE, JOB, POD_GROUP, POD, DEPLOYMENT, REPLICA_SET, STATEFUL_SET, BATCH_JOB)
+_WATCHED = (NODE, *OUTCOME_OF)
 _FRAME_SECONDS = 0.1
 
 

@@ -1,0 +1,47 @@
+"""How much of this machine a container sees."""
+
+from pathlib import Path
+
+import pytest
+
+from pumice_sandbox.containers.filesystem import absolute
+from pumice_sandbox.containers.host import private_in, program_folders
+from pumice_sandbox.guard import remove_tree
+
+
+def make(root, *files):
+    for file in files:
+        (root / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / file).touch(mode=0o755)
+
+
+def test_programs_bring_their_installations_but_never_a_home(tmp_path, monkeypatch):
+    home = tmp_path.resolve()
+    monkeypatch.setenv("HOME", str(home))
+    make(home, "venv/pyvenv.cfg", "venv/bin/pip", "python/bin/python3", "python/lib/python3.12/os.py")
+    make(home, ".cargo/bin/cargo", ".cargo/credentials", "bin/tool", "conda-meta/history")
+    (home / "venv/bin/python3").symlink_to(home / "python/bin/python3")
+    on_path = [home / "venv/bin", home / ".cargo/bin", home / "bin", home / "absent", home, Path("/"), Path("/usr/bin")]
+    assert program_folders(on_path) == tuple(home / name for name in (".cargo/bin", "bin", "python", "venv"))
+
+
+def test_what_not_everybody_may_read_is_private(tmp_path):
+    make(tmp_path, "ssh/key", "ssh/config", "vault/inner")
+    for name, mode in {"ssh": 0o755, "ssh/config": 0o644, "ssh/key": 0o640, "vault": 0o700}.items():
+        (tmp_path / name).chmod(mode)
+    assert set(private_in(str(tmp_path))) == {tmp_path / "ssh/key", tmp_path / "vault"}
+
+
+@pytest.mark.parametrize("path", ["/a/b", "a/b/", "//a/./b", "/../../a/b", "/c/../a/b"])
+def test_a_path_cannot_climb_above_the_root(path):
+    assert absolute(path) == Path("/a/b")
+
+
+def test_a_tree_goes_with_its_locked_folders_but_not_with_what_it_links_to(tmp_path):
+    make(tmp_path, "tree/locked/inner/file", "outside/file")
+    (tmp_path / "tree/link").symlink_to(tmp_path / "outside")
+    (tmp_path / "tree/locked").chmod(0)
+    (tmp_path / "outside").chmod(0o755)
+    remove_tree(tmp_path / "tree")
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / "outside", tmp_path / "outside/file"]
+    assert (tmp_path / "outside").stat().st_mode & 0o777 == 0o755
