@@ -10,6 +10,7 @@ from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
+from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.shell.builtin_queues import BuiltinQueues
 from pumice_scheduler.shell.caches import Caches, Scope
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
@@ -17,6 +18,7 @@ from pumice_scheduler.shell.wiring import Scheduler
 
 _NO_SAMPLING = "every node is always considered"
 _NOT_IN_THIS_RELEASE = "this release of Pumice does not have the feature"
+_ALWAYS_IGNORED_PROVISIONERS = ("rancher.io/local-path", "hostpath.csi.k8s.io")
 _WITHOUT_EFFECT = {
     "--minimum-feasible-nodes": _NO_SAMPLING,
     "--minimum-percentage-nodes-to-find": _NO_SAMPLING,
@@ -27,7 +29,6 @@ _WITHOUT_EFFECT = {
     "--plugins-dir": "plugins are Python packages, found by entry point",
     "--cache-dump-dir": _NOT_IN_THIS_RELEASE,
     "--gate-removal-worker-num": _NOT_IN_THIS_RELEASE,
-    "--ignored-provisioners": _NOT_IN_THIS_RELEASE,
     "--scheduler-sharding-name": _NOT_IN_THIS_RELEASE,
 }
 
@@ -42,13 +43,14 @@ def scheduler_flags() -> Flags:
     flags.text("--default-queue", DEFAULT_QUEUE, "queue of the groups that name none; created if absent")
     flags.boolean("--priority-class", True, "read PriorityClasses; if not, all jobs have priority 0")
     flags.texts("--node-selector", [], "use only the nodes that have one of these labels, given as KEY:VALUE,...")
+    flags.boolean("--csi-storage", False, "provision volumes only where a CSIStorageCapacity has room for them")
+    flags.texts("--ignored-provisioners", [], "CSI drivers whose volumes count towards no attach limit, as NAME,...")
     # Without shards, two schedulers that were meant to split the nodes would both fill all of them.
     flags.text("--scheduler-sharding-mode", "none", "this release of Pumice has no node shards", choices=["none"])
     flags.feature_gates({"PriorityClass": True})
     for name, why in _WITHOUT_EFFECT.items():
         flags.no_effect(name, why)
     flags.no_effect("--enable-pprof", "pprof profiles Go programs", boolean=True)
-    flags.no_effect("--csi-storage", _NOT_IN_THIS_RELEASE, boolean=True)
     flags.no_effect("--cache-dumper", _NOT_IN_THIS_RELEASE, boolean=True)
     return flags
 
@@ -58,6 +60,11 @@ def node_labels(selectors: list[str]) -> list[tuple[str, str]]:
     if faulty := next((key for key, colon, _ in pairs if not colon), None):
         raise StartupError(f"--node-selector takes KEY:VALUE, not {faulty!r}")
     return [(key.strip(), value.strip()) for key, _, value in pairs]
+
+
+def storage_settings(options: Namespace) -> StorageSettings:
+    ignored = (name.strip() for names in options.ignored_provisioners for name in names.split(","))
+    return StorageSettings(options.csi_storage, frozenset((*_ALWAYS_IGNORED_PROVISIONERS, *ignored)))
 
 
 def _setup(manager: Manager, options: Namespace) -> None:
@@ -70,7 +77,8 @@ def _setup(manager: Manager, options: Namespace) -> None:
     path = Path(options.scheduler_conf) if options.scheduler_conf else None
     configuration = ConfigurationFile(path, required=options.disable_default_scheduler_config)
     scope = Scope(names, options.default_queue, node_labels(options.node_selector))
-    caches = Caches.watch(manager, scope, priorities=options.priority_class and options.feature_gates["PriorityClass"])
+    priorities = options.priority_class and options.feature_gates["PriorityClass"]
+    caches = Caches.watch(manager, scope, storage_settings(options), priorities=priorities)
     Scheduler(manager, caches, configuration, options.schedule_period)
     manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
 

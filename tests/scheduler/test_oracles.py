@@ -13,108 +13,33 @@ from pumice_scheduler.engine import ranking, search
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.decisions import Bind
 from pumice_scheduler.engine.engine import Engine
-from pumice_scheduler.engine.jobs import TaskState
-from tests.scheduler.world import GPU, PRIORITIES, World, configuration, gang, node, pod, pod_group, queue
+from pumice_scheduler.engine.storage.inputs import ClaimInfo, VolumeInfo
+from pumice_scheduler.engine.task_states import TaskState
+from pumice_scheduler.plugins.volumes.supply import Supply
+from tests.scheduler import storage
+from tests.scheduler.history import History, SubgroupHistory, VolumeHistory, random_fields, random_node
+from tests.scheduler.world import (
+    CLAIM,
+    GPU,
+    PRIORITIES,
+    VOLUME,
+    World,
+    configuration,
+    gang,
+)
 
 SEEDS = range(20)
-QUEUES = ("default", "a", "b")
-PREFERS_EAST = {
-    "nodeAffinity": {
-        "preferredDuringSchedulingIgnoredDuringExecution": [
-            {"weight": 7, "preference": {"matchExpressions": [{"key": "zone", "operator": "In", "values": ["east"]}]}}
-        ]
-    }
-}
-WITH_PORT = [{"name": "c", "ports": [{"hostPort": 80}], "resources": {"requests": {"cpu": "1"}}}]
+PLAIN = [(History, seed) for seed in SEEDS]
+WITH_SUBGROUPS = [(SubgroupHistory, seed) for seed in SEEDS[:10]]
+WITH_VOLUMES = [(VolumeHistory, seed) for seed in SEEDS[:10]]
 
 
-def random_node(rng, name):
-    taints = [{"key": "t", "effect": rng.choice(["NoSchedule", "PreferNoSchedule"])}] * (rng.random() < 0.25)
-    size = {"cpu": rng.choice([2, 4, 8]), "memory": rng.choice(["8Gi", "30Gi"]), "gpu": rng.choice([0, 2, 4])}
-    labels = {"zone": rng.choice(["east", "west"])}
-    return node(name, **size, pods=rng.choice([3, 110]), labels=labels, taints=taints, unschedulable=rng.random() < 0.1)
+def for_each(cases):
+    return pytest.mark.parametrize(("kind", "seed"), cases)
 
 
-def random_fields(rng):
-    extra = [{}, {}, {}, {"nodeSelector": {"zone": "east"}}, {"affinity": PREFERS_EAST}, {"containers": WITH_PORT}]
-    size = {
-        "cpu": rng.choice([None, "500m", 1, 1, 3]),
-        "memory": rng.choice([None, "3Gi"]),
-        "gpu": rng.choice([0, 0, 1]),
-    }
-    return size | rng.choice([*extra, {"tolerations": [{"operator": "Exists"}]}])
-
-
-class History:
-    """Random things that happen to a cluster."""
-
-    def __init__(self, seed):
-        self.rng = rng = random.Random(seed)
-        self.capability = rng.choice([3, 6])
-        self.kinds_of_pod = [random_fields(rng) for _ in range(4)]
-        self.jobs = 0
-        self.manifests = {}
-        queues = queue("a", rng.randint(1, 3), capability={"cpu": self.capability}), queue("b", rng.randint(1, 3))
-        cluster = [random_node(rng, f"n{index}") for index in range(4)]
-        self.world = World(cluster, *queues, refuse=lambda _: rng.random() < self.refusal_rate)
-        self.refusal_rate = 0.05
-
-    def step(self):
-        rng = self.rng
-        happenings = [self.submit] * 4 + [self.end_pod] * 4 + [self.replace_pod] * 2
-        for happen in rng.choices([*happenings, self.change_node, self.change_group], k=rng.randint(1, 3)):
-            happen()
-        self.world.run(rng.choice([0, 0, 1, 20]))
-
-    def submit(self):
-        rng, name = self.rng, f"j{self.jobs}"
-        self.jobs += 1
-        size, kinds = rng.randint(1, 4), rng.sample(self.kinds_of_pod, rng.choice([1, 1, 2]))
-        members = [
-            pod(
-                f"{name}-w-{index}",
-                name,
-                annotations={keys.TASK_SPEC: f"r{index % len(kinds)}"},
-                **kinds[index % len(kinds)],
-            )
-            for index in range(size)
-        ]
-        spec = rng.choice([{}, {"minResources": {"cpu": rng.randint(1, 4)}}, {"priorityClassName": "high"}])
-        minimum = rng.choice([size, size, rng.randint(0, size)])
-        self.manifests |= {member["metadata"]["name"]: member for member in members}
-        self.world.add(pod_group(name, minimum, rng.choice(QUEUES), **spec), members)
-
-    def end_pod(self):
-        if name := self._any(self.world.placed()):
-            if self.world.objects["Pod", name].deleting:
-                self.world.remove("Pod", name)
-            else:
-                self.world.change_pod(
-                    name, **self.rng.choice([{"phase": "Succeeded"}, {"phase": "Failed"}, {"deleting": True}])
-                )
-
-    def replace_pod(self):
-        if name := self._any(self.world.pods()):
-            self.world.remove("Pod", name).add(self.manifests[name])
-
-    def change_node(self):
-        """Only an empty node changes, or it could end up with less than its pods hold."""
-        name = f"n{self.rng.randrange(7)}"
-        if ("Node", name) in self.world.objects and self.rng.random() < 0.5:
-            self.world.remove("Node", name)
-        elif name not in self.world.placed().values():
-            self.world.add(random_node(self.rng, name))
-
-    def change_group(self):
-        if name := self._any([name for kind, name in self.world.objects if kind == "PodGroup"]):
-            self.world.remove("PodGroup", name)
-
-    def _any(self, names):
-        return self.rng.choice(sorted(names)) if names else None
-
-
-def histories(seed, steps=40):
-    history = History(seed)
+def histories(seed, kind=History, steps=40):
+    history = kind(seed)
     for _ in range(steps):
         history.step()
         assert not history.world.faults
@@ -146,6 +71,17 @@ def sums(state):
             if node
         },
         "queues": {name: (q.allocated, q.request, q.inqueue, q.claimed) for name, q in state.queues.items()},
+        "attached": {(node.name, driver): count for (node, driver), count in state.storage.claims.attached.items()},
+        "claims": {
+            key: (claim.driver, claim.choice, len(claim.jobs), {node.name: n for node, n in claim.nodes.items()})
+            for key, claim in state.storage.claims.by_key.items()
+        },
+        "free volumes": state.storage.free_volumes,
+        "subgroups": {
+            key: (+job.subgroups._whole, {each.key for each in job.subgroups.torn}, job.subgroups._by_key.keys())
+            for key, job in state.jobs.items()
+            if job.subgroups
+        },
         "jobs": {
             key: (
                 job.allocated,
@@ -159,10 +95,11 @@ def sums(state):
     }
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_incremental_state_equals_state_rebuilt_from_scratch(seed):
-    for history in histories(seed):
-        assert sums(history.world.engine.state) == sums(rebuilt(history.world).state)
+@for_each(PLAIN + WITH_SUBGROUPS + WITH_VOLUMES)
+def test_incremental_state_equals_state_rebuilt_from_scratch(kind, seed):
+    for history in histories(seed, kind):
+        if not history.world.held_back:  # those pods have their nodes only in the first engine's memory
+            assert sums(history.world.engine.state) == sums(rebuilt(history.world).state)
 
 
 def held(world, where):
@@ -200,14 +137,85 @@ def test_every_commit_leaves_its_gang_at_its_minimum(seed, monkeypatch):
     assert max(shortfalls) <= 0
 
 
+@for_each(WITH_SUBGROUPS)
+def test_no_commit_starts_a_part_of_a_subgroup_or_too_few_of_them(kind, seed, monkeypatch):
+    checks, commit = [], Cycle.commit
+
+    def sizes(job, *states):
+        return Counter(task.info.labels[keys.PARTITION_ID] for task in job.tasks if task.state.name in states)
+
+    def checked(cycle, job, trial):
+        if not job.spec.subgroup_rules:
+            return commit(cycle, job, trial)
+        on_nodes, rule = ("BINDING", "BOUND", "RUNNING", "SUCCEEDED"), job.spec.subgroup_rules[0]
+        binding, had_started = sizes(job, "ALLOCATED"), sizes(job, *on_nodes, "FAILED")
+        commit(cycle, job, trial)
+        whole = {name for name, size in sizes(job, *on_nodes).items() if size == rule.size}
+        left_behind = sizes(job, "PENDING", "PIPELINED")
+        checks.extend(name in whole or (name in had_started and name not in left_behind) for name in binding)
+        return checks.append(not binding or len(whole) >= rule.minimum)
+
+    monkeypatch.setattr(Cycle, "commit", checked)
+    list(histories(seed, kind))
+    assert set(checks) == {True}
+
+
+@for_each(WITH_VOLUMES)
+def test_no_volume_is_given_twice_or_used_out_of_reach_and_no_attach_limit_is_passed(kind, seed):
+    for history in histories(seed, kind):
+        world = history.world
+        chosen = {(c.claim.name, c.volume) for _, choices in world.held_back.values() for c in choices}
+        volume_of = {name: info.volume for (of, name), info in world.objects.items() if of == CLAIM and info.bound}
+        volume_of |= {claim: volume for claim, volume in chosen if volume}
+        assert len(chosen) == len(dict(chosen))
+        assert len(volume_of) == len(set(volume_of.values()))
+        placed = world.placed() | {name: node_name for name, (node_name, _) in world.held_back.items()}
+        uses = [(use.key.name, on) for name, on in placed.items() for use in world.pods()[name].shape.volumes.claims]
+        for on, count in Counter(on for _, on in set(uses)).items():
+            assert count <= (history.limits[on] or math.inf)
+        for (claim, on), count in Counter(uses).items():
+            if storage.ONE_POD in world.objects[CLAIM, claim].traits.access_modes:
+                assert count == sum(other == claim for other, _ in uses) == 1
+            if claim in volume_of and ("Node", on) in world.objects:
+                assert reaches(world.objects[VOLUME, volume_of[claim]], world.objects["Node", on])
+    assert volume_of
+
+
+def reaches(volume, node):
+    return volume.reach is None or any(term.matches(node.labels, node.name) for term in volume.reach)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_job_sleeps_through_its_chance_and_each_says_why(seed):
+def test_the_volumes_picked_for_all_nodes_at_once_equal_those_picked_node_by_node(seed):
+    history = VolumeHistory(seed)
+    for _ in range(6):
+        history.add_volume()
+    history.claims = list("abcdef")
+    while history.claims:
+        history.add_claim()
+    world = history.world.run()
+    claims = [info for info in world.objects.values() if isinstance(info, ClaimInfo)]
+    volumes = [info for info in world.objects.values() if isinstance(info, VolumeInfo)]
+    nodes = world.engine.state.nodes.view()
+    offers = list(Supply(world.engine.state.storage).offers(claims, nodes))
+    for node in filter(None, nodes):
+        left = sorted((v for v in volumes if reaches(v, node.info)), key=lambda v: (v.traits.size, v.name))
+        for offer in offers:
+            pick = next((volume.name for volume in left if volume.traits.satisfy(offer.claim.traits)), "")
+            left = [volume for volume in left if volume.name != pick]
+            assert offer.volume_at(node.row) == pick
+
+
+@for_each(PLAIN + WITH_SUBGROUPS + WITH_VOLUMES)
+def test_no_job_sleeps_through_its_chance_and_each_says_why(kind, seed):
     """At rest, trying every job afresh must change nothing."""
-    for count, history in enumerate(histories(seed)):
+    for count, history in enumerate(histories(seed, kind)):
         if count % 8 == 7:
             world, history.refusal_rate = history.world, 0
             # A deletion under way makes the outcome depend on who was first to ask for its room.
             world.remove("Pod", *(name for name, info in world.pods().items() if info.deleting)).run(1000)
+            while world.held_back:
+                world.bind_claims().run(1000)
             assert world.engine.next_deadline() is None
             decisions, fresh = [], rebuilt(world)
             cycle = fresh.run_cycle(decisions.append)
@@ -218,9 +226,9 @@ def test_no_job_sleeps_through_its_chance_and_each_says_why(seed):
             assert not [name for name in waiting if "no configured action" in world.why(name)]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_equal_input_gives_equal_output(seed):
-    first, second = (list(histories(seed))[-1].world for _ in range(2))
+@for_each(PLAIN[:5] + WITH_SUBGROUPS[:2] + WITH_VOLUMES[:2])
+def test_equal_input_gives_equal_output(kind, seed):
+    first, second = (list(histories(seed, kind))[-1].world for _ in range(2))
     assert (first.binds, first.placed(), first.waits) == (second.binds, second.placed(), second.waits)
 
 

@@ -114,14 +114,13 @@ WHY_NOT = {
         {"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]},
         "UnsupportedConstraint: the pod has a DoNotSchedule",
     ),
-    "a claim": (
-        ZONES,
-        {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]},
-        "a persistent volume",
-    ),
     "a device claim": (ZONES, {"resourceClaims": [{"name": "c"}]}, "a resource claim"),
     "a hard topology": (ZONES, {"group": {"networkTopology": {"highestTierAllowed": 1}}}, "a hard networkTopology"),
-    "subgroups": (ZONES, {"group": {"subGroupPolicy": [{"name": "p"}]}}, "a subGroupPolicy"),
+    "a hard topology in a subgroup": (
+        ZONES,
+        {"group": {"subGroupPolicy": [{"name": "p", "networkTopology": {"highestTierAllowed": 1}}]}},
+        "UnsupportedConstraint: the group has a hard networkTopology",
+    ),
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import yaml
 
+from pumice.api import keys
 from pumice.api.objects import format_time
 from pumice.api.podgroup import PodGroup
 from pumice.api.queue import Queue
@@ -16,10 +17,13 @@ from pumice_scheduler.engine.decisions import Bind, Evict, GroupReport, PodRepor
 from pumice_scheduler.engine.engine import Engine
 from pumice_scheduler.engine.inputs import BindFailed, GroupInfo, NodeInfo, PodInfo, Priorities, QueueInfo, Removed
 from pumice_scheduler.engine.reporter import LONGEST_DELAY_SECONDS
+from pumice_scheduler.engine.storage import inputs as storage
+from tests.scheduler.storage import volume
 
 __all__ = ["GPU", "World", "configuration", "gang", "node", "nodes", "pod", "pod_group", "queue"]
 
 GPU = "nvidia.com/gpu"
+CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 START = 1_800_000_000.0
 PRIORITIES = Priorities({"low": 10, "high": 100})
 
@@ -28,6 +32,12 @@ _READERS = {
     "Node": NodeInfo.of,
     "PodGroup": lambda raw: GroupInfo.of(PodGroup.model_validate(raw)),
     "Queue": lambda raw: QueueInfo.of(Queue.model_validate(raw)),
+    CLAIM: storage.ClaimInfo.of,
+    VOLUME: storage.VolumeInfo.of,
+    "StorageClass": storage.ClassInfo.of,
+    "CSINode": storage.CsiNodeInfo.of,
+    "CSIDriver": storage.DriverInfo.of,
+    "CSIStorageCapacity": storage.CapacityInfo.of,
 }
 
 
@@ -45,6 +55,24 @@ def gang(name, size, minimum=None, queue="default", group=None, **pod_fields):
     """A PodGroup and its pods, NAME-w-0 and so on."""
     members = [pod(f"{name}-w-{index}", name, **pod_fields) for index in range(size)]
     return [builders.pod_group(name, size if minimum is None else minimum, queue, **(group or {})), *members]
+
+
+def policy(size, minimum, role="w"):
+    """The subGroupPolicy entry that a task with partitions gets."""
+    covers = {"labelSelector": {"matchLabels": {keys.TASK_SPEC: role}}, "matchLabelKeys": [keys.PARTITION_ID]}
+    return {"name": role, "subGroupSize": size, "minSubGroups": minimum, **covers}
+
+
+def member(group, index, partition, role="w", **fields):
+    labels = {keys.TASK_SPEC: role, keys.PARTITION_ID: str(partition)}
+    return pod(f"{group}-{role}-{index}", group, labels=labels, **fields)
+
+
+def partitioned(name, count, size, min_subgroups, min_member=None, **pod_fields):
+    """Like `gang`, with `count` subgroups."""
+    minimum = min_subgroups * size if min_member is None else min_member
+    members = [member(name, index, index // size, **pod_fields) for index in range(count * size)]
+    return [pod_group(name, minimum, subGroupPolicy=[policy(size, min_subgroups)]), *members]
 
 
 def configuration(actions=None, tiers=None, arguments=None, **action_arguments):
@@ -68,6 +96,8 @@ class World:
         self.objects = {}
         self.binds, self.evictions, self.faults = [], [], []
         self.groups, self.waits, self.queues = {}, {}, {}
+        self.held_back = {}
+        """By name, the placed pods whose claims are not bound yet, each with its node and its choices."""
         self.cycles = 0
         self._inbox = [PRIORITIES]
         self._serials = itertools.count()
@@ -81,7 +111,9 @@ class World:
             identity = {"uid": f"uid-{serial}", "creationTimestamp": format_time(START - 10**6 + serial)}
             info = _READERS[raw["kind"]]({**raw, "metadata": {**identity, **raw["metadata"]}})
             if known and hasattr(known, "uid"):
-                info = replace(info, uid=known.uid, created=known.created)
+                info = replace(
+                    info, **{name: getattr(known, name) for name in ("uid", "created") if hasattr(known, name)}
+                )
             self._put(raw["kind"], raw["metadata"]["name"], info)
         return self
 
@@ -95,7 +127,37 @@ class World:
         return self
 
     def remove(self, kind, *names):
+        for name in names if kind == "Pod" else ():
+            self.held_back.pop(name, None)
         self._inbox += [Removed(self.objects.pop((kind, name))) for name in names]
+        return self
+
+    def choices(self):
+        """By claim, the volume or else the node that was chosen."""
+        return {c.claim.name: c.volume or c.node for _, choices in self.held_back.values() for c in choices}
+
+    def bind_claims(self, **new_volume_fields):
+        """Do the part of Kubernetes and of the provisioners, and then bind the pods that waited for them."""
+        held_back, self.held_back = self.held_back, {}
+        for choice in {choice.claim: choice for _, choices in held_back.values() for choice in choices}.values():
+            claim, name = self.objects[CLAIM, choice.claim.name], choice.volume or f"pv-{choice.claim.name}"
+            info = self.objects.get((VOLUME, name)) or storage.VolumeInfo.of(volume(name, **new_volume_fields))
+            assert info.claim in (None, claim.key), f"{name} is given to {info.claim} and {claim.key}"
+            self._put(VOLUME, name, replace(info, claim=claim.key, claim_uid=claim.uid, free=False))
+            self._put(CLAIM, claim.key.name, replace(claim, volume=name, bound=True))
+        for name, (node_name, _) in held_back.items():
+            self._bind(self.objects["Pod", name], node_name)
+        return self
+
+    def give_up(self, claim_name):
+        """Do the part of a provisioner that fails."""
+        claim = self.objects[CLAIM, claim_name]
+        self._put(CLAIM, claim_name, replace(claim, selected_node=self.choices()[claim_name]))
+        self._put(CLAIM, claim_name, replace(claim, selected_node=""))
+        for name, (node_name, choices) in list(self.held_back.items()):
+            if any(choice.claim == claim.key for choice in choices):
+                del self.held_back[name]
+                self.tell(BindFailed(self.objects["Pod", name].uid, node_name, "given up"))
         return self
 
     def tell(self, update):
@@ -147,16 +209,22 @@ class World:
         self.objects[kind, name] = info
         self._inbox.append(info)
 
+    def _bind(self, info, node_name):
+        if self.refuse(info.key.name):
+            self.tell(BindFailed(info.uid, node_name, "denied by a webhook"))
+        else:
+            self.change_pod(info.key.name, node=node_name, phase="Running")
+            self.waits.pop(info.key.name, None)
+
     def _obey(self, decision):
         match decision:
             case Bind():
                 self.binds.append([info.key.name for info, _ in decision.placements])
                 for info, node_name in decision.placements:
-                    if self.refuse(info.key.name):
-                        self.tell(BindFailed(info.uid, node_name, "denied by a webhook"))
+                    if info.uid in decision.volumes:
+                        self.held_back[info.key.name] = node_name, decision.volumes[info.uid]
                     else:
-                        self.change_pod(info.key.name, node=node_name, phase="Running")
-                        self.waits.pop(info.key.name, None)
+                        self._bind(info, node_name)
             case Evict():
                 self.evictions.append(decision.pod.key.name)
                 self.change_pod(decision.pod.key.name, deleting=True)

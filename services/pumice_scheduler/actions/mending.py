@@ -1,14 +1,19 @@
-"""Gets a partly bound gang its missing members before newcomers take the room."""
+"""Gets a partly bound gang, or a partly bound subgroup of one, its missing members before newcomers take the room."""
+
+from collections.abc import Iterable
 
 from pumice.api.duration import format_duration
+from pumice_scheduler.actions.needs import role_shortfalls, split_by_need
 from pumice_scheduler.actions.placement import Placement
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.cycle import Cycle
-from pumice_scheduler.engine.jobs import ACTIVE, READY, Job, Task, TaskState
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Verdict, Wait
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.engine.subgroups import Subgroup
+from pumice_scheduler.engine.task_states import ACTIVE, READY, VIABLE, TaskState
 
 # A pod's owner replaces it within moments or not at all.
 VACANCY_SECONDS = 10.0
@@ -49,16 +54,31 @@ class Mender:
                 self._forget(job)
 
     def _is_broken(self, job: Job) -> bool:
-        if obstacle(self._state, job) or not job.count(ACTIVE) or self._policy.job_ready(job):
+        if obstacle(self._state, job) or not job.count(ACTIVE):
             job.vacancies.clear()
             return False
+        if ready := self._policy.job_ready(job):
+            for uid in [uid for uid, vacancy in job.vacancies.items() if not self._is_torn_from(vacancy.stand_in)]:
+                del job.vacancies[uid]
         for uid, vacancy in list(job.vacancies.items()):
             if vacancy.since is not None:
                 if self._state.now < (expiry := vacancy.since + VACANCY_SECONDS):
                     self._state.timers.set(job, expiry)
                 else:
                     del job.vacancies[uid]
-        return bool(job.unplaced or job.vacancies)
+        return bool(job.vacancies or (self._torn_subgroups_that_wait(job) if ready else job.unplaced))
+
+    def _is_torn_from(self, task: Task) -> bool:
+        """Whether a pod, or the stand-in for one, is missing from a subgroup that has others on nodes."""
+        subgroups = task.job.subgroups
+        subgroup = subgroups.subgroup_of(task) if subgroups and subgroups.torn else None
+        return subgroup is not None and subgroup.is_torn and self._policy.subgroup_minimum(subgroup) > 0
+
+    def _torn_subgroups_that_wait(self, job: Job) -> list[Subgroup]:
+        torn = job.subgroups.torn if job.subgroups else ()
+        return [
+            each for each in torn if each.counts[VIABLE] > each.counts[READY] and self._policy.subgroup_minimum(each)
+        ]
 
     def _forget(self, job: Job) -> None:
         job.mending = False
@@ -67,7 +87,7 @@ class Mender:
 
     def _turn(self, cycle: Cycle, job: Job) -> Verdict | None:
         invalid = self._policy.job_valid(job)
-        verdict = Verdict(invalid) if invalid else Placement(cycle, job, grows_by=lambda _: False).turn()
+        verdict = Verdict(invalid) if invalid else self._place_missing(cycle, job)
         if verdict is None:
             return None
         deadline = self._broken_since[job] + self._timeout
@@ -76,29 +96,44 @@ class Mender:
             if not job.count(TaskState.PIPELINED):  # else it holds all that it needs already
                 self._hold_room(cycle, job)
             return verdict
+        ready = self._policy.job_ready(job)
         if self._releases and job.unplaced:
-            self._give_back_nodes(cycle, job)
-        overdue = f"the gang is partly bound and was not mended within {format_duration(self._timeout)}"
+            parts = [each.tasks for each in self._torn_subgroups_that_wait(job)] if ready else [job.tasks]
+            for part in parts:
+                self._give_back_nodes(cycle, part)
+        broken = "a subgroup" if ready else "the gang"
+        overdue = f"{broken} is partly bound and was not mended within {format_duration(self._timeout)}"
         verdict.cause = Wait(f"{overdue}: {verdict.cause.message}", verdict.cause.code)
+        return verdict
+
+    def _place_missing(self, cycle: Cycle, job: Job) -> Verdict | None:
+        placement = Placement(cycle, job, grows_by=self._is_torn_from)
+        while not (verdict := placement.turn()):
+            if not self._is_broken(job):
+                break
         return verdict
 
     def _hold_room(self, cycle: Cycle, job: Job) -> None:
         """Keep what room there is, for the members that wait and for those that are yet to be created."""
         members = [task for task in job.unplaced if not task.setback or task.setback.failures <= _REFUSALS_FORGIVEN]
         stand_ins = [vacancy.stand_in for vacancy in job.vacancies.values()]
-        lacking = max(1, job.spec.min_member - job.count(READY))
+        needed, optional = split_by_need(job, [*sorted(members, key=self._policy.task_order), *stand_ins])
+        # Any pod can make up the count, but not in the place of one that a role lacks.
+        spare = job.spec.min_member - job.count(READY) - max(len(needed), sum(role_shortfalls(job).values()))
         with cycle.trial() as trial:
-            for task in (*sorted(members, key=self._policy.task_order), *stand_ins):
-                if len(trial) < lacking and self._may_hold(task):
-                    cycle.search.place(trial, task, twins=lacking - len(trial))
+            for tasks, count in ((needed, len(needed)), (optional, spare)):
+                goal = len(trial) + count
+                for task in tasks:
+                    if len(trial) < goal and self._may_hold(task):
+                        cycle.search.place(trial, task, twins=goal - len(trial))
             cycle.hold(trial)
 
     def _may_hold(self, task: Task) -> bool:
         return not (self._policy.pre_filter(task) or self._policy.queue_room(task))
 
-    def _give_back_nodes(self, cycle: Cycle, job: Job) -> None:
-        """Only if every pod may go and will be created again: the gang then waits in line, whole."""
-        members = [task for task in job.tasks if task.state in ACTIVE]
+    def _give_back_nodes(self, cycle: Cycle, tasks: Iterable[Task]) -> None:
+        """Only if every pod may go and will be created again: they then wait in line, whole."""
+        members = [task for task in tasks if task.state in ACTIVE]
         if all(task.info.controlled and not self._policy.protects(task) for task in members):
             for task in members:
                 cycle.evict(task, "an unmended gang")

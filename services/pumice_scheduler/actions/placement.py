@@ -3,18 +3,23 @@
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
+from pumice.api.objects import Key
+from pumice_scheduler.actions.attempt import Attempt, Refusals
+from pumice_scheduler.actions.needs import split_by_need
 from pumice_scheduler.engine.cycle import Cycle
-from pumice_scheduler.engine.jobs import READY, Job, Task, TaskState
+from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.nodes import Node
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
 from pumice_scheduler.engine.resources import dominant_share
 from pumice_scheduler.engine.search import Aim
-from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.task_states import TaskState
 from pumice_scheduler.engine.trial import Trial
 
 _AWAITS_RELEASE = Wait("the room that it needs is still being released", ends_on=Change.CYCLE)
 _TOO_FEW = Wait("its waiting pods are not enough to reach its minimum")
-_OVERUSED = Wait("its queue holds all that it deserves", ends_on=Change.QUEUES | Change.NODES)
+# How many places a gang tries for a volume that its pods share, roomiest first.
+_MOST_SITES = 8
 
 
 def likeness(job: Job, policy: Policy) -> Hashable | None:
@@ -23,25 +28,8 @@ def likeness(job: Job, policy: Policy) -> Hashable | None:
         return None
     if len(job.tasks) != job.count(TaskState.PENDING):
         return job
-    pods = tuple((task.shape, task.info.role) for task in sorted(job.unplaced, key=policy.task_order))
-    return job.spec.min_member, tuple(job.spec.role_minimums.items()), pods
-
-
-class Refusals:
-    """What one pass over a job's tasks has run into."""
-
-    def __init__(self) -> None:
-        self.first: Wait | None = None
-        self.by_shape: dict[Shape, Wait] = {}
-        self.by_pod: dict[str, Wait] = {}
-
-    def of_shape(self, task: Task, wait: Wait) -> None:
-        self.by_shape[task.shape] = wait
-        self.first = self.first or wait
-
-    def of_pod(self, task: Task, wait: Wait) -> None:
-        self.by_pod[task.info.uid] = wait
-        self.first = self.first or wait
+    pods = tuple((task.shape, task.seat) for task in sorted(job.unplaced, key=policy.task_order))
+    return job.spec.min_member, tuple(job.spec.role_minimums.items()), job.spec.subgroup_rules, pods
 
 
 class Placement:
@@ -53,10 +41,13 @@ class Placement:
         pending = sorted(
             (task for task in job.unplaced if task.state is TaskState.PENDING), key=cycle.policy.task_order
         )
+        if job.subgroups:
+            pending.sort(key=lambda task: task.subgroup.order if task.subgroup else ())
         # Pods without requests go last: nothing that the others need is at stake for them.
         self._waiting = deque(sorted(pending, key=lambda task: task.shape.best_effort))
         self._twins = Counter(task.shape for task in pending)
-        self._refusals = Refusals()
+        self._growth = Attempt(cycle, job, pending, self._twins)
+        self._barred: frozenset[Node] = frozenset()
         self._held: dict[str, Wait] = {}
 
     def turn(self) -> Verdict | None:
@@ -65,29 +56,33 @@ class Placement:
     def _grow(self) -> Verdict | None:
         with self._cycle.trial() as trial:
             while self._waiting:
-                task = self._waiting.popleft()
-                if self._grows_by(task) and self._try(trial, task, self._refusals, Aim.BEST_SCORE):
+                task = self._waiting[0]
+                if task.state is TaskState.PENDING and self._grows_by(task) and self._growth.place(trial, task):
                     self._commit(trial)
                     return None
-        return self._verdict(self._refusals, self._held, holding=bool(self._held))
+                self._waiting.popleft()
+        return self._verdict(self._growth.refusals, self._held, holding=bool(self._held))
 
     def _start(self) -> Verdict | None:
         cycle, job = self._cycle, self._job
         verdicts: list[Verdict] = []
         for tasks, aim in self._attempts():
             with cycle.trial() as trial:
-                refusals = self._fill(trial, tasks, aim)
+                attempt = Attempt(cycle, job, tasks, self._twins, aim, self._barred)
+                attempt.fill(trial)
                 if cycle.policy.job_ready(job):
                     self._commit(trial)
                     self._waiting = deque(task for task in self._waiting if task.state is TaskState.PENDING)
                     return None
                 holding = bool(trial) and cycle.policy.job_pipelined(job)
-                verdicts.append(self._verdict(refusals, _where_they_could_go(trial), holding=holding))
+                verdicts.append(self._verdict(attempt.refusals, _where_they_could_go(trial), holding=holding))
                 if holding:
                     cycle.hold(trial)
                     return verdicts[-1]
-                if not trial:
+                if not attempt.used_nodes:
                     break  # it failed with all the room to itself, so no other order can do better
+                if aim is Aim.ROOMIEST:
+                    self._barred |= attempt.used_nodes
         for other in verdicts[1:]:
             verdicts[0].ends_on |= other.ends_on
         return verdicts[0]
@@ -95,10 +90,15 @@ class Placement:
     def _attempts(self) -> Iterator[tuple[Sequence[Task], Aim]]:
         """In order on the best nodes. Failing that, an uneven gang may still fit if its awkward pods choose first."""
         tasks = list(self._waiting)
+        if self._job.subgroups:
+            needed, optional = split_by_need(self._job, tasks)
+            tasks = needed + optional
         yield tasks, Aim.BEST_SCORE
-        needed, optional = _split_by_need(self._job, tasks)
+        needed, optional = split_by_need(self._job, tasks)
         # Among equal pods the order matters only if surplus ones can take the room of those that a role needs.
-        if len(self._twins) < 2 and not (needed and optional):
+        order_matters = len(self._twins) > 1 or (needed and optional)
+        site_matters = self._shares_an_unbound_claim()
+        if not (order_matters or site_matters):
             return
         search = self._cycle.search
         if any(search.room_for(shape) < count for shape, count in Counter(task.shape for task in needed).items()):
@@ -106,55 +106,23 @@ class Placement:
         size = {shape: dominant_share(shape.requests, self._cycle.state.nodes.total) for shape in self._twins}
         optional.sort(key=lambda task: size[task.shape])
         largest_first = sorted(needed, key=lambda task: -size[task.shape])
-        yield largest_first + optional, Aim.TIGHTEST
-        choice = {shape: search.fitting_nodes(shape) for shape in self._twins}
-        fussiest_first = sorted(largest_first, key=lambda task: choice[task.shape])
-        if fussiest_first != largest_first:
-            yield fussiest_first + optional, Aim.TIGHTEST
+        if order_matters:
+            yield largest_first + optional, Aim.TIGHTEST
+            choice = {shape: search.fitting_nodes(shape) for shape in self._twins}
+            fussiest_first = sorted(largest_first, key=lambda task: choice[task.shape])
+            if fussiest_first != largest_first:
+                yield fussiest_first + optional, Aim.TIGHTEST
+        # The first pod decides where a shared volume is. Each of these tries stays off the nodes of those before it.
+        for _ in range(_MOST_SITES if site_matters else 0):
+            yield largest_first + optional, Aim.ROOMIEST
 
-    def _fill(self, trial: Trial, tasks: Sequence[Task], aim: Aim) -> Refusals:
-        """Place tasks until the job is ready, or can no longer be."""
-        job, policy, refusals = self._job, self._cycle.policy, Refusals()
-        may_skip = job.count(READY) + len(tasks) - job.spec.min_member
-        for task in tasks:
-            if not self._try(trial, task, refusals, aim):
-                may_skip -= 1
-                if may_skip < 0:
-                    break
-            elif policy.job_ready(job):
-                break
-        return refusals
-
-    def _try(self, trial: Trial, task: Task, refusals: Refusals, aim: Aim) -> bool:
-        if task.shape in refusals.by_shape:
-            return False
-        if wait := self._backing_off(task) or self._cycle.policy.pre_filter(task):
-            refusals.of_pod(task, wait)
-            return False
-        wait = self._queue_refusal(task)
-        if not wait and self._cycle.search.place(trial, task, self._twins[task.shape], aim):
-            return True
-        refusals.of_shape(task, wait or self._cycle.search.why_not(task.shape))
-        return False
-
-    def _backing_off(self, task: Task) -> Wait | None:
-        state = self._cycle.state
-        if task.setback is None or task.setback.retry_at <= state.now:
-            return None
-        state.timers.set(self._job, task.setback.retry_at)
-        return task.setback.wait
-
-    def _queue_refusal(self, task: Task) -> Wait | None:
-        policy, search = self._cycle.policy, self._cycle.search
-        if task.shape.best_effort:
-            return None
-        wait = policy.queue_room(task)
-        if not wait and not self._job.mending and policy.queue_overused(self._job.queue):
-            wait = _OVERUSED
-        # On a full cluster every queue is at its share. The lack of nodes is then the more useful thing to hear.
-        if wait and wait.code is Code.UNSCHEDULABLE and not search.fitting_nodes(task.shape):
-            return search.why_not(task.shape)
-        return wait
+    def _shares_an_unbound_claim(self) -> bool:
+        users: Counter[Key] = Counter()
+        for shape, count in self._twins.items():
+            if shape.volumes:
+                users.update({claim.key: count for claim in shape.volumes.claims})
+        shared = (self._cycle.state.storage.claims.by_key[key].info for key, count in users.items() if count > 1)
+        return any(claim and not claim.bound for claim in shared)
 
     def _commit(self, trial: Trial) -> None:
         self._twins.subtract(task.shape for task in trial)
@@ -168,6 +136,7 @@ class Placement:
             refusals.by_pod | placed,
             Change.CYCLE if holding else Change.NONE,
             personal=holding or bool(refusals.by_pod),
+            by_subgroup=refusals.by_subgroup,
         )
 
 
@@ -182,17 +151,3 @@ def _where_they_could_go(tasks: Trial | list[Task]) -> dict[str, Wait]:
         else:
             waits[task.info.uid] = Wait(f"{could} minAvailable is satisfied", Code.SCHEDULABLE)
     return waits
-
-
-def _split_by_need(job: Job, tasks: list[Task]) -> tuple[list[Task], list[Task]]:
-    """The tasks that the job cannot start without, and those among which there is a choice."""
-    if job.count(READY) + len(tasks) <= job.spec.min_member:
-        return tasks, []
-    lacking = {role: minimum - job.count(READY, role) for role, minimum in job.spec.role_minimums.items()}
-    needed: list[Task] = []
-    optional: list[Task] = []
-    for task in tasks:
-        role = task.info.role
-        lacking[role] = lacking.get(role, 0) - 1
-        (needed if lacking[role] >= 0 else optional).append(task)
-    return needed, optional

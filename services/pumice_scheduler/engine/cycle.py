@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.decisions import Bind, Decision, Evict
-from pumice_scheduler.engine.jobs import Job, Task, TaskState
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Code, Verdict, Wait
 from pumice_scheduler.engine.search import NodeSearch
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.engine.task_states import TaskState
 from pumice_scheduler.engine.trial import Trial
 
 Emit = Callable[[Decision], None]
@@ -50,14 +51,16 @@ class Cycle:
 
     def commit(self, job: Job, trial: Trial) -> None:
         """Bind, at once, the tasks that have their room now. Those that wait for theirs are held."""
-        placements = []
+        placements, volumes = [], {}
         for task in trial.make_final(TaskState.ALLOCATED):
             assert task.node is not None
             self.state.move(task, TaskState.BINDING, task.node)
             placements.append((task.info, task.node.name))
+            if task.shape.volumes and (choices := self.state.storage.claims.held_by(task)):
+                volumes[task.info.uid] = choices
         self.hold(trial)
         if placements:
-            self.emit(Bind(job.spec, placements))
+            self.emit(Bind(job.spec, placements, volumes))
             self.state.touch(job)
             self.state.settle()
 

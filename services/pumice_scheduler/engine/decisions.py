@@ -4,10 +4,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
 from pumice_scheduler.engine.inputs import GroupInfo, PodInfo
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources
+
+
+class VolumeChoice(NamedTuple):
+    """What an unbound claim gets: a volume that exists, or else a new one for a node."""
+
+    claim: Key
+    claim_uid: str
+    volume: str
+    node: str
+    timeout: float
+    """Seconds to wait for the claim to be bound."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +28,8 @@ class Bind:
 
     group: GroupInfo
     placements: list[tuple[PodInfo, str]]
+    volumes: dict[str, tuple[VolumeChoice, ...]]
+    """By UID, for the pods whose claims must be bound first."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,7 @@ class Engine:
             lap = self.stopwatch.note("plugin", member.name, lap)
         if self._has_news():
             lap = self.stopwatch.note("opening", "", started)
+            self._search.begin_cycle()
             self._changes.jobs.clear()
             self.state.announce(Change.CYCLE)
             self._changes.changes = Change.NONE

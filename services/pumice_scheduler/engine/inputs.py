@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 from pumice.api import keys
 from pumice.api.objects import JsonObject, Key, parse_time
@@ -11,10 +11,11 @@ from pumice.api.podgroup import PodGroup
 from pumice.api.quantity import QuantityError, value
 from pumice.api.queue import Queue, QueueState
 from pumice.api.resources import parse_resources
-from pumice.api.selectors import Taint
+from pumice.api.selectors import LabelSelector, Taint
 from pumice.api.topology import NetworkTopology
 from pumice_scheduler.engine.resources import CPU, MEMORY, Resources, add, from_nanos, without_zeros
 from pumice_scheduler.engine.shapes import Shape, shape_of
+from pumice_scheduler.engine.storage.inputs import StorageInfo, StorageSettings
 
 _INT32 = range(-(2**31), 2**31)
 
@@ -53,7 +54,7 @@ class PodInfo:
             uid=metadata["uid"],
             group=sys.intern(annotations.get(keys.GROUP_NAME, "")),
             role=sys.intern(annotations.get(keys.TASK_SPEC) or labels.get(keys.TASK_SPEC, "")),
-            shape=shape_of(spec, status),
+            shape=shape_of(metadata, spec, status),
             priority=_task_priority(annotations.get(keys.TASK_PRIORITY), spec.get("priority", 1)),
             priority_class=sys.intern(spec.get("priorityClassName", "")),
             created=_created(metadata.get("creationTimestamp")),
@@ -112,6 +113,18 @@ def _oversubscription(annotations: dict[str, str]) -> Resources:
     return extra
 
 
+class SubgroupRule(NamedTuple):
+    """An entry of a subGroupPolicy."""
+
+    name: str
+    selector: LabelSelector | None
+    """Without one, the rule covers every pod that has the labels."""
+    label_keys: tuple[str, ...]
+    size: int
+    minimum: int
+    """Of whole subgroups."""
+
+
 @dataclass(frozen=True, slots=True)
 class GroupInfo:
     key: Key
@@ -126,7 +139,7 @@ class GroupInfo:
     phase: str
     """Read only when the group is first seen. From then on the engine knows better than the lagging cache."""
     needs_topology: bool
-    has_subgroups: bool
+    subgroup_rules: tuple[SubgroupRule, ...]
 
     @classmethod
     def of(cls, group: PodGroup, default_queue: str = keys.DEFAULT_QUEUE) -> Self:
@@ -142,8 +155,14 @@ class GroupInfo:
             priority_class=spec.priority_class_name,
             created=_created(group.metadata.creation_timestamp),
             phase=group.status.phase,
-            needs_topology=_is_hard_limit(spec.network_topology),
-            has_subgroups=bool(spec.sub_group_policy),
+            needs_topology=_is_hard_limit(spec.network_topology)
+            or any(_is_hard_limit(policy.network_topology) for policy in spec.sub_group_policy),
+            subgroup_rules=tuple(
+                SubgroupRule(
+                    each.name, each.label_selector, each.match_label_keys, each.sub_group_size, each.min_sub_groups
+                )
+                for each in spec.sub_group_policy
+            ),
         )
 
 
@@ -196,7 +215,7 @@ class Priorities:
 
 @dataclass(frozen=True, slots=True)
 class Removed:
-    info: PodInfo | NodeInfo | GroupInfo | QueueInfo
+    info: "Info"
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,4 +232,5 @@ class EvictionFailed:
     uid: str
 
 
-Update = PodInfo | NodeInfo | GroupInfo | QueueInfo | Priorities | Removed | BindFailed | EvictionFailed
+Info = PodInfo | NodeInfo | GroupInfo | QueueInfo | StorageInfo
+Update = Info | Priorities | StorageSettings | Removed | BindFailed | EvictionFailed

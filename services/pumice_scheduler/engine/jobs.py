@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from enum import IntEnum, auto
 from typing import NamedTuple
 
 from pumice.api.objects import Key
@@ -11,30 +10,9 @@ from pumice_scheduler.engine.nodes import Node, Occupancy
 from pumice_scheduler.engine.reasons import Verdict, Wait
 from pumice_scheduler.engine.resources import Resources, Tally, add, excess
 from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.subgroups import Subgroup, SubgroupKey, Subgroups
+from pumice_scheduler.engine.task_states import ACTIVE, READY, UNPLACED, TaskState
 
-
-class TaskState(IntEnum):
-    ABSENT = 0
-    """Counted nowhere: on its way in or out."""
-    GATED = auto()
-    PENDING = auto()
-    ALLOCATED = auto()
-    """Placed in a trial, on room that is free now."""
-    PIPELINED = auto()
-    """Placed in a trial, on room that is being released."""
-    BINDING = auto()
-    """Committed. It counts until the watch confirms it or the bind fails."""
-    BOUND = auto()
-    RUNNING = auto()
-    RELEASING = auto()
-    SUCCEEDED = auto()
-    FAILED = auto()
-    UNKNOWN = auto()
-
-
-ACTIVE = frozenset((TaskState.BINDING, TaskState.BOUND, TaskState.RUNNING))
-UNPLACED = frozenset((TaskState.PENDING, TaskState.ALLOCATED, TaskState.PIPELINED))
-READY = ACTIVE | {TaskState.ALLOCATED, TaskState.SUCCEEDED}
 _ALLOCATED = ACTIVE | {TaskState.ALLOCATED, TaskState.PIPELINED}
 _WANTED = ACTIVE | UNPLACED | {TaskState.GATED}
 _STARTED = frozenset((TaskState.BOUND, TaskState.RUNNING, TaskState.SUCCEEDED, TaskState.FAILED))
@@ -61,10 +39,19 @@ class Task:
     node: Node | None = None
     setback: Setback | None = None
     evicted: bool = False
+    subgroup: Subgroup | None = None
 
     @property
     def shape(self) -> Shape:
         return self.info.shape
+
+    @property
+    def seat(self) -> "Seat":
+        return self.info.role, self.subgroup.key if self.subgroup else None
+
+
+Seat = tuple[str, SubgroupKey | None]
+"""A role and a subgroup: the minimums that a task counts towards."""
 
 
 @dataclass(slots=True)
@@ -149,8 +136,9 @@ class Job:
     """Why it waits, by who tried it."""
     unchecked_roles: dict[frozenset[TaskState], list[str]] = field(default_factory=dict)
     """Where `short_role` left off. A role that has its minimum keeps it for as long as pods only get ready."""
-    _vacated: dict[str, deque[str]] = field(default_factory=dict)
-    """The keys of `vacancies` by role, oldest first. Some may have lapsed."""
+    subgroups: Subgroups | None = None
+    _vacated: dict[Seat, deque[str]] = field(default_factory=dict)
+    """The keys of `vacancies` by seat, oldest first. Some may have lapsed."""
     _counts: list[int] = field(default_factory=_no_tasks)
     _role_counts: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(_no_tasks))
 
@@ -198,6 +186,8 @@ class Job:
             counts[new] += 1
         if self.unchecked_roles and new not in READY:
             self.unchecked_roles.clear()
+        if self.subgroups and task.subgroup:
+            self.subgroups.recount(task.subgroup, old, new)
         requests = task.shape.requests
         if times := (new in ACTIVE) - (old in ACTIVE):
             add(self.committed, requests, times)
@@ -212,14 +202,25 @@ class Job:
             else:
                 del self.unplaced[task]
 
-    def open_vacancy(self, lost: PodInfo) -> None:
+    def regroup(self) -> None:
+        """Sort the tasks into subgroups anew, if the rules for that have changed."""
+        rules = self.info.subgroup_rules if self.info else ()
+        if rules == (self.subgroups.rules if self.subgroups else ()):
+            return
+        self.subgroups = Subgroups(rules) if rules else None
+        for task in self.tasks:
+            task.subgroup = None
+            if self.subgroups:
+                self.subgroups.file(task)
+
+    def open_vacancy(self, lost: Task) -> None:
         if not self.vacancies:
             self._vacated.clear()
-        self.vacancies[lost.uid] = Vacancy(Task(lost, self), None)
-        self._vacated.setdefault(lost.role, deque()).append(lost.uid)
+        self.vacancies[lost.info.uid] = Vacancy(Task(lost.info, self), None)
+        self._vacated.setdefault(lost.seat, deque()).append(lost.info.uid)
 
-    def fill_vacancy(self, role: str) -> None:
-        uids = self._vacated.get(role)
+    def fill_vacancy(self, newcomer: Task) -> None:
+        uids = self._vacated.get(newcomer.seat)
         while uids:
             if self.vacancies.pop(uids.popleft(), None):
                 return

@@ -71,7 +71,8 @@ class NodeTable:
         """Higher for an earlier name. Ties go by name, so results do not depend on the order in which nodes came."""
         self._changed_at: Column = np.zeros(0, np.int64)
         self._info_changed_at: Column = np.zeros(0, np.int64)
-        self._info_stamp = 0
+        self.info_stamp = 0
+        """The stamp of the last change to a node's own fields."""
         self._unsynced: dict[Node, None] = {}
         self._unsynced_info: dict[Node, None] = {}
         self._derived: OrderedDict[Hashable, _Derived] = OrderedDict()
@@ -99,6 +100,11 @@ class NodeTable:
         self.stamp += 1
         self._unsynced[node] = None
 
+    def touch(self, node: Node) -> None:
+        """Note a change to something about a node that is kept elsewhere, and that a tracked column may show."""
+        self.stamp += 1
+        self._unsynced[node] = None
+
     def view(self, rows: Column | None = None) -> "NodeView":
         """The given rows, or all of them."""
         self.sync()
@@ -109,16 +115,28 @@ class NodeTable:
 
     def derived(self, key: Hashable, of_node: Callable[[NodeInfo], int]) -> Column:
         """A column that depends on the nodes' own fields alone. It is worked out again only for nodes that changed."""
+        column = self._column(key)
+        if column.stamp < self.info_stamp:
+            rows = np.flatnonzero(self._info_changed_at > column.stamp)
+            nodes = (self.rows[row] for row in rows.tolist())
+            column.values[rows] = [of_node(node.info) if node and node.info else 0 for node in nodes]
+            column.stamp = self.info_stamp
+        return column.values
+
+    def tracked(self, key: Hashable, of_node: Callable[[Node], int]) -> Column:
+        """Like `derived`, for a column that also changes when a pod comes or goes, or the node is touched."""
+        column = self._column(key)
+        rows = self.changed_since(column.stamp)
+        column.values[rows] = [of_node(node) if (node := self.rows[row]) else 0 for row in rows.tolist()]
+        column.stamp = self.stamp
+        return column.values
+
+    def _column(self, key: Hashable) -> _Derived:
         column = self._derived.get(key) or self._derived.setdefault(key, _Derived(np.zeros(len(self.rows), np.int64)))
         self._derived.move_to_end(key)
         if len(self._derived) > _DERIVED_COLUMNS_KEPT:
             self._derived.popitem(last=False)
-        if column.stamp < self._info_stamp:
-            rows = np.flatnonzero(self._info_changed_at > column.stamp)
-            nodes = (self.rows[row] for row in rows.tolist())
-            column.values[rows] = [of_node(node.info) if node and node.info else 0 for node in nodes]
-            column.stamp = self._info_stamp
-        return column.values
+        return column
 
     def sync(self) -> None:
         """Bring the columns up to date. Deferred to here, since a node often changes several times between looks."""
@@ -154,7 +172,7 @@ class NodeTable:
         for name, column in self.allocatable.items():
             column[rows] = [min(offer.get(name, 0), LARGEST_ALLOCATABLE) for offer in offers.values()]
             self.used[name][rows] = self.change_ahead[name][rows] = 0
-        self._changed_at[rows] = self._info_changed_at[rows] = self._info_stamp = self.stamp
+        self._changed_at[rows] = self._info_changed_at[rows] = self.info_stamp = self.stamp
 
     def _lay_out(self, changed: list[Node]) -> list[int]:
         """Give rows to the nodes that came. Returns the rows of those that went."""
@@ -227,6 +245,10 @@ class NodeView:
     def derived(self, key: Hashable, of_node: Callable[[NodeInfo], int]) -> Column:
         """`of_node` of each node. `key` must stand for the function, since it is called only for nodes that changed."""
         return self.table.derived(key, of_node)[self.rows]
+
+    def tracked(self, key: Hashable, of_node: Callable[[Node], int]) -> Column:
+        """The same for a function that also depends on the node's pods."""
+        return self.table.tracked(key, of_node)[self.rows]
 
     def _take(self, columns: dict[str, Column], name: str) -> Column:
         column = columns.get(name)

@@ -16,7 +16,7 @@ def obstacle(state: State, job: Job) -> Wait | None:
     if job.info.priority_class and not state.priorities.readable:
         message = f"the scheduler cannot read PriorityClass {job.info.priority_class}; its /readyz says why"
         return Wait(message, Code.SCHEDULER_ERROR)
-    if job.info.needs_topology or job.info.has_subgroups:
-        asked = "a hard networkTopology" if job.info.needs_topology else "a subGroupPolicy"
-        return Wait(f"the group has {asked}, which this release of Pumice does not evaluate", Code.UNSUPPORTED)
+    if job.info.needs_topology:
+        message = "the group has a hard networkTopology, which this release of Pumice does not evaluate"
+        return Wait(message, Code.UNSUPPORTED)
     return None

@@ -5,12 +5,14 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from pumice_scheduler.engine.arguments import Arguments
-from pumice_scheduler.engine.decisions import Sample
+from pumice_scheduler.engine.decisions import Sample, VolumeChoice
 from pumice_scheduler.engine.jobs import Job, Queue, Task
-from pumice_scheduler.engine.nodes import Mask, NodeView, Scores
+from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.reasons import Change, Wait
 from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.engine.storage.uses import VolumeUse
+from pumice_scheduler.engine.subgroups import Subgroup
 
 SortKey = float | tuple[float, ...]
 """Lower goes first."""
@@ -27,11 +29,12 @@ class Refusal(NamedTuple):
     reason: str
     refused: Mask
     resolvable: bool = False
-    """Whether a pod's leaving could lift it. If not, only a change to a node can."""
+    """Whether a pod's leaving could lift it. A change to a node always can."""
+    also_ends_on: Change = Change.NONE
 
     @property
     def ends_on(self) -> Change:
-        return Change.NODES | Change.ROOM if self.resolvable else Change.NODES
+        return (Change.NODES | Change.ROOM if self.resolvable else Change.NODES) | self.also_ends_on
 
 
 class Plugin:
@@ -68,6 +71,10 @@ class Plugin:
         """Whether a job that is not ready may hold its placements while it waits for room that is being released."""
         return Vote.ABSTAIN
 
+    def subgroup_minimum(self, subgroup: Subgroup) -> int:
+        """How many of its pods must be ready before any more of them is bound."""
+        return 0
+
     def queue_overused(self, queue: Queue) -> bool:
         """Whether the queue may have nothing more."""
         return False
@@ -80,12 +87,27 @@ class Plugin:
         """Why this one pod can go nowhere."""
         return None
 
+    def volume_wait(self, volumes: VolumeUse) -> Wait | None:
+        """Why pods with these volumes can go nowhere yet. A gang that is being mended holds room for them even so."""
+        return None
+
     def filter(self, shape: Shape, nodes: NodeView) -> Iterable[Refusal]:
         """The nodes that refuse a shape. A node's answer is cached until that node changes."""
         return ()
 
+    def spanning_filter(self, shape: Shape, nodes: NodeView) -> Iterable[Refusal]:
+        """Refusals that depend on more than the node, and so are never cached.
+
+        It is asked about all nodes at once, and only for a shape that has a `local` one.
+        """
+        return ()
+
+    def choose_volumes(self, volumes: VolumeUse, node: Node) -> Iterable[VolumeChoice]:
+        """What the unbound claims of a pod get if it goes to this node, which has passed the filters."""
+        return ()
+
     def twins_interfere(self, shape: Shape) -> bool:
-        """Whether a pod changes its node's answers for the next of its shape, other than by using resources."""
+        """Whether a pod changes any node's answers for the next of its shape, other than by using resources."""
         return False
 
     def score(self, shape: Shape, nodes: NodeView) -> Scores | None:

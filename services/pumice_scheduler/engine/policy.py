@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from pumice_scheduler.engine.decisions import Sample
+from pumice_scheduler.engine.decisions import Sample, VolumeChoice
 from pumice_scheduler.engine.jobs import Job, Queue, Task
-from pumice_scheduler.engine.nodes import Mask, NodeView, Scores
+from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.plugin import Plugin, Refusal, Vote
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.storage.uses import VolumeUse
+from pumice_scheduler.engine.subgroups import Subgroup
 
 OrderKey = tuple[Any, ...]
 
@@ -20,10 +22,14 @@ SWITCH_OF = {
     "job_enqueueable": "enableJobEnqueued",
     "job_ready": "enableJobReady",
     "job_pipelined": "enableJobPipelined",
+    "subgroup_minimum": "enabledSubJobReady",
     "queue_overused": "enabledOverused",
     "queue_room": "enabledAllocatable",
     "pre_filter": "enablePredicate",
+    "volume_wait": "enablePredicate",
     "filter": "enablePredicate",
+    "spanning_filter": "enablePredicate",
+    "choose_volumes": "enablePredicate",
     "score": "enableNodeOrder",
     "relative_score": "enableNodeOrder",
 }
@@ -75,6 +81,9 @@ class Policy:
     def job_ready(self, job: Job) -> bool:
         return all(plugin.job_ready(job) for plugin in self._all["job_ready"])
 
+    def subgroup_minimum(self, subgroup: Subgroup) -> int:
+        return max((plugin.subgroup_minimum(subgroup) for plugin in self._all["subgroup_minimum"]), default=0)
+
     def queue_overused(self, queue: Queue) -> bool:
         return any(plugin.queue_overused(queue) for plugin in self._all["queue_overused"])
 
@@ -84,9 +93,19 @@ class Policy:
     def pre_filter(self, task: Task) -> Wait | None:
         return _first(plugin.pre_filter(task) for plugin in self._all["pre_filter"])
 
+    def volume_wait(self, volumes: VolumeUse) -> Wait | None:
+        return _first(plugin.volume_wait(volumes) for plugin in self._all["volume_wait"])
+
     def filter(self, shape: Shape, nodes: NodeView) -> Iterator[Refusal]:
         for plugin in self._all["filter"]:
             yield from plugin.filter(shape, nodes)
+
+    def spanning_filter(self, shape: Shape, nodes: NodeView) -> Iterator[Refusal]:
+        for plugin in self._all["spanning_filter"] if shape.local else ():
+            yield from plugin.spanning_filter(shape, nodes)
+
+    def choose_volumes(self, volumes: VolumeUse, node: Node) -> list[VolumeChoice]:
+        return [choice for plugin in self._all["choose_volumes"] for choice in plugin.choose_volumes(volumes, node)]
 
     def twins_interfere(self, shape: Shape) -> bool:
         return any(plugin.twins_interfere(shape) for plugin in self._all["twins_interfere"])

@@ -56,7 +56,8 @@ class Rankings:
         self._cache: OrderedDict[Shape, Ranking] = OrderedDict()
 
     def of(self, shape: Shape) -> Ranking:
-        table = self._table
+        """It leaves out the rules that span nodes."""
+        table, shape = self._table, shape.local or shape
         table.sync()
         ranking = self._cache.get(shape)
         if ranking is None or len(ranking.ranks) != len(table.rows):

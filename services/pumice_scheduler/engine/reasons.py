@@ -22,6 +22,8 @@ class Change(Flag):
     """A node came, went, or changed its size, labels or taints."""
     QUEUES = auto()
     """A queue changed, or holds or wants less."""
+    VOLUMES = auto()
+    """A volume became free, or a driver's capacity or limits changed."""
     CYCLE = auto()
     """Anything at all. For jobs that hold room, since a hold lasts one cycle."""
 
@@ -33,6 +35,7 @@ class Code(StrEnum):
     SCHEDULABLE = "Schedulable"
     WAITING_FOR_QUEUE = "WaitingForQueue"
     WAITING_FOR_POD_GROUP = "WaitingForPodGroup"
+    WAITING_FOR_VOLUME = "WaitingForVolume"
     UNSUPPORTED = "UnsupportedConstraint"
     SCHEDULER_ERROR = "SchedulerError"
 
@@ -73,14 +76,15 @@ class Verdict:
     ends_on: Change = Change.NONE
     personal: bool = False
     """Whether it says nothing about the job's twins."""
+    by_subgroup: dict[Hashable, Wait] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for wait in (self.cause, *self.by_shape.values(), *self.by_pod.values()):
+        for wait in (self.cause, *self.by_shape.values(), *self.by_pod.values(), *self.by_subgroup.values()):
             self.ends_on |= wait.ends_on
 
     @property
     def kind(self) -> Hashable:
-        return self.cause.kind, frozenset(wait.kind for wait in self.by_shape.values())
+        return self.cause.kind, frozenset(wait.kind for wait in (*self.by_shape.values(), *self.by_subgroup.values()))
 
     @property
     def pod_codes(self) -> dict[str, Code]:

@@ -1,6 +1,6 @@
 """What placement needs to know of a pod. Pods that are alike share one Shape, so work on it is done once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from pumice.api.objects import JsonObject
 from pumice.api.resources import pod_requests
 from pumice.api.selectors import LabelSelector, NodeSelectorTerm, Taint, Toleration
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources, from_nanos, without_zeros
+from pumice_scheduler.engine.storage.uses import VolumeUse, volume_use
 
 # Scoring counts a container without a request as a small one, so that such pods do not all pile onto one node.
 NOMINAL_CPU, NOMINAL_MEMORY = "nominal cpu", "nominal memory"
@@ -21,9 +22,6 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _ANY_ADDRESS = "0.0.0.0"
 _SHARED_GPU_PREFIXES = ("volcano.sh/gpu-", "volcano.sh/vgpu-")
-_VOLUMES_TIED_TO_NODES = frozenset(
-    ("persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "azureDisk", "cinder", "gcePersistentDisk")
-) | frozenset(("iscsi", "portworxVolume", "rbd", "vsphereVolume"))
 
 
 class Feature(StrEnum):
@@ -31,7 +29,6 @@ class Feature(StrEnum):
 
     POD_AFFINITY = "required pod affinity or anti-affinity"
     TOPOLOGY_SPREAD = "a DoNotSchedule topology spread constraint"
-    VOLUMES = "a persistent volume"
     RESOURCE_CLAIMS = "a resource claim"
     SHARED_GPUS = "a shared GPU"
 
@@ -84,6 +81,9 @@ class Shape:
     host_ports: tuple[HostPort, ...]
     features: tuple[Feature, ...]
     repels: tuple[AntiAffinityTerm, ...]
+    volumes: VolumeUse | None = None
+    local: "Shape | None" = None
+    """Set if it has rules that span nodes: the same shape without them, whose cached ranking it shares."""
 
     @property
     def best_effort(self) -> bool:
@@ -94,7 +94,7 @@ _rules: WeakValueDictionary[bytes, NodeRules] = WeakValueDictionary()
 _shapes: WeakValueDictionary[object, Shape] = WeakValueDictionary()
 
 
-def shape_of(spec: JsonObject, status: JsonObject) -> Shape:
+def shape_of(metadata: JsonObject, spec: JsonObject, status: JsonObject) -> Shape:
     """Runs for every pod event, so it only picks out what matters; the text of that keys a cache of the real work."""
     essence = {
         "containers": [_container_essence(container) for container in spec["containers"]],
@@ -107,9 +107,12 @@ def shape_of(spec: JsonObject, status: JsonObject) -> Shape:
         "tolerations": spec.get("tolerations"),
         "topologySpreadConstraints": spec.get("topologySpreadConstraints"),
         "resourceClaims": bool(spec.get("resourceClaims")),
-        "volumes": any(not _VOLUMES_TIED_TO_NODES.isdisjoint(volume) for volume in spec.get("volumes") or ()),
     }
-    return _shape_of_essence(orjson.dumps([essence, _resize_essence(status)]))
+    shape = _shape_of_essence(orjson.dumps([essence, _resize_essence(status)]))
+    if (volumes := volume_use(metadata, spec)) is None:
+        return shape
+    key = shape, volumes
+    return _shapes.get(key) or _shapes.setdefault(key, replace(shape, volumes=volumes, local=shape))
 
 
 def _container_essence(container: JsonObject) -> JsonObject:
@@ -189,7 +192,6 @@ def _features(spec: JsonObject, affinity: JsonObject, requests: Resources) -> tu
             (affinity.get(side) or {}).get(_REQUIRED) for side in ("podAffinity", "podAntiAffinity")
         ),
         Feature.TOPOLOGY_SPREAD: any(rule.get("whenUnsatisfiable") != "ScheduleAnyway" for rule in spread),
-        Feature.VOLUMES: spec["volumes"],
         Feature.RESOURCE_CLAIMS: spec["resourceClaims"],
         Feature.SHARED_GPUS: any(name.startswith(_SHARED_GPU_PREFIXES) for name in requests),
     }

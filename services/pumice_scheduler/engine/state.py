@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
-from typing import assert_never
 
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
@@ -11,6 +10,7 @@ from pumice_scheduler.engine.inputs import (
     BindFailed,
     EvictionFailed,
     GroupInfo,
+    Info,
     NodeInfo,
     PodInfo,
     Priorities,
@@ -18,10 +18,13 @@ from pumice_scheduler.engine.inputs import (
     Removed,
     Update,
 )
-from pumice_scheduler.engine.jobs import ACTIVE, NO_CHARGE, OCCUPANCY, Job, Queue, Setback, Task, TaskState
+from pumice_scheduler.engine.jobs import NO_CHARGE, OCCUPANCY, Job, Queue, Setback, Task
 from pumice_scheduler.engine.nodes import Node, NodeTable
 from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
 from pumice_scheduler.engine.resources import Tally, add, excess
+from pumice_scheduler.engine.storage.inputs import StorageSettings
+from pumice_scheduler.engine.storage.ledger import Storage
+from pumice_scheduler.engine.task_states import ACTIVE, TaskState
 from pumice_scheduler.engine.timers import Timers
 
 ANY_NAMESPACE = ""
@@ -50,6 +53,7 @@ class State:
         self.retry_seconds = retry_seconds
         """The wait before a retry that no event announces."""
         self.nodes = NodeTable()
+        self.storage = Storage(self.nodes, self.touch, self.announce)
         self.tasks: dict[str, Task] = {}
         self.jobs: dict[Key, Job] = {}
         self.queues: dict[str, Queue] = {}
@@ -106,14 +110,18 @@ class State:
                 if task := self.tasks.get(update.uid):
                     task.evicted = False
                     self._put_pod(task.info)
+            case StorageSettings():
+                self.storage.configure(update)
             case _:
-                assert_never(update)
+                self.storage.apply(update)
 
     def move(self, task: Task, state: TaskState, node: Node | None) -> None:
         """The one place where a task changes state. It wakes nobody, since a trial's moves may be undone."""
         rebook = node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)
         if rebook:
             self._book(task, -1)
+        if node is not task.node and task.info.shape.volumes:
+            self.storage.claims.move(task, node)
         task.job.recount(task, task.state, state)
         task.state, task.node = state, node
         if rebook:
@@ -142,40 +150,62 @@ class State:
     def _job(self, key: Key) -> Job:
         return self.jobs.get(key) or self.jobs.setdefault(key, Job(key))
 
-    def _remove(self, info: PodInfo | NodeInfo | GroupInfo | QueueInfo) -> None:
+    def _remove(self, info: Info) -> None:
         match info:
             case PodInfo():
                 if task := self.tasks.pop(info.uid, None):
                     self._observe(task, TaskState.ABSENT, None)
-                    del task.job.tasks[task]
+                    self._leave_job(task)
             case NodeInfo():
                 self._set_node(info.name, None)
             case GroupInfo():
                 self._set_group(info.key, None)
             case QueueInfo():
                 self._set_queue(info.name, None)
+            case _:
+                self.storage.apply(info, gone=True)
 
     def _put_pod(self, info: PodInfo) -> None:
         job = self._job(Key(info.key.namespace, info.group))
         task = self.tasks.get(info.uid)
         if task is None:
             task = self.tasks[info.uid] = Task(info, job)
-            job.tasks[task] = None
-            job.fill_vacancy(info.role)
+            self._join_job(task)
+            if job.vacancies:
+                job.fill_vacancy(task)
         elif task.job is not job or task.shape is not info.shape or task.info.role != info.role:
             self._refile(task, info, job)
         task.info = info
+        if job.subgroups:
+            job.subgroups.file(task)  # its labels may have changed
         self._observe(task, *self._observed_place(task))
+
+    def _join_job(self, task: Task) -> None:
+        job = task.job
+        job.tasks[task] = None
+        if job.subgroups:
+            job.subgroups.file(task)
+        if volumes := task.info.shape.volumes:
+            self.storage.claims.name(volumes, job, 1)
+
+    def _leave_job(self, task: Task) -> None:
+        job = task.job
+        del job.tasks[task]
+        if job.subgroups:
+            job.subgroups.unfile(task)
+        if volumes := task.info.shape.volumes:
+            self.storage.claims.name(volumes, job, -1)
 
     def _refile(self, task: Task, info: PodInfo, job: Job) -> None:
         """Count a task afresh, when what its counts are filed under has changed."""
-        state, node = task.state, task.node
+        state, node, choices = task.state, task.node, self.storage.claims.held_by(task)
         self.move(task, TaskState.ABSENT, None)
-        del task.job.tasks[task]
+        self._leave_job(task)
         self.touch(task.job)
         task.info, task.job = info, job
-        job.tasks[task] = None
+        self._join_job(task)
         self.move(task, state, node)
+        self.storage.claims.hold(task, choices)
         if node:
             self.announce(Change.ROOM)
 
@@ -198,8 +228,8 @@ class State:
         job, uid = task.job, task.info.uid
         if task.node and (node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)):
             self.announce(Change.ROOM)
-        if task.state in ACTIVE and state in _LOST and job.info and job.info.min_member > 1:
-            job.open_vacancy(task.info)
+        if task.state in ACTIVE and state in _LOST and job.info and (job.info.min_member > 1 or task.subgroup):
+            job.open_vacancy(task)
         if (vacancy := job.vacancies.get(uid)) and vacancy.since is None and state is not TaskState.RELEASING:
             vacancy.since = self.now
         self.move(task, state, node)
@@ -231,6 +261,7 @@ class State:
             return
         job.info = info
         job.unchecked_roles.clear()
+        job.regroup()
         job.priority = self._priority_of(info)
         self._move_to_queue(job, info.queue if info else None)
         self.touch(job)

@@ -4,11 +4,12 @@ from collections import Counter
 
 from pumice.api.podgroup import PodGroupPhase
 from pumice_scheduler.engine.decisions import GroupReport, PodReports
-from pumice_scheduler.engine.jobs import ACTIVE, READY, Job, Task, TaskState
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Code, Verdict, Wait, tally
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.engine.task_states import ACTIVE, READY, TaskState
 
 # Binding is told as Bound and gated as Pending, so that the text does not depend on the instant of the report.
 _STATE_NAMES = {state: state.name.capitalize() for state in TaskState if state is not TaskState.ABSENT} | {
@@ -62,7 +63,8 @@ class JobStatus:
         if self._obstacle:
             return self._obstacle
         for verdict in self._verdicts:
-            if wait := verdict.by_pod.get(task.info.uid) or verdict.by_shape.get(task.shape):
+            of_subgroup = verdict.by_subgroup.get(task.subgroup.key) if task.subgroup else None
+            if wait := verdict.by_pod.get(task.info.uid) or of_subgroup or verdict.by_shape.get(task.shape):
                 return wait
         return None
 

@@ -1,11 +1,13 @@
 """Tentative moves, with the log that undoes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pumice_scheduler.engine.jobs import Task, TaskState
+from pumice_scheduler.engine.decisions import VolumeChoice
+from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.nodes import Node
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.engine.task_states import TaskState
 
 
 class _Step(NamedTuple):
@@ -37,9 +39,19 @@ class Trial:
         self._log.append(_Step(task, task.state, task.node))
         self._state.move(task, state, node)
 
-    def undo(self) -> None:
-        while self._log:
+    def hold_volumes(self, task: Task, choices: Iterable[VolumeChoice]) -> None:
+        """For a task that has just been placed. They go when it leaves its node, so with an undo too."""
+        self._state.storage.claims.hold(task, choices)
+
+    def undo(self, to: int = 0) -> None:
+        """All moves, or those since the trial had this length."""
+        while len(self._log) > to:
             self._state.move(*self._log.pop())
+
+    def postpone(self, since: int) -> None:
+        """Let the tasks placed since the trial had this length keep their room, but not be bound in this cycle."""
+        for step in self._log[since:]:
+            self._state.move(step.task, TaskState.PIPELINED, step.task.node)
 
     def make_final(self, state: TaskState) -> list[Task]:
         """Take the moves of the tasks that are in `state` out of the log, so that nothing undoes them."""

@@ -1,32 +1,38 @@
 from collections.abc import Iterable
 
 from pumice_scheduler.engine.decisions import Sample
-from pumice_scheduler.engine.jobs import READY, UNPLACED, Job, TaskState
+from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
 from pumice_scheduler.engine.reasons import Wait
+from pumice_scheduler.engine.subgroups import Subgroup
+from pumice_scheduler.engine.task_states import ACTIVE, READY, READY_SOON, VIABLE, TaskState
 
-_READY_SOON = READY | {TaskState.PIPELINED}
-_VIABLE = READY | UNPLACED
+_FINISHED = (TaskState.SUCCEEDED, TaskState.FAILED)
 _NOT_ENOUGH = Wait("too few of its pods have room")
 
 
 class Gang(Plugin):
-    """Starts a job's minimum of pods together or not at all."""
+    """Starts a job's minimum of pods together or not at all, and likewise each of its subgroups."""
 
     def job_valid(self, job: Job) -> Wait | None:
-        if not (lack := _first_lack(job, _VIABLE)):
-            return None
+        if not (lack := _first_lack(job, VIABLE)):
+            return _too_few_subgroups(job)
         role, minimum = lack
         pods = "pods" if role is None else f"pods of role {role}"
         gated = job.count(TaskState.GATED, role)
-        message = f"the gang needs {minimum} {pods} and has {job.count(_VIABLE, role)} that can run"
+        message = f"the gang needs {minimum} {pods} and has {job.count(VIABLE, role)} that can run"
         return Wait(f"{message}; {gated} more have scheduling gates" if gated else message)
 
     def job_ready(self, job: Job) -> bool:
-        return not _first_lack(job, READY)
+        return _has_its_minimums(job, READY)
 
     def job_pipelined(self, job: Job) -> Vote | Wait:
-        return _NOT_ENOUGH if _first_lack(job, _READY_SOON) else Vote.PERMIT
+        return Vote.PERMIT if _has_its_minimums(job, READY_SOON) else _NOT_ENOUGH
+
+    def subgroup_minimum(self, subgroup: Subgroup) -> int:
+        """One that has started and then lost a pod for good still gets its other pods back."""
+        size, viable = subgroup.rule.size, subgroup.counts[VIABLE]
+        return viable if viable < size and _has_started(subgroup) else size
 
     def job_order(self, job: Job) -> SortKey:
         # False sorts first, so gangs get their minimum before others grow beyond theirs.
@@ -35,6 +41,23 @@ class Gang(Plugin):
     def job_samples(self, job: Job) -> Iterable[Sample]:
         if job.tasks:
             yield Sample("unschedule_task_count", max(0, job.spec.min_member - job.count(READY)))
+
+
+def _has_its_minimums(job: Job, states: frozenset[TaskState]) -> bool:
+    return not _first_lack(job, states) and (job.subgroups is None or job.subgroups.short_rule(states) is None)
+
+
+def _too_few_subgroups(job: Job) -> Wait | None:
+    if job.subgroups is None or (index := job.subgroups.short_rule(VIABLE)) is None:
+        return None
+    rule, whole = job.subgroups.rules[index], job.subgroups.whole(index, VIABLE)
+    needs = f'{rule.minimum} subgroups of {rule.size} pods for policy "{rule.name}"'
+    return Wait(f"the gang needs {needs} and has {whole} that can run")
+
+
+def _has_started(subgroup: Subgroup) -> bool:
+    """A finished pod that is being deleted belongs to the run before a restart."""
+    return any(t.state in ACTIVE or (t.state in _FINISHED and not t.info.deleting) for t in subgroup.tasks)
 
 
 def _first_lack(job: Job, states: frozenset[TaskState]) -> tuple[str | None, int] | None:

@@ -4,13 +4,16 @@ import numpy as np
 
 from pumice.api.selectors import Taint
 from pumice_scheduler.engine.arguments import Arguments
+from pumice_scheduler.engine.decisions import VolumeChoice
 from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.jobs import Task
-from pumice_scheduler.engine.nodes import Node, NodeView
+from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.plugin import Plugin, Refusal
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.shapes import Feature, NodeRules, Shape
 from pumice_scheduler.engine.state import ANY_NAMESPACE, State
+from pumice_scheduler.engine.storage.uses import VolumeUse
+from pumice_scheduler.plugins.volumes.rules import VolumeRules
 
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 _NOT_EVALUATED = "which this release of Pumice does not evaluate"
@@ -39,10 +42,10 @@ class Predicates(Plugin):
         self._checks_affinity = enabled("NodeAffinity")
         self._checks_taints = enabled("TaintToleration")
         self._checks_ports = enabled("NodePorts")
+        self._volumes = VolumeRules(state, arguments)
         switched_on = {
             Feature.POD_AFFINITY: enabled("PodAffinity"),
             Feature.TOPOLOGY_SPREAD: enabled("PodTopologySpread"),
-            Feature.VOLUMES: enabled("VolumeBinding") | enabled("VolumeZone") | enabled("NodeVolumeLimits"),
         }
         self._waits_for = {feature for feature in Feature if switched_on.get(feature, True)}
         arguments.no_effect("predicate.CacheEnable", "answers are always cached, and never stale")
@@ -61,12 +64,26 @@ class Predicates(Plugin):
         faults = nodes.derived((self, shape.rules), lambda node: self._first_fault(shape.rules, node))
         if faults.any():
             yield from (Refusal(reason, faults == fault) for fault, reason in _REASONS.items())
-        if self.twins_interfere(shape):
+        if self._checks_ports and shape.host_ports:
             taken = np.fromiter((_has_port_taken(node, shape) for node in nodes), np.bool_, len(nodes))
             yield Refusal("node(s) didn't have free ports for the requested pod ports", taken, resolvable=True)
 
+    def volume_wait(self, volumes: VolumeUse) -> Wait | None:
+        return self._volumes.wait(volumes)
+
+    def spanning_filter(self, shape: Shape, nodes: NodeView) -> Iterable[Refusal]:
+        return self._volumes.filter(shape.volumes, nodes) if shape.volumes else ()
+
+    def choose_volumes(self, volumes: VolumeUse, node: Node) -> Iterable[VolumeChoice]:
+        return self._volumes.choose(volumes, node)
+
+    def relative_score(self, shape: Shape, nodes: NodeView, candidates: Mask) -> Scores | None:
+        return self._volumes.score(shape.volumes, nodes) if shape.volumes else None
+
     def twins_interfere(self, shape: Shape) -> bool:
-        return self._checks_ports and bool(shape.host_ports)
+        if self._checks_ports and shape.host_ports:
+            return True
+        return shape.volumes is not None and self._volumes.twins_interfere(shape.volumes)
 
     def _first_fault(self, rules: NodeRules, node: NodeInfo) -> int:
         if node.cordoned and not rules.tolerate(_CORDON):

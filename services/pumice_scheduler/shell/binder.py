@@ -15,7 +15,7 @@ from pumice.kube.errors import ApiError, Conflict, Forbidden, Invalid, KubeError
 from pumice.kube.events import EventRecorder, Subject
 from pumice.kube.pacing import Traffic, doubling_delay, jittered
 from pumice.runtime.component import Component
-from pumice_scheduler.engine.decisions import Bind, Evict
+from pumice_scheduler.engine.decisions import Evict
 from pumice_scheduler.engine.inputs import BindFailed, EvictionFailed, PodInfo, Update
 from pumice_scheduler.shell import metrics
 
@@ -40,9 +40,8 @@ class Binder(Component):
         self._client, self._events, self._tell_engine = client, events, tell_engine
         self._queue: asyncio.Queue[tuple[PodInfo, str] | Evict] = asyncio.Queue()
 
-    def bind(self, decision: Bind) -> None:
-        for placement in decision.placements:
-            self._queue.put_nowait(placement)
+    def bind(self, pod: PodInfo, node: str) -> None:
+        self._queue.put_nowait((pod, node))
 
     def evict(self, decision: Evict) -> None:
         self._queue.put_nowait(decision)

@@ -13,6 +13,8 @@ from pumice.api.resources import Amounts, parse_resources
 from pumice.kube.informer import Informer
 from pumice.runtime.manager import Manager
 from pumice_scheduler.engine.inputs import GroupInfo, NodeInfo, PodInfo, Priorities, QueueInfo
+from pumice_scheduler.engine.storage.inputs import StorageSettings
+from pumice_scheduler.shell.storage_caches import StorageCaches
 
 
 class Unscheduled(NamedTuple):
@@ -83,15 +85,17 @@ class Caches:
     queues: Informer[QueueView]
     priority_classes: Informer[PriorityClassView] | None
     """None when priorities are switched off."""
+    storage: StorageCaches
 
     @classmethod
-    def watch(cls, manager: Manager, scope: Scope, *, priorities: bool) -> "Caches":
+    def watch(cls, manager: Manager, scope: Scope, storage: StorageSettings, *, priorities: bool) -> "Caches":
         return cls(
             manager.informer(POD, scope.pod),
             manager.informer(NODE, scope.node),
             manager.informer(POD_GROUP, scope.group),
             manager.informer(QUEUE, _queue),
             manager.informer(PRIORITY_CLASS, _priority_class) if priorities else None,
+            StorageCaches.watch(manager, storage),
         )
 
     def priorities(self) -> Priorities:

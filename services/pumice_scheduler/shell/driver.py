@@ -15,6 +15,7 @@ from pumice_scheduler.engine.cycle import Emit
 from pumice_scheduler.engine.decisions import Decision
 from pumice_scheduler.engine.engine import Engine
 from pumice_scheduler.engine.inputs import PodInfo, Removed, Update
+from pumice_scheduler.engine.storage.inputs import StorageInfo
 from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.caches import Caches, GroupView, NodeView, PodView, QueueView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
@@ -44,6 +45,8 @@ class Driver(Component):
             self.needs(informer)
         if caches.priority_classes:
             self.needs(caches.priority_classes, required=False)
+        for informer in caches.storage.informers:
+            self.needs(informer, required=False)
         configuration.on_change = self._news.set
 
     def tell(self, update: Update) -> None:
@@ -86,12 +89,27 @@ class Driver(Component):
         if classes := self._caches.priority_classes:
             classes.subscribe(lambda *_: self._tell_priorities())
             classes.on_state_change(self._tell_priorities)
+        self._tell_storage_settings()
+        for cache in self._caches.storage.informers:
+            self._inbox += cache.values()
+            cache.subscribe(self._storage_changed)
+            cache.on_state_change(self._tell_storage_settings)
         for informer in self._informers:
             self._inbox += [view.info for view in informer.values()]
             informer.subscribe(self._changed)
 
     def _tell_priorities(self) -> None:
         self.tell(self._caches.priorities())
+
+    def _tell_storage_settings(self) -> None:
+        self.tell(self._caches.storage.settings())
+
+    def _storage_changed(self, _: Key, old: StorageInfo | None, new: StorageInfo | None) -> None:
+        if new is None:
+            assert old is not None
+            self.tell(Removed(old))
+        else:
+            self.tell(new)
 
     def _changed(self, _: Key, old: _View | None, new: _View | None) -> None:
         if new is None:

@@ -14,6 +14,7 @@ from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
 from pumice_scheduler.shell.driver import Driver
 from pumice_scheduler.shell.status import GroupStatusWriter, PodStatusWriter, QueueStatusWriter
+from pumice_scheduler.shell.volume_gate import VolumeGate
 
 
 class Scheduler:
@@ -25,19 +26,20 @@ class Scheduler:
         self._binder = Binder(manager.client, manager.events, driver.tell)
         self._groups = GroupStatusWriter(caches, manager.events, self._binder.traffic)
         self._pods = PodStatusWriter(caches, manager.events, self._binder.traffic)
+        self._volumes = VolumeGate(caches, self._binder.bind, self._pods.take, driver.tell)
         self._queues = QueueStatusWriter(caches, self._binder.traffic)
         self._metrics = metrics.ObjectMetrics(self._groups.reports, self._queues.reports)
         REGISTRY.register(self._metrics)
         caches.groups.subscribe(self._group_changed)
         caches.pods.subscribe(self._pod_changed)
         writers = self._binder, *self._groups.controllers, self._pods.controller, self._queues.controller
-        for component in (configuration, *writers, driver):
+        for component in (configuration, self._volumes, *writers, driver):
             manager.add(component)
 
     def _obey(self, decision: Decision) -> None:
         match decision:
             case Bind():
-                self._binder.bind(decision)
+                self._bind(decision)
                 self._pods.withdraw(decision)
                 if decision.group.key in self._caches.groups:
                     self._metrics.observe_commit(decision, time.time())
@@ -53,6 +55,13 @@ class Scheduler:
                 self._queues.take(decision)
             case _:
                 assert_never(decision)
+
+    def _bind(self, decision: Bind) -> None:
+        for pod, node in decision.placements:
+            if choices := decision.volumes.get(pod.uid):
+                self._volumes.bind_later(pod, node, choices)
+            else:
+                self._binder.bind(pod, node)
 
     def _group_changed(self, key: Key, _: GroupView | None, new: GroupView | None) -> None:
         if new is None:

@@ -1,0 +1,161 @@
+"""One pass over a job's waiting pods, in one order and with one aim. It remembers what it has run into."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.nodes import Node
+from pumice_scheduler.engine.reasons import Change, Code, Wait
+from pumice_scheduler.engine.search import Aim
+from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.subgroups import Subgroup
+from pumice_scheduler.engine.task_states import READY, READY_SOON, VIABLE, TaskState
+from pumice_scheduler.engine.trial import Trial
+
+_OVERUSED = Wait("its queue holds all that it deserves", ends_on=Change.QUEUES | Change.NODES)
+_NO_NODES: frozenset[Node] = frozenset()
+
+
+class Refusals:
+    def __init__(self) -> None:
+        self.first: Wait | None = None
+        self.by_shape: dict[Shape, Wait] = {}
+        self.by_pod: dict[str, Wait] = {}
+        self.by_subgroup: dict[Hashable, Wait] = {}
+
+    def of_shape(self, task: Task, wait: Wait) -> None:
+        self.by_shape[task.shape] = wait
+        self.first = self.first or wait
+
+    def of_pod(self, task: Task, wait: Wait) -> None:
+        self.by_pod[task.info.uid] = wait
+        self.first = self.first or wait
+
+    def of_subgroup(self, subgroup: Subgroup, wait: Wait) -> None:
+        self.by_subgroup[subgroup.key] = wait
+        self.first = self.first or wait
+
+
+class Attempt:
+    def __init__(
+        self,
+        cycle: Cycle,
+        job: Job,
+        tasks: Sequence[Task],
+        twins: Mapping[Shape, int],
+        aim: Aim = Aim.BEST_SCORE,
+        barred: frozenset[Node] = _NO_NODES,
+    ) -> None:
+        """`twins` counts the waiting tasks by shape. Pods with volumes stay off the `barred` nodes."""
+        self._cycle, self._job, self._tasks = cycle, job, tasks
+        self._twins, self._aim, self._barred = twins, aim, barred
+        self.refusals = Refusals()
+        self.used_nodes: set[Node] = set()
+        """By `fill`, if it fell short, and by the subgroups that were undone."""
+        self._misfits: dict[Hashable, Wait] = {}
+
+    def fill(self, trial: Trial) -> None:
+        """Place tasks until the job is ready, or can no longer be."""
+        job, policy = self._job, self._cycle.policy
+        may_skip = job.count(READY) + len(self._tasks) - job.spec.min_member
+        for task in self._tasks:
+            if task.state is not TaskState.PENDING:
+                continue  # it came with its subgroup
+            if not self.place(trial, task):
+                may_skip -= 1
+                if may_skip < 0:
+                    break
+            elif policy.job_ready(job):
+                return
+        self.used_nodes.update(task.node for task in trial if task.node)
+
+    def place(self, trial: Trial, task: Task) -> bool:
+        """Place a task or, if its subgroup is not whole yet, all that the subgroup lacks."""
+        if (subgroup := task.subgroup) is None:
+            return self._place_pod(trial, task, self.refusals)
+        if subgroup.key in self.refusals.by_subgroup:
+            return False
+        mark, minimum = len(trial), self._cycle.policy.subgroup_minimum(subgroup)
+        if subgroup.counts[READY_SOON] >= minimum:
+            if not self._place_pod(trial, task, self.refusals):
+                return False
+        elif wait := self._make_whole(trial, subgroup, minimum):
+            self.used_nodes.update(member.node for member in self._members[subgroup] if member.node)
+            trial.undo(to=mark)
+            self.refusals.of_subgroup(subgroup, wait)
+            return False
+        if subgroup.counts[READY] < minimum:
+            trial.postpone(since=mark)  # some of its room is still being released
+        return True
+
+    @cached_property
+    def _members(self) -> dict[Subgroup | None, list[Task]]:
+        members: dict[Subgroup | None, list[Task]] = {}
+        for task in self._tasks:
+            members.setdefault(task.subgroup, []).append(task)
+        return members
+
+    def _make_whole(self, trial: Trial, subgroup: Subgroup, minimum: int) -> Wait | None:
+        members = [task for task in self._members[subgroup] if task.state is TaskState.PENDING]
+        lacking = minimum - subgroup.counts[READY_SOON]
+        if len(members) < lacking:
+            return Wait(f"subgroup {subgroup} needs {minimum} pods and has {subgroup.counts[VIABLE]} that can run")
+        if wait := self._place_some(trial, members, lacking):
+            return Wait(f"subgroup {subgroup} {wait.message}", wait.code, wait.ends_on)
+        return None
+
+    def _place_some(self, trial: Trial, tasks: list[Task], count: int) -> Wait | None:
+        """Its refusals are its own: once it is undone, there is room again for other pods of these shapes."""
+        likeness = count, tuple(task.shape for task in tasks)
+        if likeness in self._misfits:
+            return self._misfits[likeness]
+        refusals, placed = Refusals(), 0
+        for task in tasks:
+            placed += self._place_pod(trial, task, refusals)
+            if placed == count:
+                return None
+        assert refusals.first is not None
+        ends_on = Change.NONE
+        for each in refusals.by_shape.values():
+            ends_on |= each.ends_on
+        message = f"needs {count} more pods at once, and {placed} can be placed: {refusals.first.message}"
+        wait = Wait(message, refusals.first.code, ends_on)
+        if refusals.by_pod:
+            self.refusals.by_pod |= refusals.by_pod
+        else:
+            self._misfits[likeness] = wait
+        return wait
+
+    def _place_pod(self, trial: Trial, task: Task, refusals: Refusals) -> bool:
+        cycle, shape = self._cycle, task.shape
+        if shape in refusals.by_shape:
+            return False
+        if wait := self._backing_off(task) or cycle.policy.pre_filter(task):
+            refusals.of_pod(task, wait)
+            return False
+        wait = (shape.volumes and cycle.policy.volume_wait(shape.volumes)) or self._queue_refusal(task)
+        barred = self._barred if shape.volumes else _NO_NODES
+        if not wait and cycle.search.place(trial, task, self._twins[shape], self._aim, barred):
+            return True
+        refusals.of_shape(task, wait or cycle.search.why_not(shape))
+        return False
+
+    def _backing_off(self, task: Task) -> Wait | None:
+        state = self._cycle.state
+        if task.setback is None or task.setback.retry_at <= state.now:
+            return None
+        state.timers.set(self._job, task.setback.retry_at)
+        return task.setback.wait
+
+    def _queue_refusal(self, task: Task) -> Wait | None:
+        policy, search = self._cycle.policy, self._cycle.search
+        if task.shape.best_effort:
+            return None
+        wait = policy.queue_room(task)
+        if not wait and not self._job.mending and policy.queue_overused(self._job.queue):
+            wait = _OVERUSED
+        # On a full cluster every queue is at its share. The lack of nodes is then the more useful thing to hear.
+        if wait and wait.code is Code.UNSCHEDULABLE and not search.fitting_nodes(task.shape):
+            return search.why_not(task.shape)
+        return wait

@@ -1,0 +1,40 @@
+"""Says why no node fits a shape, and what could change that."""
+
+from collections import Counter
+from itertools import chain
+
+import numpy as np
+
+from pumice_scheduler.engine.nodes import NodeView
+from pumice_scheduler.engine.policy import Policy
+from pumice_scheduler.engine.ranking import amounts
+from pumice_scheduler.engine.reasons import Change, Wait, tally
+from pumice_scheduler.engine.resources import PODS, quantity
+from pumice_scheduler.engine.shapes import Shape
+
+
+def explain(shape: Shape, nodes: NodeView, policy: Policy) -> Wait:
+    """Charge each node to the first thing that rules it out."""
+    unexplained = nodes.table.present.copy()
+    if not (total := int(np.count_nonzero(unexplained))):
+        return Wait("0/0 nodes are unavailable: the cluster has no nodes.", ends_on=Change.NODES)
+    counts: Counter[str] = Counter()
+    ends_on, figures = Change.NODES, []
+    for name, amount in amounts(shape):
+        free = nodes.idle(name) - nodes.change_ahead(name)
+        if (short := unexplained & (free < amount)).any():
+            label = "node(s) pod number exceeded" if shape.best_effort else f"Insufficient {name}"
+            counts[label] = int(np.count_nonzero(short))
+            unexplained &= ~short
+            if (nodes.allocatable(name)[short] >= amount).any():
+                ends_on |= Change.ROOM
+            if name != PODS:
+                most = quantity(name, max(0, int(free[short].max())))
+                figures.append(f"{quantity(name, shape.requests[name])} {name} (they have at most {most} free)")
+    for refusal in chain(policy.filter(shape.local or shape, nodes), policy.spanning_filter(shape, nodes)):
+        if (refused := unexplained & refusal.refused).any():
+            counts[refusal.reason] += int(np.count_nonzero(refused))
+            unexplained &= ~refused
+            ends_on |= refusal.ends_on
+    asked = f" The pod asks for {' and '.join(figures)}." if figures else ""
+    return Wait(f"0/{total} nodes are unavailable: {tally(counts)}.{asked}", ends_on=ends_on)

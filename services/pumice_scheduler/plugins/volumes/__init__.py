@@ -1,0 +1,1 @@
+"""The rules for pods with persistent volumes, which the predicates plugin applies."""
