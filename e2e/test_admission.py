@@ -166,7 +166,7 @@ async def test_a_namespace_chooses_the_queue_of_its_groups(hooked):
     assert stored["spec"]["queue"] == "theirs"
 
 
-async def test_pods_are_checked_but_not_changed(hooked):
+async def test_pods_are_checked_and_get_no_gate(hooked):
     faulty = pod("p", annotations={keys.JDB_MIN_AVAILABLE: "0"})
     assert "must be a positive integer" in await denial(hooked.create(faulty))
     stored = await hooked.create(pod("p", annotations={"scheduling.volcano.sh/queue-allocation-gate": "true"}))
@@ -187,12 +187,14 @@ async def test_volcanos_examples(hooked):
         "duplicatedTaskName-webhook-deny": "duplicated task name",
         "minAvailable-webhook-deny": "should not be greater than total replicas",
     }
-    files = sorted(EXAMPLES.rglob("*.yaml"))
+    files = [*sorted(EXAMPLES.rglob("*.yaml")), EXAMPLES.parent / "tutorial-forms" / "walkers.yaml"]
     assert invalid.keys() < {path.stem for path in files}
     for path in files:
         applied = await hooked.kubectl("apply", "--dry-run=server", "-f", path)
         assert applied.returncode == (path.stem in invalid), f"{path.name}: {applied.stderr}"
         assert invalid.get(path.stem, "") in applied.stderr
+        assert "partly checked" not in applied.stderr
+        assert "will be refused" not in applied.stderr
 
 
 async def test_what_is_not_a_review_gets_a_plain_error(hooked):
@@ -216,7 +218,8 @@ async def test_without_the_right_to_read_queues_it_says_so_and_admits_nothing(cl
 
     async def unready_for_a_reason():
         status, report = await cluster.admission.readyz()
-        return status == 503 and ["no right to read queues" in fault["message"] for fault in report["faults"]] == [True]
+        blocking = [fault["message"] for fault in report["faults"] if fault["blocking"]]
+        return status == 503 and ["no right to read queues" in message for message in blocking] == [True]
 
     await eventually(unready_for_a_reason)
     _, text = await post(cluster, "/jobs/validate", review_of(job("j", WORKER)))
@@ -268,7 +271,7 @@ async def test_with_volcanos_arguments_it_injects_its_ca_and_follows_a_renewal(c
     await eventually(lambda: trusted_and_served(second))
 
     notices = [line for line in cluster.admission.log().splitlines() if "no effect" in line]
-    for subject in ("--admission-conf", "SchedulingGatesQueueAdmission", "/cronjobs/validate"):
+    for subject in ("--admission-conf", "SchedulingGatesQueueAdmission"):
         assert any(subject in line for line in notices)
     assert await cluster.admission.stop() == 0
 

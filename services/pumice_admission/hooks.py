@@ -46,5 +46,8 @@ HOOKS = {
         Hook(kinds.CRON_JOB, "validate", "validatecronjob.volcano.sh", (CREATE, UPDATE)),
         Hook(kinds.HYPER_NODE, "validate", "validatehypernodes.volcano.sh", (CREATE, UPDATE)),
         Hook(kinds.JOB_FLOW, "validate", "validatejobflow.volcano.sh", (CREATE, UPDATE)),
+        # Volcano has no such webhooks.
+        Hook(kinds.JOB_TEMPLATE, "validate", "validatejobtemplate.volcano.sh", (CREATE, UPDATE)),
+        Hook(kinds.VOLCANO_JOB, "validate", "validatevolcanojob.volcano.sh", (CREATE, UPDATE)),
     )
 }

@@ -32,6 +32,10 @@ class Lookups:
             children = [queue.metadata.name for queue in await self.queues() if queue.parent == name]
         return Destination(name, Queue.model_validate(raw), children)
 
+    def cached_queue(self, name: str) -> Queue | None:
+        """Good enough for a warning, and it cannot fail."""
+        return self._queues.get(Key("", name))
+
     async def queues(self) -> list[Queue]:
         """Never from the cache: a whole tree is often applied at once, and each queue is judged by those before it."""
         return [Queue.model_validate(raw) for raw in await self._client.list(kinds.QUEUE)]

@@ -1,6 +1,7 @@
 """The `pumice-admission` command."""
 
 from argparse import Namespace
+from pathlib import Path
 
 import structlog
 
@@ -12,12 +13,14 @@ from pumice.runtime.flags import Address, Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
 from pumice.runtime.tls import certificate_files
+from pumice_admission.configuration import ConfigurationFile
 from pumice_admission.hooks import HOOKS, Hook
 from pumice_admission.injection import CaInjector
 from pumice_admission.lookups import Lookups
 from pumice_admission.reviewer import Reviewer
 from pumice_admission.rules.queue import QueuePolicy
 from pumice_admission.server import WebhookServer
+from pumice_admission.trials import TemplateTrials
 
 log = structlog.get_logger()
 
@@ -43,7 +46,7 @@ def admission_flags() -> Flags:
         "--enable-queue-allocated-pods-check", policy.keep_while_allocated, "refuse to delete a queue that has pods"
     )
     flags.duration("--graceful-shutdown-time", "30s", "how long reviews under way may take after SIGTERM")
-    flags.no_effect("--admission-conf", "this release does not apply resource groups to pods")
+    flags.text("--admission-conf", None, "file of the resource groups for /pods/mutate; read again on a change")
     for name in ("--webhook-namespace", "--webhook-service-name", "--webhook-url"):
         flags.no_effect(name, "the webhook configuration objects say where the server is")
     return flags
@@ -61,16 +64,25 @@ def setup(manager: Manager, options: Namespace) -> None:
     policy = QueuePolicy(
         options.max_queue_depth, options.enable_root_queue_protection, options.enable_queue_allocated_pods_check
     )
-    reviewer = Reviewer(Lookups(manager.client, queues), options.scheduler_name, policy)
-    if idle := [hook.path for hook in hooks if not reviewer.has_rules_for(hook)]:
-        log.info("paths have no effect", paths=",".join(idle), why="this release has no rules for them")
+    trials, configuration = TemplateTrials(manager.client), _configuration(options.admission_conf, hooks)
+    reviewer = Reviewer(Lookups(manager.client, queues), trials, options.scheduler_name, policy, configuration)
     address = Address(options.listen_address.strip("[]"), options.port)
     server = WebhookServer(hooks, reviewer, address, files.context, options.graceful_shutdown_time)
     server.needs(queues)
 
     manager.add(server)
+    manager.add(trials)
+    if configuration:
+        manager.add(configuration)
     if options.ca_cert_file:
         manager.add(CaInjector(manager, hooks, files))
+
+
+def _configuration(path: str | None, hooks: list[Hook]) -> ConfigurationFile | None:
+    if path and HOOKS["/pods/mutate"] not in hooks:
+        log.info("flag has no effect", flag="--admission-conf", why="--enabled-admission does not list /pods/mutate")
+        return None
+    return ConfigurationFile(Path(path)) if path else None
 
 
 def _enabled_hooks(paths: str | None) -> list[Hook]:

@@ -6,7 +6,11 @@ from collections.abc import Iterable, Sequence
 from pumice.api.objects import JsonObject
 from pumice_admission.hooks import HOOKS, Hook
 
-USUAL_PATHS = ("/jobs/mutate", "/jobs/validate", "/queues/mutate", "/queues/validate", "/podgroups/validate")
+USUAL_PATHS = (
+    *("/jobs/mutate", "/jobs/validate", "/queues/mutate", "/queues/validate", "/podgroups/validate"),
+    *("/cronjobs/validate", "/jobflows/validate", "/jobtemplates/validate", "/volcanojobs/validate"),
+    "/hypernodes/validate",
+)
 """No pod is hooked by these, so an outage of the webhook stops no other workload."""
 
 

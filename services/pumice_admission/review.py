@@ -1,7 +1,7 @@
 """The AdmissionReview that the API server sends, and the one that it expects back."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 import orjson
@@ -9,7 +9,8 @@ from pydantic import Field
 
 from pumice.api.meta import Model
 from pumice.api.objects import JsonObject
-from pumice_admission.rules.verdict import Finding, Malformed, Verdict, read
+from pumice_admission.hooks import UPDATE
+from pumice_admission.rules.verdict import Finding, Malformed, Verdict, newly_found, read
 
 MAX_FAULTS_SHOWN = 200
 # The API server drops what is beyond 4 KiB of warnings.
@@ -20,12 +21,22 @@ class BadReview(Exception):
     """The body is not an AdmissionReview, so it cannot be answered with one."""
 
 
+class _Options(Model):
+    field_validation: str = ""
+
+
 class Request(Model):
     uid: str = Field(min_length=1)
     operation: str
     namespace: str = ""
     object: JsonObject | None = None
     old_object: JsonObject | None = None
+    options: _Options | None = None
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether the client wants unknown fields refused, as kubectl does and most libraries do not."""
+        return self.options is not None and self.options.field_validation == "Strict"
 
     @property
     def new(self) -> JsonObject:
@@ -34,6 +45,11 @@ class Request(Model):
     @property
     def old(self) -> JsonObject:
         return _present(self.old_object, "request.oldObject")
+
+    def judged_by(self, rule: Callable[[JsonObject], Verdict]) -> Verdict:
+        """The rule's verdict on the object, less what it finds in the stored one too."""
+        now, before = rule(self.new), rule(self.old) if self.operation == UPDATE else Verdict()
+        return Verdict(newly_found(now.faults, before.faults), newly_found(now.warnings, before.warnings))
 
 
 class _Review(Model):

@@ -1,42 +1,57 @@
 """Judges a request: looks up what the rules of its path need, and applies them."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 
+from pumice.api.hypernode import HyperNode
 from pumice.api.keys import DEFAULT_QUEUE
 from pumice.api.meta import Resource
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroup
 from pumice.api.queue import Queue
 from pumice.kube.errors import KubeError
-from pumice_admission.hooks import CREATE, DELETE, UPDATE, Hook
+from pumice_admission.configuration import ConfigurationFile
+from pumice_admission.hooks import DELETE, UPDATE, Hook
+from pumice_admission.job_reviewer import JobReviewer
 from pumice_admission.lookups import Lookups
 from pumice_admission.review import Request
-from pumice_admission.rules import job, job_update, pod, podgroup, queue
-from pumice_admission.rules.limits import nesting_faults
+from pumice_admission.rules import pod, podgroup, queue
+from pumice_admission.rules.hypernode import validate_hyper_node
+from pumice_admission.rules.limits import bulk_faults, nesting_faults
+from pumice_admission.rules.resource_groups import in_resource_group
 from pumice_admission.rules.unsupported import unsupported
 from pumice_admission.rules.verdict import Finding, Malformed, Verdict, read
+from pumice_admission.trials import TemplateTrials
 
 
 class Reviewer:
-    def __init__(self, lookups: Lookups, scheduler_names: Sequence[str], queue_policy: queue.QueuePolicy) -> None:
+    def __init__(
+        self,
+        lookups: Lookups,
+        trials: TemplateTrials,
+        scheduler_names: Sequence[str],
+        queue_policy: queue.QueuePolicy,
+        configuration: ConfigurationFile | None = None,
+    ) -> None:
         self._lookups = lookups
         self._scheduler_names = scheduler_names
-        self._default_scheduler = scheduler_names[0]
         self._queue_policy = queue_policy
+        self._configuration = configuration
+        jobs = JobReviewer(lookups, trials, scheduler_names[0])
         self._rules: dict[str, Callable[[Request], Awaitable[Verdict]]] = {
-            "/jobs/mutate": self._mutate_job,
-            "/jobs/validate": self._validate_job,
+            "/jobs/mutate": jobs.mutate_job,
+            "/jobs/validate": jobs.validate_job,
+            "/cronjobs/validate": jobs.validate_cron_job,
+            "/jobflows/validate": jobs.validate_job_flow,
+            "/jobtemplates/validate": jobs.validate_job_template,
+            "/volcanojobs/validate": jobs.validate_volcano_job,
             "/queues/mutate": self._mutate_queue,
             "/queues/validate": self._validate_queue,
             "/podgroups/mutate": self._mutate_pod_group,
             "/podgroups/validate": self._validate_pod_group,
+            "/pods/mutate": self._mutate_pod,
             "/pods/validate": self._validate_pod,
+            "/hypernodes/validate": self._validate_hyper_node,
         }
-
-    def has_rules_for(self, hook: Hook) -> bool:
-        """Any other path admits everything. It is served because Volcano's configuration objects may call it."""
-        return hook.path in self._rules
 
     async def judge(self, hook: Hook, request: Request) -> Verdict:
         """Raises KubeError if something that the verdict depends on cannot be read."""
@@ -44,24 +59,15 @@ class Reviewer:
             return Verdict([Finding("request.operation", f"{hook.path} judges only {', '.join(hook.operations)}")])
         if too_deep := [*nesting_faults(request.object or {})] or [*nesting_faults(request.old_object or {})]:
             return Verdict(too_deep)
+        if too_large := [*bulk_faults(request.object or {}, request.old_object or {})]:
+            return Verdict(too_large)
         try:
-            verdict = await self._rules[hook.path](request) if self.has_rules_for(hook) else Verdict()
-            if request.operation == CREATE and not hook.mutates:
-                return replace(verdict, warnings=[*unsupported(hook.kind, request.new), *verdict.warnings])
+            verdict = await self._rules[hook.path](request)
+            if hook.mutates or request.operation == DELETE:
+                return verdict
+            return request.judged_by(lambda raw: Verdict(warnings=[*unsupported(hook.kind, raw)])) + verdict
         except Malformed as error:
             return Verdict(error.faults)
-        return verdict
-
-    async def _mutate_job(self, request: Request) -> Verdict:
-        if request.operation == UPDATE:
-            return Verdict(mutated=job_update.default_job_update(request.new, request.old, self._default_scheduler))
-        return Verdict(mutated=job.default_job(request.new, self._default_scheduler))
-
-    async def _validate_job(self, request: Request) -> Verdict:
-        if request.operation == UPDATE:
-            return job_update.validate_job_update(request.new, request.old, self._default_scheduler)
-        new = job.read_job(request.new, self._default_scheduler)
-        return job.validate_job(new, await self._lookups.destination(new.spec.queue))
 
     async def _mutate_queue(self, request: Request) -> Verdict:
         return Verdict(mutated=queue.default_queue(request.new))
@@ -90,5 +96,13 @@ class Reviewer:
         owning_job = await self._lookups.job(Key(request.namespace, owner.name)) if owner else None
         return podgroup.validate_pod_group(group, destination, owning_job)
 
+    async def _mutate_pod(self, request: Request) -> Verdict:
+        groups = self._configuration.current.groups if self._configuration else ()
+        metadata = read(Resource, request.new).metadata
+        return Verdict(mutated=in_resource_group(request.new, metadata, request.namespace, groups))
+
     async def _validate_pod(self, request: Request) -> Verdict:
         return pod.validate_pod(read(pod.Pod, request.new), self._scheduler_names)
+
+    async def _validate_hyper_node(self, request: Request) -> Verdict:
+        return request.judged_by(lambda raw: validate_hyper_node(read(HyperNode, raw)))

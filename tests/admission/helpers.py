@@ -1,5 +1,13 @@
+import asyncio
+
+from pumice.api.meta import ObjectMeta
 from pumice.api.queue import Queue
+from pumice_admission.hooks import HOOKS
+from pumice_admission.review import Request
+from pumice_admission.reviewer import Reviewer
+from pumice_admission.rules.queue import QueuePolicy
 from pumice_admission.rules.submission import Destination
+from pumice_admission.rules.trial import Report
 from pumice_sandbox import builders
 
 
@@ -8,6 +16,41 @@ def make_queue(name, status=None, **fields):
 
 
 OPEN = Destination("default", make_queue("default"))
+
+
+class OneQueue:
+    """Lookups in a cluster whose only queue has 64 CPUs."""
+
+    queue = make_queue("default", capability={"cpu": 64})
+
+    async def destination(self, name):
+        return Destination(name, self.queue)
+
+    def cached_queue(self, name):
+        return self.queue if name == "default" else None
+
+    async def queues(self):
+        return [self.queue]
+
+    async def namespace(self, name):
+        return ObjectMeta(annotations={"scheduling.volcano.sh/queue-name": "theirs"})
+
+
+class SameReport:
+    def __init__(self, report):
+        self.report = report
+
+    async def reports(self, namespace, templates):
+        return [self.report] * len(templates)
+
+
+def review(path, new, old=None, *, operation=None, report=None, strict=True):
+    """The verdict, if Kubernetes gives `report` on every pod template that it is asked about."""
+    options = {"fieldValidation": "Strict"} if strict else {}
+    operation = operation or ("UPDATE" if old else "CREATE")
+    request = Request(uid="u", operation=operation, object=new, old_object=old, options=options)
+    reviewer = Reviewer(OneQueue(), SameReport(report or Report()), ["volcano"], QueuePolicy())
+    return asyncio.run(reviewer.judge(HOOKS[path], request))
 
 
 def assert_findings(findings, want):

@@ -220,21 +220,6 @@ WARNED = {
         "spec.minAvailable",
         "can never start",
     ),
-    "a misspelt pod field": (
-        job("j", task("w", 1, nodeSelecter={})),
-        "spec.tasks[0].template.spec.nodeSelecter",
-        "drops",
-    ),
-    "a misspelt container field": (
-        with_task(template={"spec": {"containers": [{"name": "main", "resorces": {}}]}}),
-        f"{CONTAINER}.resorces",
-        "unknown field",
-    ),
-    "a resource outside requests and limits": (
-        with_task(template={"spec": {"containers": [{"resources": {"cpu": 1}}]}}),
-        f"{CONTAINER}.resources.cpu",
-        "unknown field",
-    ),
     "a misspelt iteration": (
         job("j", WORKER, task("a", 1, {"dependsOn": {"name": ["w"], "iteration": "Any"}}), minAvailable=2),
         "spec.tasks[1].dependsOn.iteration",

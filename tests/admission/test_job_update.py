@@ -3,10 +3,11 @@ import copy
 import jsonpatch
 import pytest
 
+from pumice.api.keys import MAX_RUN_TIME
 from pumice_admission.rules.job import default_job
 from pumice_admission.rules.job_update import default_job_update, validate_job_update
 from pumice_sandbox.builders import job, task
-from tests.admission.helpers import assert_findings
+from tests.admission.helpers import assert_findings, make_queue
 
 MANIFEST = job(
     "j" * 52,
@@ -24,6 +25,10 @@ STORED["spec"]["volumes"][0]["volumeClaimName"] = "j-pvc-123"
 
 POD = "/spec/tasks/0/template/spec"
 FORBIDDEN = "job updates may not change fields other than"
+
+
+def judge(raw, old_raw, scheduler_name="volcano", queue=None):
+    return validate_job_update(raw, old_raw, scheduler_name, lambda _: queue)
 
 
 def edited(raw, changes):
@@ -98,26 +103,26 @@ REFUSED = {
 
 @pytest.mark.parametrize("changes", ALLOWED.values(), ids=list(ALLOWED))
 def test_allowed(changes):
-    assert validate_job_update(edited(STORED, changes), STORED, "volcano").faults == []
+    assert judge(edited(STORED, changes), STORED).faults == []
 
 
 @pytest.mark.parametrize(("changes", "want"), REFUSED.values(), ids=list(REFUSED))
 def test_refused(changes, want):
-    assert_findings(validate_job_update(edited(STORED, changes), STORED, "volcano").faults, want)
+    assert_findings(judge(edited(STORED, changes), STORED).faults, want)
 
 
 def test_the_original_manifest_changes_nothing():
     assert default_job_update(MANIFEST, STORED, "renamed-since") == STORED
-    assert validate_job_update(MANIFEST, STORED, "renamed-since").faults == []
+    assert judge(MANIFEST, STORED, "renamed-since").faults == []
 
 
 def test_a_job_stored_without_defaults_can_be_updated():
-    assert validate_job_update(STORED, MANIFEST, "volcano").faults == []
+    assert judge(STORED, MANIFEST).faults == []
 
 
 def test_a_fault_that_was_stored_blocks_no_update():
     faulty = edited(STORED, {"/spec/minAvailable": 99})
-    assert validate_job_update(edited(faulty, {"/metadata/finalizers": []}), faulty, "volcano").faults == []
+    assert judge(edited(faulty, {"/metadata/finalizers": []}), faulty).faults == []
 
 
 def test_the_port_protocol_that_volcanos_crd_stored_is_no_change():
@@ -125,10 +130,24 @@ def test_the_port_protocol_that_volcanos_crd_stored_is_no_change():
         edited(STORED, {f"{POD}/containers/0/ports": [{"containerPort": 80, **more}]})
         for more in ({"protocol": "TCP"}, {})
     )
-    assert validate_job_update(new, old, "volcano").faults == []
+    assert judge(new, old).faults == []
 
 
 def test_a_partitioned_task_cannot_be_scaled():
     old = job("j", task("w", 4, {"partitionPolicy": {"totalPartitions": 2, "partitionSize": 2}}))
-    faults = validate_job_update(edited(old, {"/spec/tasks/0/replicas": 6}), old, "volcano").faults
+    faults = judge(edited(old, {"/spec/tasks/0/replicas": 6}), old).faults
     assert_findings(faults, [("spec.tasks[0].replicas", "'Replicas' are not equal")])
+
+
+def test_a_wall_time_limit_is_checked_only_when_it_changes():
+    def limited(text):
+        return job("j", task("w", 1), annotations={MAX_RUN_TIME: text})
+
+    assert judge(limited("soon"), limited("soon")).faults == []
+    assert_findings(judge(limited("soon"), limited("1h")).faults, [(f"metadata.annotations[{MAX_RUN_TIME}]", "soon")])
+
+
+def test_scaling_past_the_capability_warns_once():
+    queue, small, large = make_queue("default", capability={"cpu": 4}), job("j", task("w", 4)), job("j", task("w", 5))
+    assert_findings(judge(large, small, queue=queue).warnings, [("spec.queue", "cpu 5 > 4")])
+    assert judge(large, large, queue=queue).warnings == []

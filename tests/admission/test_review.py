@@ -1,4 +1,3 @@
-import asyncio
 import base64
 import copy
 
@@ -8,32 +7,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pumice.api.meta import ObjectMeta
 from pumice_admission.hooks import HOOKS
 from pumice_admission.review import MAX_FAULTS_SHOWN, BadReview, Request, answer, json_patch, parse_review
-from pumice_admission.reviewer import Reviewer
-from pumice_admission.rules.limits import MAX_NESTING
-from pumice_admission.rules.queue import QueuePolicy
+from pumice_admission.rules.limits import MAX_NESTING, MAX_SPEC_BYTES
 from pumice_admission.rules.verdict import Finding, Verdict
 from pumice_sandbox.builders import job, pod, pod_group, queue, task
-from tests.admission.helpers import OPEN
-
-
-class OneOpenQueue:
-    async def destination(self, name):
-        return OPEN
-
-    async def queues(self):
-        return [OPEN.queue]
-
-    async def namespace(self, name):
-        return ObjectMeta(annotations={"scheduling.volcano.sh/queue-name": "theirs"})
+from tests.admission.helpers import review
 
 
 def respond(path, operation, new, old=None):
     request = Request(uid="u", operation=operation, object=new, old_object=old)
-    verdict = asyncio.run(Reviewer(OneOpenQueue(), ["volcano"], QueuePolicy()).judge(HOOKS[path], request))
-    return orjson.loads(orjson.dumps(answer(request, verdict)))["response"]
+    return orjson.loads(orjson.dumps(answer(request, review(path, new, old, operation=operation))))["response"]
 
 
 def patched(raw, response):
@@ -105,6 +89,14 @@ def test_nesting_is_limited(depth, allowed):
     assert respond("/jobs/mutate", "CREATE", raw)["allowed"] is allowed
 
 
+def test_a_spec_may_not_grow_past_the_size_limit():
+    small, large, larger = (queue("q", type="x" * (MAX_SPEC_BYTES + more)) for more in (-100, 0, 1))
+    assert respond("/queues/validate", "CREATE", small)["allowed"]
+    assert "at most 1572864 bytes" in respond("/queues/validate", "CREATE", large)["status"]["message"]
+    assert respond("/queues/validate", "UPDATE", large, larger)["allowed"]
+    assert not respond("/queues/validate", "UPDATE", larger, large)["allowed"]
+
+
 def test_a_refusal_lists_its_faults():
     assert message(Finding("a", "one")) == "a: one"
     assert message(Finding("a", "one"), Finding("b", "two")) == "2 faults:\n* a: one\n* b: two"
@@ -135,6 +127,21 @@ SOUND = {
     "podgroups": pod_group("g", 1, minResources={"cpu": 1}, subGroupPolicy=[{"name": "a"}]),
     "pods": pod("p", annotations={"volcano.sh/jdb-min-available": "1"}),
 }
+SOUND |= {
+    "volcanojobs": SOUND["jobs"],
+    "jobtemplates": SOUND["jobs"],
+    "cronjobs": {
+        "metadata": {"name": "c"},
+        "spec": {"schedule": "@daily", "timeZone": "UTC", "jobTemplate": SOUND["jobs"]},
+    },
+    "jobflows": {
+        "metadata": {"name": "f"},
+        "spec": {
+            "flows": [{"name": "a", "dependsOn": {"targets": []}, "patch": {"jobSpec": {"tasks": [task("w", 1)]}}}]
+        },
+    },
+    "hypernodes": {"spec": {"tier": 1, "members": [{"type": "Node", "selector": {"regexMatch": {"pattern": "a"}}}]}},
+}
 JUNK = st.sampled_from([None, True, -1, 0, 2**63, 1.5, "", "x", "1e99", [], [None], [[]], {}, {"a": {}}])
 
 
@@ -153,8 +160,8 @@ def damaged(draw, raw):
     return raw
 
 
-@pytest.mark.parametrize("hook", [hook for hook in HOOKS.values() if hook.kind.plural in SOUND], ids=lambda h: h.path)
-@settings(max_examples=150)
+@pytest.mark.parametrize("hook", HOOKS.values(), ids=list(HOOKS))
+@settings(max_examples=100)
 @given(data=st.data())
 def test_a_damaged_object_gets_a_reason_or_a_patch_that_settles(hook, data):
     sound = SOUND[hook.kind.plural]

@@ -5,20 +5,26 @@ from pumice_admission.rules.unsupported import unsupported
 
 CASES = {
     "a plain job": (kinds.JOB, {"tasks": [{"topologyPolicy": "none"}], "plugins": {}}, []),
-    "a plugin without arguments": (kinds.JOB, {"plugins": {"env": []}}, ["spec.plugins"]),
+    "plugins and partitions": (kinds.JOB, {"plugins": {"env": []}, "tasks": [{"partitionPolicy": {"a": 1}}]}, []),
     "many tasks get one warning": (
         kinds.JOB,
-        {"tasks": [{}, *[{"partitionPolicy": {"partitionSize": 1}}] * 3]},
-        ["spec.tasks[1].partitionPolicy"],
+        {"tasks": [{}, *[{"partitionPolicy": {"networkTopology": {"highestTierAllowed": 0}}}] * 3]},
+        ["spec.tasks[1].partitionPolicy.networkTopology"],
     ),
-    "a group's topology": (
+    "a topology without a limit": (kinds.JOB, {"networkTopology": {"mode": "hard"}}, []),
+    "a group's topologies": (
         kinds.POD_GROUP,
-        {"networkTopology": {"mode": "soft"}, "subGroupPolicy": [{}]},
-        ["spec.networkTopology", "spec.subGroupPolicy"],
+        {"networkTopology": {"mode": "soft"}, "subGroupPolicy": [{}, {"networkTopology": {"highestTierName": "a"}}]},
+        ["spec.subGroupPolicy[1].networkTopology", "spec.networkTopology"],
+    ),
+    "a flow's probes": (
+        kinds.JOB_FLOW,
+        {"flows": [{"dependsOn": {"probe": {"taskStatusList": [{}], "tcpSocketList": [{}]}}}]},
+        ["spec.flows[0].dependsOn.probe.tcpSocketList"],
     ),
     "a queue as the schema defaults it": (kinds.QUEUE, {"dequeueStrategy": "traverse"}, []),
     "a fifo queue": (kinds.QUEUE, {"dequeueStrategy": "fifo"}, ["spec.dequeueStrategy"]),
-    "a kind that is only stored": (kinds.CRON_JOB, {"schedule": "@daily"}, ["spec"]),
+    "a kind that is only stored": (kinds.HYPER_NODE, {"tier": 1}, ["spec"]),
     "a wrong shape": (kinds.JOB, {"tasks": ["text", None]}, []),
 }
 

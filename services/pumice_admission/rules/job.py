@@ -7,11 +7,13 @@ from pumice.api.job import Job, JobSpec, TaskSpec
 from pumice.api.job_defaults import with_defaults
 from pumice.api.meta import ObjectMeta
 from pumice.api.objects import JsonObject
+from pumice.api.queue import Queue
 from pumice_admission.rules.dependencies import dependency_faults, dependency_warnings
+from pumice_admission.rules.intent import intent_warnings
 from pumice_admission.rules.limits import size_faults
 from pumice_admission.rules.plugins import plugin_faults, plugin_warnings
 from pumice_admission.rules.policies import duration_faults, policy_faults, policy_warnings
-from pumice_admission.rules.spelling import spelling_warnings
+from pumice_admission.rules.run_time import run_time_faults
 from pumice_admission.rules.submission import Destination, topology_faults
 from pumice_admission.rules.template import template_faults
 from pumice_admission.rules.verdict import Finding, Findings, Verdict, read
@@ -36,10 +38,10 @@ def read_job(raw: JsonObject, scheduler_name: str) -> Job:
 def validate_job(job: Job, destination: Destination) -> Verdict:
     if too_large := list(size_faults(job.spec)):
         return Verdict(too_large)
-    faults = [*_spec_faults(job), *destination.refusals("job")]
+    faults = [*spec_faults(job), *run_time_faults(job.metadata), *destination.refusals("job")]
     if destination.queue is None:
         faults.append(Finding("spec.queue", f"unable to find job queue {destination.name!r}"))
-    return Verdict(faults, list(job_warnings(job.spec)))
+    return Verdict(faults, list(job_warnings(job, destination.queue)))
 
 
 def scale_faults(job: Job) -> Findings:
@@ -48,8 +50,8 @@ def scale_faults(job: Job) -> Findings:
         path = f"spec.tasks[{position}]"
         yield from _count_faults(task, path)
         yield from _partition_faults(task, path)
-        last_pod = f"{_name_of(job.metadata)}-{task.name}-{max(task.replicas - 1, 0)}"
-        if fault := _name_fault(last_pod):
+        last_pod = f"{name_of(job.metadata)}-{task.name}-{max(task.replicas - 1, 0)}"
+        if fault := name_fault(last_pod):
             yield Finding(f"{path}.name", f"create pod with name {last_pod} validate failed: {fault}")
     if job.spec.min_available < 0:
         yield Finding("spec.minAvailable", "job 'minAvailable' must be >= 0")
@@ -64,7 +66,9 @@ def gang_faults(spec: JobSpec, verb: str) -> Findings:
         )
 
 
-def job_warnings(spec: JobSpec) -> Findings:
+def job_warnings(job: Job, queue: Queue | None) -> Findings:
+    spec = job.spec
+    yield from intent_warnings(job, queue)
     if spec.min_success and spec.min_success > (total := sum(task.replicas for task in spec.tasks)):
         yield Finding("spec.minSuccess", f"the job can never complete: it needs {spec.min_success} of {total} pods")
     yield from dependency_warnings(spec)
@@ -72,12 +76,11 @@ def job_warnings(spec: JobSpec) -> Findings:
     yield from policy_warnings(spec.policies, "spec.policies")
     for position, task in enumerate(spec.tasks):
         yield from policy_warnings(task.policies, f"spec.tasks[{position}].policies")
-        yield from spelling_warnings(task, f"spec.tasks[{position}]")
 
 
-def _spec_faults(job: Job) -> Findings:
-    spec, name = job.spec, _name_of(job.metadata)
-    if fault := _name_fault(name):
+def spec_faults(job: Job) -> Findings:
+    spec, name = job.spec, name_of(job.metadata)
+    if fault := name_fault(name):
         yield Finding("metadata.name", f"create job with name {name} validate failed: {fault}")
     if not spec.tasks:
         yield Finding("spec.tasks", "No task specified in job spec")
@@ -161,13 +164,13 @@ def _volume_faults(spec: JobSpec) -> Findings:
             yield Finding(f"{path}.volumeClaimName", f"invalid VolumeClaimName {name!r}: it is not a DNS subdomain")
 
 
-def _name_of(metadata: ObjectMeta) -> str:
+def name_of(metadata: ObjectMeta) -> str:
     """The name, or one as long as the API server will generate."""
     generated = metadata.generate_name[: _LONGEST_NAME - len(_GENERATED_SUFFIX)] + _GENERATED_SUFFIX
     return metadata.name[:_LONGEST_OBJECT_NAME] or generated
 
 
-def _name_fault(name: str) -> str | None:
+def name_fault(name: str) -> str | None:
     if len(name) > _LONGEST_NAME:
         return f"it has {len(name)} characters, and must be no more than {_LONGEST_NAME} characters"
     if not _LABEL_VALUE.fullmatch(name):

@@ -8,8 +8,10 @@ from pumice.api.duration import parse_duration
 from pumice.api.job import Job
 from pumice.api.objects import JsonObject
 from pumice.api.quantity import nanos
+from pumice.api.queue import Queue
 from pumice_admission.rules.job import default_job, gang_faults, job_warnings, scale_faults
 from pumice_admission.rules.limits import size_faults
+from pumice_admission.rules.run_time import run_time_faults
 from pumice_admission.rules.verdict import Finding, Findings, Verdict, newly_found, read
 
 _FORBIDDEN = (
@@ -45,19 +47,28 @@ def default_job_update(raw: JsonObject, old_raw: JsonObject, scheduler_name: str
     return raw | {"spec": raw["spec"] | {"volumes": [_with_claim_name(volume, created) for volume in volumes]}}
 
 
-def validate_job_update(raw: JsonObject, old_raw: JsonObject, scheduler_name: str) -> Verdict:
+def validate_job_update(
+    raw: JsonObject, old_raw: JsonObject, scheduler_name: str, find_queue: Callable[[str], Queue | None]
+) -> Verdict:
     raw, old_raw = default_job_update(raw, old_raw, scheduler_name), default_job(old_raw, scheduler_name)
     job, old = read(Job, raw), read(Job, old_raw)
     if too_large := newly_found(size_faults(job.spec), size_faults(old.spec)):
         return Verdict(too_large)
-    faults = newly_found(_scale_faults(job), _scale_faults(old))
-    before, after = _frozen_part(old_raw["spec"]), _frozen_part(raw["spec"])
+    faults = newly_found(_mutable_faults(job), _mutable_faults(old))
     if len(job.spec.tasks) != len(old.spec.tasks):
         faults.append(Finding("spec.tasks", "job updates may not add or remove tasks"))
+    faults += [Finding(path, _FORBIDDEN) for path in frozen_changes(raw["spec"], old_raw["spec"])]
+    queue = find_queue(old.spec.queue)
+    return Verdict(faults, newly_found(job_warnings(job, queue), job_warnings(old, queue)))
+
+
+def frozen_changes(spec: JsonObject, old_spec: JsonObject) -> Iterator[str]:
+    """The paths of changes that a Job does not allow. Tasks are compared only if their number is the same."""
+    before, after = _frozen_part(old_spec), _frozen_part(spec)
+    if len(before["tasks"]) != len(after["tasks"]):
         del before["tasks"], after["tasks"]
     if before != after:
-        faults += [Finding(path, _FORBIDDEN) for path in _differences(_meaning(before), _meaning(after), "spec")]
-    return Verdict(faults, newly_found(job_warnings(job.spec), job_warnings(old.spec)))
+        yield from _differences(_meaning(before), _meaning(after), "spec")
 
 
 def _with_claim_name(volume: Any, created: dict[str, str]) -> Any:
@@ -67,9 +78,10 @@ def _with_claim_name(volume: Any, created: dict[str, str]) -> Any:
     return volume
 
 
-def _scale_faults(job: Job) -> Findings:
+def _mutable_faults(job: Job) -> Findings:
     yield from scale_faults(job)
     yield from gang_faults(job.spec, "must")
+    yield from run_time_faults(job.metadata)
 
 
 def _frozen_part(spec: JsonObject) -> JsonObject:

@@ -2,19 +2,35 @@
 
 from typing import Any
 
+import orjson
+
 from pumice.api.job import JobSpec
+from pumice.api.objects import JsonObject
 from pumice_admission.rules.verdict import Finding, Findings
 
 MAX_TASKS = 5_000
 MAX_REPLICAS = 100_000
 MAX_NESTING = 100
+# By default etcd stores no larger object, and the API server's word for that names neither the size nor the limit.
+MAX_SPEC_BYTES = 3 * 2**19
 
 
 def size_faults(spec: JobSpec) -> Findings:
-    if len(spec.tasks) > MAX_TASKS:
-        yield Finding("spec.tasks", f"a job may have at most {MAX_TASKS} tasks, not {len(spec.tasks)}")
+    yield from task_count_faults(len(spec.tasks))
     if (total := sum(task.replicas for task in spec.tasks)) > MAX_REPLICAS:
         yield Finding("spec.tasks", f"a job may have at most {MAX_REPLICAS} replicas in all, not {total}")
+
+
+def task_count_faults(count: int) -> Findings:
+    if count > MAX_TASKS:
+        yield Finding("spec.tasks", f"a job may have at most {MAX_TASKS} tasks, not {count}")
+
+
+def bulk_faults(raw: JsonObject, old_raw: JsonObject) -> Findings:
+    """A spec that was stored above the limit may change, as long as it does not grow."""
+    size = len(orjson.dumps(raw.get("spec")))
+    if size > MAX_SPEC_BYTES and size > len(orjson.dumps(old_raw.get("spec"))):
+        yield Finding("spec", f"it may have at most {MAX_SPEC_BYTES} bytes as JSON (1.5 MiB), not {size}")
 
 
 def nesting_faults(raw: dict[str, Any]) -> Findings:

@@ -11,6 +11,7 @@ from pumice.api.queue import Queue
 from pumice.api.resources import Amounts, format_amount, is_extended_resource
 from pumice_admission.rules.hierarchy import hierarchy_faults, overlap_faults, path_of, rooted
 from pumice_admission.rules.queue_tree import QueueTree, allocated_pods, amounts, parent_faults, share_faults
+from pumice_admission.rules.run_time import run_time_faults
 from pumice_admission.rules.template import quantity_faults
 from pumice_admission.rules.verdict import Finding, Findings, Verdict, newly_found, read
 
@@ -99,6 +100,7 @@ def _own_faults(queue: Queue) -> Findings:
                 yield Finding(f"{path}[{name}]", f'Invalid value: "{resources[name]}": must be an integer')
     yield from _order_faults(_shares(queue))
     yield from hierarchy_faults(queue)
+    yield from run_time_faults(queue.metadata)
 
 
 def _order_faults(shares: dict[str, Amounts]) -> Findings:

@@ -1,4 +1,4 @@
-"""Warns of fields that Kubernetes does not know in a pod template.
+"""Warns of fields that Kubernetes does not know in a pod template, for when the API server cannot be asked.
 
 The API server drops them from the pods, so a misspelt `resources` would quietly give pods without a GPU.
 It is only a warning, since a later Kubernetes may know more fields than 1.34, whose fields these are.

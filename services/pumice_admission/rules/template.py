@@ -1,6 +1,6 @@
 """Checks the parts of a pod template that Pumice reads itself: its containers and their resources.
 
-The CRD keeps templates as they are written, so nothing else stands between a typo here and the controller.
+The CRD keeps templates as they are written, and these rules hold even when no dry run can be made.
 """
 
 from collections.abc import Iterator, Mapping

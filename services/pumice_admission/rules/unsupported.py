@@ -1,6 +1,8 @@
 """Warnings about what a manifest may ask for, but this release does not act on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from operator import ne
 from typing import Any, NamedTuple
 
 from pumice.api import kinds
@@ -13,25 +15,37 @@ class Unsupported(NamedTuple):
     field: str
     """A path, in which `[]` stands for every item of a list."""
     consequence: str
-    harmless: str = ""
-    """The value that asks for nothing."""
+    applies: Callable[[Any], object] = bool
+    """Whether a value that is there asks for anything."""
 
 
-_TOPOLOGY = "a hard tier limit keeps the pods waiting, and a soft one is ignored"
-_STORED_ONLY = "the object is stored, but it is not checked and nothing acts on it"
+def _is_hard_limit(topology: Any) -> bool:
+    if not isinstance(topology, dict) or topology.get("mode") == "soft":
+        return False
+    return topology.get("highestTierAllowed") is not None or bool(topology.get("highestTierName"))
+
+
+def _is_soft(topology: Any) -> bool:
+    return isinstance(topology, dict) and topology.get("mode") == "soft"
+
+
+_TOPOLOGIES = (
+    (kinds.JOB, "spec.networkTopology"),
+    (kinds.JOB, "spec.tasks[].partitionPolicy.networkTopology"),
+    (kinds.POD_GROUP, "spec.networkTopology"),
+    (kinds.POD_GROUP, "spec.subGroupPolicy[].networkTopology"),
+)
+_NO_PROBE = "the probe has no effect, so the step waits until its targets are Completed"
 
 UNSUPPORTED = (
-    Unsupported(kinds.JOB, "spec.plugins", "no job plugin is applied to the pods"),
-    Unsupported(kinds.JOB, "spec.networkTopology", _TOPOLOGY),
-    Unsupported(kinds.JOB, "spec.tasks[].partitionPolicy", "a job with partitions is kept waiting"),
-    Unsupported(kinds.JOB, "spec.tasks[].topologyPolicy", "pods are not placed by NUMA topology", harmless="none"),
-    Unsupported(kinds.POD_GROUP, "spec.networkTopology", _TOPOLOGY),
-    Unsupported(kinds.POD_GROUP, "spec.subGroupPolicy", "a group with subgroups is kept waiting"),
+    *(Unsupported(*place, "a hard tier limit keeps the pods waiting", _is_hard_limit) for place in _TOPOLOGIES),
+    *(Unsupported(*place, "a soft tier limit is ignored", _is_soft) for place in _TOPOLOGIES),
+    Unsupported(kinds.JOB, "spec.tasks[].topologyPolicy", "pods are not placed by NUMA topology", partial(ne, "none")),
     Unsupported(kinds.QUEUE, "spec.affinity", "the queue's pods may go to any node group"),
-    Unsupported(kinds.QUEUE, "spec.dequeueStrategy", "a blocked job holds up no other", harmless="traverse"),
-    Unsupported(kinds.CRON_JOB, "spec", _STORED_ONLY),
-    Unsupported(kinds.JOB_FLOW, "spec", _STORED_ONLY),
-    Unsupported(kinds.HYPER_NODE, "spec", _STORED_ONLY),
+    Unsupported(kinds.QUEUE, "spec.dequeueStrategy", "a blocked job holds up no other", partial(ne, "traverse")),
+    Unsupported(kinds.JOB_FLOW, "spec.flows[].dependsOn.probe.httpGetList", _NO_PROBE),
+    Unsupported(kinds.JOB_FLOW, "spec.flows[].dependsOn.probe.tcpSocketList", _NO_PROBE),
+    Unsupported(kinds.HYPER_NODE, "spec", "the object is checked and stored, but nothing acts on it"),
 )
 
 
@@ -39,7 +53,7 @@ def unsupported(kind: kinds.Kind, raw: JsonObject) -> Findings:
     """One warning for each entry, at the first place where the object uses it."""
     for entry in UNSUPPORTED:
         found = _values_at(raw, entry.field.split("."), "") if entry.kind == kind else ()
-        if path := next((path for path, value in found if value and value != entry.harmless), None):
+        if path := next((path for path, value in found if value and entry.applies(value)), None):
             yield Finding(path, f"not supported by this release of Pumice: {entry.consequence}")
 
 

@@ -25,6 +25,10 @@ class Finding(NamedTuple):
         line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[:_LONGEST_FINDING])
         return f"{line}..." if len(text) > _LONGEST_FINDING else line
 
+    def below(self, path: str) -> "Finding":
+        """The same finding, for an object that is at `path` in another."""
+        return Finding(f"{path}.{self.field}", self.message) if path else self
+
 
 Findings = Iterator[Finding]
 
@@ -36,6 +40,17 @@ class Verdict:
     warnings: Sequence[Finding] = ()
     mutated: JsonObject | None = None
     """The object as it is to be stored."""
+
+    def __add__(self, other: "Verdict") -> "Verdict":
+        return Verdict.joined([self, other])
+
+    @staticmethod
+    def joined(verdicts: Sequence["Verdict"]) -> "Verdict":
+        """The findings of several validating rules, each once."""
+        return Verdict(
+            [*dict.fromkeys(fault for verdict in verdicts for fault in verdict.faults)],
+            [*dict.fromkeys(warning for verdict in verdicts for warning in verdict.warnings)],
+        )
 
 
 class Malformed(Exception):

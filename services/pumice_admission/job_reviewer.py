@@ -1,0 +1,118 @@
+"""Judges Jobs and the kinds that they are made from, which all hold pod templates."""
+
+from collections.abc import Sequence
+
+import orjson
+
+from pumice.api import kinds
+from pumice.api.cronjob import CronJob
+from pumice.api.job import JobSpec
+from pumice.api.jobflow import JobFlow
+from pumice.api.meta import Resource
+from pumice.api.volcanojob import VolcanoJob
+from pumice_admission.hooks import UPDATE
+from pumice_admission.lookups import Lookups
+from pumice_admission.review import Request
+from pumice_admission.rules import job, job_update
+from pumice_admission.rules.cronjob import validate_cron_job
+from pumice_admission.rules.embedded import EmbeddedJob, embedded_job, ignored_edits, validate_embedded
+from pumice_admission.rules.jobflow import validate_job_flow
+from pumice_admission.rules.limits import size_faults, task_count_faults
+from pumice_admission.rules.run_time import misplaced_run_time
+from pumice_admission.rules.trial import Report, judge_templates, trial_template
+from pumice_admission.rules.verdict import Verdict, read
+from pumice_admission.trials import TemplateTrials
+
+
+class JobReviewer:
+    def __init__(self, lookups: Lookups, trials: TemplateTrials, scheduler_name: str) -> None:
+        self._lookups, self._trials, self._scheduler_name = lookups, trials, scheduler_name
+
+    async def mutate_job(self, request: Request) -> Verdict:
+        if request.operation == UPDATE:
+            return Verdict(mutated=job_update.default_job_update(request.new, request.old, self._scheduler_name))
+        match request.new:
+            # Refused here already, or the API server would spend seconds on applying their defaults.
+            case {"spec": {"tasks": list(tasks)}} if too_many := [*task_count_faults(len(tasks))]:
+                return Verdict(too_many)
+        return Verdict(mutated=job.default_job(request.new, self._scheduler_name))
+
+    async def validate_job(self, request: Request) -> Verdict:
+        if request.operation == UPDATE:  # it cannot change a template
+            return job_update.validate_job_update(
+                request.new, request.old, self._scheduler_name, self._lookups.cached_queue
+            )
+        new = job.read_job(request.new, self._scheduler_name)
+        verdict = job.validate_job(new, await self._lookups.destination(new.spec.queue))
+        (reports,) = await self._reports(request, [new.spec], [], new.metadata.name)
+        templates = judge_templates(new.spec.tasks, reports, strict=request.is_strict)
+        return templates.form + Verdict(templates.invalid) + verdict
+
+    async def validate_cron_job(self, request: Request) -> Verdict:
+        own = request.judged_by(lambda raw: validate_cron_job(read(CronJob, raw)))
+        return own + await self._validate_embedded(request, *self._embedded(kinds.CRON_JOB, request))
+
+    async def validate_job_template(self, request: Request) -> Verdict:
+        advice = "Jobs get only a JobTemplate's spec, so put it on their Queue"
+        own = request.judged_by(lambda raw: misplaced_run_time(read(Resource, raw).metadata, advice))
+        return own + await self._validate_embedded(request, *self._embedded(kinds.JOB_TEMPLATE, request))
+
+    async def validate_volcano_job(self, request: Request) -> Verdict:
+        new, old = self._embedded(kinds.VOLCANO_JOB, request)
+        verdict = await self._validate_embedded(request, new, old)
+        # The status has this time only from a Job.
+        if old and read(VolcanoJob, request.old).status.state.last_transition_time:
+            return verdict + ignored_edits(new, old)
+        return verdict
+
+    async def validate_job_flow(self, request: Request) -> Verdict:
+        verdict = request.judged_by(lambda raw: validate_job_flow(read(JobFlow, raw)))
+        patches = _patches(read(JobFlow, request.new))
+        stored = _patches(read(JobFlow, request.old)) if request.operation == UPDATE else {}
+        reports = await self._reports(request, [*patches.values()], [*stored.values()], None)
+        # A patch is a part of a template, so only its form can be judged.
+        forms = [
+            judge_templates(patch.tasks, own, strict=request.is_strict, path=path, partial=True).form
+            for (path, patch), own in zip(patches.items(), reports, strict=True)
+        ]
+        return Verdict.joined([verdict, *forms])
+
+    def _embedded(self, kind: kinds.Kind, request: Request) -> tuple[EmbeddedJob, EmbeddedJob | None]:
+        old = embedded_job(kind, request.old, self._scheduler_name) if request.operation == UPDATE else None
+        return embedded_job(kind, request.new, self._scheduler_name), old
+
+    async def _validate_embedded(self, request: Request, new: EmbeddedJob, old: EmbeddedJob | None) -> Verdict:
+        spec = new.job.spec
+        (reports,) = await self._reports(request, [spec], [old.job.spec] if old else [], new.exact_name)
+        templates = judge_templates(spec.tasks, reports, strict=request.is_strict, path=new.spec_path)
+        return validate_embedded(new, old, self._lookups.cached_queue(spec.queue), templates)
+
+    async def _reports(
+        self, request: Request, specs: Sequence[JobSpec], stored: Sequence[JobSpec], job_name: str | None
+    ) -> list[dict[int, Report]]:
+        """For each spec, by the task's position, the reports on the templates that the stored object did not have."""
+        known = {
+            orjson.dumps(trial_template(task, spec, job_name), option=orjson.OPT_SORT_KEYS)
+            for spec in stored
+            for task in spec.tasks
+        }
+        templates = {
+            (index, position): template
+            for index, spec in enumerate(specs)
+            for position, task in enumerate(() if any(size_faults(spec)) else spec.tasks)
+            for template in [trial_template(task, spec, job_name)]
+            if not known or orjson.dumps(template, option=orjson.OPT_SORT_KEYS) not in known
+        }
+        reports: list[dict[int, Report]] = [{} for _ in specs]
+        answers = await self._trials.reports(request.namespace, [*templates.values()])
+        for (index, position), report in zip(templates, answers, strict=True):
+            reports[index][position] = report
+        return reports
+
+
+def _patches(flow: JobFlow) -> dict[str, JobSpec]:
+    return {
+        f"spec.flows[{position}].patch.jobSpec": step.patch.job_spec
+        for position, step in enumerate(flow.spec.flows)
+        if step.patch and step.patch.job_spec
+    }

@@ -1,0 +1,36 @@
+"""The rules for a HyperNode."""
+
+from pumice.api.hypernode import HyperNode
+from pumice_admission.rules.verdict import Finding, Verdict
+
+# Only the syntax is of interest. With little memory, RE2 gives up early on a pattern that is costly to compile.
+_COMPILER_BYTES = 4096
+_VALID_BUT_LARGE = "pattern too large"
+
+
+def validate_hyper_node(hyper_node: HyperNode) -> Verdict:
+    if not hyper_node.spec.members:
+        return Verdict([Finding("spec.members", "member must have at least one member")])
+    return Verdict(
+        [
+            Finding(
+                f"spec.members[{position}].selector.regexMatch.pattern",
+                f"member regexMatch pattern is invalid: {fault}",
+            )
+            for position, member in enumerate(hyper_node.spec.members)
+            if (regex := member.selector.regex_match) and (fault := _pattern_fault(regex.pattern))
+        ]
+    )
+
+
+def _pattern_fault(pattern: str) -> str | None:
+    import re2  # type: ignore[import-untyped]  # few clusters have HyperNodes
+
+    options = re2.Options()
+    options.log_errors, options.max_mem = False, _COMPILER_BYTES
+    try:
+        re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        return None if cause.startswith(_VALID_BUT_LARGE) else f"{cause} (the syntax is RE2's)"
+    return None

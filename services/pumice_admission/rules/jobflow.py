@@ -1,0 +1,40 @@
+"""The rules for a JobFlow. Its templates need not exist yet, so they are not consulted."""
+
+from graphlib import CycleError, TopologicalSorter
+
+from pumice.api.jobflow import JobFlow
+from pumice_admission.rules.job import name_fault, name_of
+from pumice_admission.rules.verdict import Finding, Findings, Verdict
+
+_NOT_A_DAG = "jobflow Flow is not DAG"
+
+
+def validate_job_flow(flow: JobFlow) -> Verdict:
+    return Verdict([*_order_faults(flow)], [*_step_warnings(flow)])
+
+
+def _order_faults(flow: JobFlow) -> Findings:
+    """Of steps that share a name, the last counts."""
+    steps = flow.spec.flows
+    graph = {step.name: step.depends_on.targets if step.depends_on else () for step in steps}
+    paths = {step.name: f"spec.flows[{position}].dependsOn.targets" for position, step in enumerate(steps)}
+    for name, targets in graph.items():
+        for target in targets:
+            if target not in graph:
+                yield Finding(paths[name], f"{_NOT_A_DAG}: vertex is not defined: {target}")
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        yield Finding(paths[cycle[0]], f"{_NOT_A_DAG}: {' waits for '.join(cycle)}")
+
+
+def _step_warnings(flow: JobFlow) -> Findings:
+    names: set[str] = set()
+    for position, step in enumerate(flow.spec.flows):
+        path, job_name = f"spec.flows[{position}]", f"{name_of(flow.metadata)}-{step.name}"
+        if step.name in names:
+            yield Finding(f"{path}.name", f"the step {step.name} is listed twice, but runs once")
+        elif fault := name_fault(job_name):
+            yield Finding(f"{path}.name", f"its Job {job_name} will be refused: {fault}")
+        names.add(step.name)
