@@ -16,14 +16,12 @@ POD = {
     **pod("p", cpu="250m", labels={"a.io/b": "c"}, nodeName="n0"),
     "status": {"podIP": "127.1.0.1", "podIPs": [{"ip": "127.1.0.1"}]},
 }
-SOURCES = Sources(
-    POD,
-    {
-        (CONFIG_MAP, "map"): {"data": {"A": "$(B)"}, "binaryData": {"B": base64.b64encode(b"raw").decode()}},
-        (SECRET, "keys"): {"data": {"A": base64.b64encode(b"sesame").decode()}},
-        (NODE, "n0"): {"status": {"allocatable": {"memory": "2Gi"}}},
-    },
-)
+OBJECTS = {
+    (CONFIG_MAP, "default/map"): {"data": {"A": "$(B)"}, "binaryData": {"B": base64.b64encode(b"raw").decode()}},
+    (SECRET, "default/keys"): {"data": {"A": base64.b64encode(b"sesame").decode()}},
+    (NODE, "n0"): {"status": {"allocatable": {"memory": "2Gi"}}},
+}
+SOURCES = Sources(POD, lambda kind, key: OBJECTS.get((kind, str(key))))
 
 EXPANSIONS = {"$(A)$(A)": "11", "$(B)": "$(B)", "$$(A)": "$(A)", "$$$(A)": "$1", "$A $(A": "$A $(A", "$(C)": "$(A)"}
 

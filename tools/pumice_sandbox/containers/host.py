@@ -40,9 +40,11 @@ def program_folders(on_path: list[Path]) -> tuple[Path, ...]:
 def private_in(folder: str) -> Iterator[Path]:
     """Whatever not everybody may read."""
     for entry in os.scandir(folder):
-        if not entry.stat(follow_symlinks=False).st_mode & stat.S_IROTH:
+        is_folder = entry.is_dir(follow_symlinks=False)
+        needed = stat.S_IROTH | (stat.S_IXOTH if is_folder else 0)
+        if entry.stat(follow_symlinks=False).st_mode & needed != needed:
             yield Path(entry.path)
-        elif entry.is_dir(follow_symlinks=False):
+        elif is_folder:
             yield from private_in(entry.path)
 
 
@@ -61,4 +63,5 @@ def _installation(folder: Path) -> Path:
 
 
 def _holds_home(folder: Path) -> bool:
-    return Path.home().resolve().is_relative_to(folder.resolve())
+    """~/.local counts too: Python may be installed there, beside key rings and the sandbox's own keys."""
+    return (Path.home().resolve() / ".local").is_relative_to(folder.resolve())

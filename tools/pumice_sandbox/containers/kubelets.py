@@ -2,13 +2,14 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from ipaddress import IPv4Address
 from itertools import count
 
-from pumice.api.kinds import POD, SERVICE
+from pumice.api.kinds import POD, SERVICE, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import Client, PatchType
 from pumice.kube.errors import NotFound
@@ -20,6 +21,7 @@ from pumice_sandbox.containers.logs import serving_logs
 from pumice_sandbox.containers.machine import Machine
 from pumice_sandbox.containers.names import Record, records
 from pumice_sandbox.containers.pod import RunningPod
+from pumice_sandbox.containers.sources import SOURCE_KINDS
 from pumice_sandbox.control_plane import ControlPlane
 from pumice_sandbox.kubelets import WORKERS, Nodes
 from pumice_sandbox.processes import LOOPBACK, free_port
@@ -30,9 +32,12 @@ class ExecKubelets:
         self._control_plane, self._client = control_plane, client
         workspace = control_plane.workspace
         api_server = {"KUBERNETES_SERVICE_HOST": LOOPBACK, "KUBERNETES_SERVICE_PORT": str(control_plane.port)}
-        self._machine = Machine(bubblewrap, Host.survey(), workspace.folder, workspace.process_group, api_server)
+        self._machine = Machine(
+            bubblewrap, Host.survey(), workspace.folder, workspace.process_group, api_server, self._find
+        )
         self._running: dict[Key, RunningPod] = {}
         self._records: list[Record] = []
+        self._names_outdated = asyncio.Event()
         # From a random start, so that two sandboxes on one machine hardly ever share an address.
         self._addresses = map(IPv4Address, count(int(IPv4Address(f"127.{random.randrange(128, 240)}.0.1"))))
 
@@ -43,27 +48,36 @@ class ExecKubelets:
         }
         self._nodes = Nodes(client, endpoint)
         self._pods: Informer[JsonObject] = Informer(client, POD, lambda raw: raw, field_selector="spec.nodeName!=")
-        self._services: Informer[JsonObject] = Informer(client, SERVICE, lambda raw: raw)
-        self._services.subscribe(lambda *_: self._publish_names())
+        self._caches: dict[Kind, Informer[JsonObject]] = {
+            kind: Informer(client, kind, lambda raw: raw) for kind in (SERVICE, *SOURCE_KINDS)
+        }
+        self._caches[SERVICE].subscribe(lambda *_: self._names_outdated.set())
         self._controller = Controller("pods", self._reconcile, workers=WORKERS)
         self._controller.watch(self._pods)
-        self._controller.needs(self._services)
+        for cache in self._caches.values():
+            self._controller.needs(cache)
         self._nodes.wake(self._controller, self._pods.index(lambda pod: [pod["spec"]["nodeName"]]).keys)
 
     async def run(self) -> None:
         """When this is cancelled, every container is killed."""
         try:
             async with serving_logs(self._control_plane, self._port, self._running.get), asyncio.TaskGroup() as tasks:
-                for part in (self._nodes, self._pods, self._services, self._controller):
+                for part in (self._nodes, self._pods, self._controller):
                     tasks.create_task(part.run())
+                for cache in self._caches.values():
+                    tasks.create_task(cache.run())
+                tasks.create_task(self._keep_names_current())
         finally:
             await asyncio.gather(*(pod.close() for pod in self._running.values()))
+
+    def _find(self, kind: Kind, key: Key) -> JsonObject | None:
+        return self._caches[kind].get(key)
 
     async def _reconcile(self, key: Key) -> Result:
         entry = self._pods.entry(key)
         if key in self._running and (entry is None or entry.uid != self._running[key].uid):
             await self._running.pop(key).close()
-            self._publish_names()
+        self._names_outdated.set()
         if entry and self._nodes.is_ready(entry.value["spec"]["nodeName"]):
             with suppress(NotFound):
                 await self._tend(entry)
@@ -77,7 +91,6 @@ class ExecKubelets:
             pod.manifest = manifest
             if deleting or ended:
                 pod.stop(metadata.get("deletionGracePeriodSeconds", 0))
-        self._publish_names()
         if pod and not ended:
             if (status := pod.current()["status"]) != pod.reported:
                 await self._pods.patch(entry, {"status": status}, subresource="status", patch_type=PatchType.STRATEGIC)
@@ -92,9 +105,18 @@ class ExecKubelets:
         pod.write_hosts(self._records)
         return pod
 
+    async def _keep_names_current(self) -> None:
+        while True:
+            await self._names_outdated.wait()
+            self._names_outdated.clear()
+            began = time.monotonic()
+            self._publish_names()
+            # Every pod's file names every pod, so while a large gang starts, leave most of the time to that.
+            await asyncio.sleep(4 * (time.monotonic() - began))
+
     def _publish_names(self) -> None:
         live = [pod for pod in self._running.values() if not pod.finished]
-        known = list(records(self._services.values(), [pod.current() for pod in live]))
+        known = list(records(self._caches[SERVICE].values(), [pod.current() for pod in live]))
         if known != self._records:
             self._records = known
             for pod in live:

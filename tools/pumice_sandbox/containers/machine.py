@@ -12,7 +12,7 @@ from pumice_sandbox.containers.filesystem import HOME, Access, Mount, absolute, 
 from pumice_sandbox.containers.host import Host
 from pumice_sandbox.containers.names import host_name
 from pumice_sandbox.containers.process import Launch
-from pumice_sandbox.containers.sources import CannotStart, Sources
+from pumice_sandbox.containers.sources import CannotStart, Find, Sources
 from pumice_sandbox.containers.volumes import Volumes
 
 _RESOLVER = Path("/etc/resolv.conf")
@@ -27,6 +27,7 @@ class Machine:
     folder: Path
     process_group: int
     cluster_variables: Mapping[str, str]
+    find_source: Find
 
     def launch_of(self, container: JsonObject, sources: Sources, volumes: Volumes, pod_folder: Path) -> Launch:
         pod = sources.pod

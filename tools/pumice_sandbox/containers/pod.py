@@ -10,13 +10,12 @@ import structlog
 
 from pumice.api.objects import JsonObject, format_time
 from pumice.kube.client import Client
-from pumice.kube.errors import KubeError
 from pumice_sandbox.containers.container import Container
 from pumice_sandbox.containers.machine import Machine
 from pumice_sandbox.containers.names import Record, hosts_file
 from pumice_sandbox.containers.process import Launch
 from pumice_sandbox.containers.projection import is_projection
-from pumice_sandbox.containers.sources import CannotStart, Sources, fetch_sources
+from pumice_sandbox.containers.sources import CannotStart, Sources
 from pumice_sandbox.containers.status import Role, pod_status, waiting
 from pumice_sandbox.containers.tokens import Tokens
 from pumice_sandbox.containers.volumes import CREATING, Volumes
@@ -24,7 +23,7 @@ from pumice_sandbox.guard import remove_tree
 from pumice_sandbox.processes import LOOPBACK
 from pumice_sandbox.tasks import in_background
 
-_REFRESH_SECONDS = 2
+_REFRESH_SECONDS = 1
 
 log = structlog.get_logger()
 
@@ -37,7 +36,7 @@ class RunningPod:
         self.uid: str = manifest["metadata"]["uid"]
         self.finished = False
         self.reported: JsonObject = {}
-        self._machine, self._client, self._changed = machine, client, changed
+        self._machine, self._changed = machine, changed
         self._folder = machine.folder / "pods" / self.uid
         self._volumes = Volumes(self._folder / "volumes", machine.folder, Tokens(client))
         self._stopping = False
@@ -133,10 +132,7 @@ class RunningPod:
         return self._machine.launch_of(container, await self._sync_volumes(), self._volumes, self._folder)
 
     async def _sync_volumes(self) -> Sources:
-        try:
-            sources = await fetch_sources(self._client, self.current())
-        except KubeError as error:
-            raise CannotStart(str(error), CREATING) from error
+        sources = Sources(self.current(), self._machine.find_source)
         await self._volumes.sync(sources)
         return sources
 

@@ -1,19 +1,15 @@
 """The other objects from which a pod's variables and files are made."""
 
 import base64
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pumice.api.kinds import CONFIG_MAP, NODE, PERSISTENT_VOLUME_CLAIM, SECRET, Kind
 from pumice.api.objects import JsonObject, Key
-from pumice.kube.client import Client
-from pumice.kube.errors import NotFound
 
-_REFERRING_FIELDS = {
-    **dict.fromkeys(["configMap", "configMapRef", "configMapKeyRef"], CONFIG_MAP),
-    **dict.fromkeys(["secret", "secretRef", "secretKeyRef"], SECRET),
-}
+SOURCE_KINDS = (CONFIG_MAP, SECRET, PERSISTENT_VOLUME_CLAIM, NODE)
+
+Find = Callable[[Kind, Key], JsonObject | None]
 
 
 class CannotStart(Exception):
@@ -27,17 +23,17 @@ class CannotStart(Exception):
 @dataclass(frozen=True)
 class Sources:
     pod: JsonObject
-    objects: Mapping[tuple[Kind, str], JsonObject]
+    find: Find
 
     def get(self, kind: Kind, name: str) -> JsonObject:
-        if (kind, name) not in self.objects:
+        if (found := self.find(kind, self._key(kind, name))) is None:
             raise CannotStart(f'{kind.kind.lower()} "{name}" not found')
-        return self.objects[kind, name]
+        return found
 
     def data(self, kind: Kind, reference: JsonObject) -> dict[str, bytes]:
         """The contents of a ConfigMap or Secret; nothing if it is optional and absent."""
         name = _name_in(reference)
-        if reference.get("optional") and (kind, name) not in self.objects:
+        if reference.get("optional") and self.find(kind, self._key(kind, name)) is None:
             return {}
         source = self.get(kind, name)
         texts, encoded = ({}, "data") if kind == SECRET else (source.get("data", {}), "binaryData")
@@ -50,43 +46,15 @@ class Sources:
         """One value; None if it is optional and absent."""
         value = self.data(kind, reference).get(key)
         if value is None and not reference.get("optional"):
-            name = Key(self.pod["metadata"]["namespace"], _name_in(reference))
-            raise CannotStart(f"couldn't find key {key} in {kind.kind} {name}")
+            raise CannotStart(f"couldn't find key {key} in {kind.kind} {self._key(kind, _name_in(reference))}")
         return value
+
+    def _key(self, kind: Kind, name: str) -> Key:
+        return Key(self.pod["metadata"]["namespace"] if kind.namespaced else "", name)
 
 
 def all_containers(pod: JsonObject) -> list[JsonObject]:
     return [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
-
-
-def claim_name(pod: JsonObject, volume: JsonObject) -> str | None:
-    if "ephemeral" in volume:
-        return f"{pod['metadata']['name']}-{volume['name']}"
-    name: str | None = volume.get("persistentVolumeClaim", {}).get("claimName")
-    return name
-
-
-async def fetch_sources(client: Client, pod: JsonObject) -> Sources:
-    objects = {}
-    for kind, name in set(_references(pod)):
-        with suppress(NotFound):
-            objects[kind, name] = await client.get(kind, Key(pod["metadata"]["namespace"], name))
-    return Sources(pod, objects)
-
-
-def _references(pod: JsonObject) -> Iterator[tuple[Kind, str]]:
-    yield NODE, pod["spec"]["nodeName"]
-    holders = []
-    for container in all_containers(pod):
-        holders += [*container.get("envFrom", ()), *(each.get("valueFrom", {}) for each in container.get("env", ()))]
-    for volume in pod["spec"].get("volumes", ()):
-        holders += [volume, *(volume.get("projected", {}).get("sources") or ())]
-        if claim := claim_name(pod, volume):
-            yield PERSISTENT_VOLUME_CLAIM, claim
-    for holder in holders:
-        for field, kind in _REFERRING_FIELDS.items():
-            if name := _name_in(holder.get(field, {})):
-                yield kind, name
 
 
 def _name_in(reference: JsonObject) -> str:

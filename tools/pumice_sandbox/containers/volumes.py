@@ -11,7 +11,7 @@ from pumice.kube.errors import KubeError
 from pumice_sandbox.containers.environment import expand
 from pumice_sandbox.containers.filesystem import Access, Mount, absolute
 from pumice_sandbox.containers.projection import Files, files_of, is_projection, token_requests, write_files
-from pumice_sandbox.containers.sources import CannotStart, Sources, all_containers, claim_name
+from pumice_sandbox.containers.sources import CannotStart, Sources, all_containers
 from pumice_sandbox.containers.tokens import Tokens
 
 CREATING = "ContainerCreating"
@@ -68,7 +68,7 @@ class Volumes:
             return Place(_folder(self._own / volume["name"]), Access.WRITE)
         if "hostPath" in volume:
             return self._host_path(volume["hostPath"], sources.pod["spec"]["nodeName"])
-        if name := claim_name(sources.pod, volume):
+        if name := _claim_name(sources.pod, volume):
             claim = sources.get(PERSISTENT_VOLUME_CLAIM, name)
             if claim["status"].get("phase") != "Bound":
                 raise CannotStart(f'persistentvolumeclaim "{name}" is not bound')
@@ -90,6 +90,12 @@ class Volumes:
             else:
                 raise CannotStart(f"hostPath type check failed: {path} is not a {kind.lower()}")
         return Place(on_disk, Access.WRITE)
+
+
+def _claim_name(pod: JsonObject, volume: JsonObject) -> str:
+    if "ephemeral" in volume:
+        return f"{pod['metadata']['name']}-{volume['name']}"
+    return str(volume.get("persistentVolumeClaim", {}).get("claimName", ""))
 
 
 def _part_of(place: Place, sub_path: str) -> Place:
