@@ -2,12 +2,16 @@
 
 import asyncio
 import json
+import select
+import socket
 
 import pytest
 
 from e2e.support import eventually, job, manifest, pod, queue, task
 from pumice.api import kinds
 from pumice.kube.errors import ApiError
+from pumice_admission import trials
+from pumice_admission.registration import webhook_configurations
 from pumice_admission.rules.limits import MAX_REPLICAS, MAX_SPEC_BYTES, MAX_TASKS
 
 DRY_RUN = {"dryRun": "All"}
@@ -118,7 +122,7 @@ async def test_limits_and_a_job_of_as_many_different_tasks_as_they_allow(hooked)
         return [{"template": {"spec": {"containers": [{"name": "a", "image": f"i{n}"}]}}} for n in range(count)]
 
     assert f"at most {MAX_REPLICAS} replicas" in await refusal(hooked, job("j", task("w", 2**31 - 1), minAvailable=1))
-    assert f"at most {MAX_TASKS} tasks" in await refusal(hooked, job("j", *tiny(4 * MAX_TASKS)))
+    assert f"at most {MAX_TASKS} tasks" in await refusal(hooked, job("j", *tiny(MAX_TASKS + 1)))
     assert f"at most {MAX_SPEC_BYTES} bytes" in await refusal(hooked, job("j", container(args=["x" * MAX_SPEC_BYTES])))
     assert "limit is 3145728" in await refusal(hooked, job("j", container(args=["x" * 3 * 2**20])))
     stored = await hooked.client.create(kinds.JOB, job("j", *tiny(MAX_TASKS)), query=STRICT)
@@ -190,3 +194,29 @@ async def test_resource_groups_follow_their_file(cluster, tmp_path):
     file.write_text("resourceGroups: [")
     await eventually(lambda: shows("is not used: line"))
     assert await pool() == "infra"
+
+
+async def test_the_cache_is_bounded_and_a_stalled_dry_run_is_given_up(cluster, monkeypatch):
+    async def why_unchecked(*images):
+        reports = await checker.reports("default", [container(image=image)["template"] for image in images])
+        return [report.why_unchecked for report in reports]
+
+    monkeypatch.setattr(trials, "MAX_REMEMBERED", 2)
+    checker = trials.TemplateTrials(cluster.client)
+    for image in ("forgotten", "a", "b"):
+        assert await why_unchecked(image) == [""]
+
+    # It takes connections, and never answers.
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        (stalling,) = webhook_configurations(f"https://127.0.0.1:{silent.getsockname()[1]}", b"", ["/pods/validate"])
+        stalling["webhooks"][0]["rules"][0]["resources"] = ["podtemplates"]
+        await cluster.create(stalling)
+        monkeypatch.setattr(trials, "DEADLINE_SECONDS", 0.5)
+
+        async def stalls():
+            (report,) = await trials.TemplateTrials(cluster.client).reports("default", [container()["template"]])
+            was_called, _, _ = select.select([silent], [], [], 0)
+            return bool(was_called) and "did not get to it" in report.why_unchecked
+
+        await eventually(stalls)
+        assert [bool(why) for why in await why_unchecked("a", "b", "forgotten")] == [False, False, True]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from pumice.api import kinds
-from pumice.api.job import Job
+from pumice.api.job import Job, TemplateMeta
 from pumice.api.meta import Model, Resource
 from pumice.api.objects import JsonObject
 from pumice.api.queue import Queue
@@ -19,6 +19,10 @@ from pumice_admission.rules.verdict import Finding, Verdict, newly_found, read
 
 _MINUTES_SINCE_1970 = "00000000"
 _SHORTEST_FLOW_NAME = "f"
+
+
+class _JobOutline(Model):
+    metadata: TemplateMeta = Field(default_factory=TemplateMeta)
 
 
 class _CronSpecOutline(Model):
@@ -60,7 +64,8 @@ def embedded_job(kind: kinds.Kind, raw: JsonObject, scheduler_name: str) -> Embe
         source = read(_CronJobOutline, raw).spec.job_template
     elif kind == kinds.JOB_TEMPLATE:
         consequence, job_name = "its Jobs will be refused unless a flow patches this", f"{_SHORTEST_FLOW_NAME}-{name}"
-    metadata = {"name": job_name, "annotations": read(Resource, source, path).metadata.annotations}
+        source = {"spec": raw.get("spec", {})}
+    metadata = {"name": job_name, "annotations": read(_JobOutline, source, path).metadata.annotations}
     job = default_job({"metadata": metadata, "spec": source.get("spec", {})}, scheduler_name)
     return EmbeddedJob(read(Job, job, path), job, path, consequence, name if job_name == name else None)
 

@@ -72,7 +72,7 @@ def job_warnings(job: Job, queue: Queue | None) -> Findings:
     if spec.min_success and spec.min_success > (total := sum(task.replicas for task in spec.tasks)):
         yield Finding("spec.minSuccess", f"the job can never complete: it needs {spec.min_success} of {total} pods")
     yield from dependency_warnings(spec)
-    yield from plugin_warnings(spec)
+    yield from plugin_warnings(spec, name_of(job.metadata))
     yield from policy_warnings(spec.policies, "spec.policies")
     for position, task in enumerate(spec.tasks):
         yield from policy_warnings(task.policies, f"spec.tasks[{position}].policies")
