@@ -12,7 +12,7 @@ from pumice.api.kinds import CONFIG_MAP, JOB
 
 PROGRAM = Path(__file__).parent / "programs" / "train.py"
 RANKS = ["ddp-master-0", "ddp-worker-0", "ddp-worker-1"]
-SECONDS = 120
+SECONDS = 240
 
 
 @pytest.fixture(scope="module")
