@@ -40,7 +40,7 @@ async def replay_a_launcher_that_waits_for_ready_workers_needs_a_lower_minimum(t
     owner = await tenant.owner("pi")
     await start_workers(tenant, owner)
     await tenant.pods_are(Unschedulable=2)
-    await tenant.says("pi", "needs 3 pods and has 2")
+    await tenant.says("pi", "the gang needs 3 pods")
 
     # The user sets schedulingPolicy.minAvailable to the number of workers, and the operator overwrites the spec.
     await tenant.put("pi", spec(tenant, 2))
