@@ -1,7 +1,7 @@
 """Claims against a real API server and Kubernetes' own volume controllers. The tests play the provisioner."""
 
 from e2e.support import eventually, job, node, pod, pod_group, task
-from e2e.test_scheduler import faults, gang, says
+from e2e.test_scheduler import faults, gang, placed, says
 from pumice.api.kinds import JOB, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, POD
 from pumice_scheduler.engine.configuration import DEFAULT
 from pumice_scheduler.engine.storage.inputs import SELECTED_NODE
@@ -37,7 +37,7 @@ async def test_claims_get_free_or_new_volumes_and_only_their_own_pods_wait_for_t
     await cluster.create(claim("dynamic", "new"))
     await says(cluster, "dynamic-0", "did not have enough free storage")
     await cluster.create(storage.capacity("all", "new", "1Ti", {}))
-    await says(cluster, "dynamic-1", "WaitingForVolume: the pod will be assigned to a once")
+    await says(cluster, "dynamic-1", "WaitingForVolume: the pod will be assigned to a once persistentvolumeclaim")
 
     await cluster.create(volume("large", "local", "9Gi", at={"host": "b"}), volume("small", "local", at={"host": "b"}))
     await eventually(lambda: cluster.phase(PERSISTENT_VOLUME, "small"), equals="Available")
@@ -117,8 +117,12 @@ async def test_jobs_with_a_volume_claim_and_with_partitions_run_to_completion(pu
     partitions = {"partitionPolicy": {"totalPartitions": 3, "partitionSize": 2, "minPartitions": 2}}
     policies = [{"event": "PodFailed", "action": "RestartPartition"}]
     await pumice.create(job("parts", task("w", 6, partitions), policies=policies))
-    await says(pumice, "parts-w-4", "subgroup w/2 needs 2 more pods at once, and 1 can be placed")
-    await eventually(running, equals=[0, 1, 2, 3])
+    await eventually(lambda: placed(pumice, "parts"), equals=4)
+    started = await pumice.placements("parts")
+    # Which one is left over depends on the order in which the pods appear.
+    first, second = (index for index in range(6) if f"parts-w-{index}" not in started)
+    assert first // 2 == second // 2
+    await says(pumice, f"parts-w-{first}", f"subgroup w/{first // 2} needs 2 more pods at once, and 1 can be placed")
     await pumice.exit_pod("filler")
     await eventually(running, equals=[0, 1, 2, 3, 4, 5])
 

@@ -82,6 +82,12 @@ def test_pods_are_sorted_anew_when_the_policy_or_a_label_changes():
     assert indexes(world.add(member("j", 2, 0)).run()) == [0, 1, 2]
 
 
+def test_a_lower_minimum_lets_the_gang_start():
+    world = World(nodes(2, gpu=1), partitioned("j", 2, 2, 2, 2, gpu=1)).run()
+    assert not world.placed()
+    assert indexes(world.add(pod_group("j", 2, subGroupPolicy=[policy(2, 1)])).run()) == [0, 1]
+
+
 def test_a_subgroup_waits_whole_for_room_that_is_being_released():
     world = World(nodes(4, gpu=1), gang("old", 1, gpu=1)).run().change_pod("old-w-0", deleting=True)
     world.add(partitioned("j", 2, 2, 1, gpu=1)).run()

@@ -48,7 +48,7 @@ WAITS = {
     "missing": ([], 'persistentvolumeclaim "data" not found', bound("data")),
     "being deleted": (bound("data", metadata={"deletionTimestamp": "x"}), '"data" is being deleted', bound("data")),
     "lost": ([claim("data", phase="Lost", volumeName="x")], 'non-existent persistentvolume "x"', bound("data")),
-    "its volume is not there": (bound("data")[1:], 'non-existent persistentvolume "pv-data"', bound("data")[:1]),
+    "its volume is not there": (bound("data")[1:], 'non-existent pv(s) (claim "data")', bound("data")[:1]),
     "no class": ([claim("data")], 'immediate PersistentVolumeClaims: "data" has no storage class', bound("data")),
     "a missing class": ([claim("data", "s")], 'class "s", which does not exist', [storage_class("s")]),
     "an immediate class": (
@@ -183,6 +183,19 @@ def test_a_chosen_volume_is_kept_until_its_pod_goes():
     world = cluster(by_hand("s"), volume("v", "s"), own_claims("j", 1)).run().add(own_claims("k", 1)).run(100)
     assert world.choices() == {"j0": "v"}
     assert world.remove("Pod", "j-w-0").run().choices() == {"k0": "v"}
+
+
+def test_a_group_says_so_while_its_claim_is_being_bound():
+    world = cluster(storage_class("s"), claim("data", "s"), gang("j", 2, **uses("data"))).run()
+    want = '2/2 tasks in gang have their nodes, and wait until persistentvolumeclaim "data" is provisioned for node a'
+    assert world.groups["j"].why_not == want
+    assert world.bind_claims().run().groups["j"].why_not is None
+
+
+def test_the_choice_for_a_pod_outlasts_a_change_to_the_pod():
+    world = cluster(by_hand("s"), volume("v", "s"), own_claims("j", 1)).run()
+    world.add(pod("j-w-0", "j", tolerations=[{"operator": "Exists"}], **uses("j0")), own_claims("k", 1))
+    assert world.run().choices() == {"j0": "v"}
 
 
 def shared(size, *objects, mode="ReadWriteOnce"):

@@ -54,10 +54,12 @@ class Mender:
                 self._forget(job)
 
     def _is_broken(self, job: Job) -> bool:
-        if obstacle(self._state, job) or not job.count(ACTIVE):
+        is_bound = not obstacle(self._state, job) and job.count(ACTIVE)
+        ready = is_bound and self._policy.job_ready(job)
+        if not is_bound or (ready and not (job.subgroups and job.subgroups.torn)):
             job.vacancies.clear()
             return False
-        if ready := self._policy.job_ready(job):
+        if ready:
             for uid in [uid for uid, vacancy in job.vacancies.items() if not self._is_torn_from(vacancy.stand_in)]:
                 del job.vacancies[uid]
         for uid, vacancy in list(job.vacancies.items()):

@@ -1,4 +1,4 @@
-"""One job's turns at the nodes: first its whole minimum at once, then one pod a turn."""
+"""One job's turns at the nodes: first its whole minimum at once, then one pod or subgroup a turn."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -47,7 +47,6 @@ class Placement:
         self._waiting = deque(sorted(pending, key=lambda task: task.shape.best_effort))
         self._twins = Counter(task.shape for task in pending)
         self._growth = Attempt(cycle, job, pending, self._twins)
-        self._barred: frozenset[Node] = frozenset()
         self._held: dict[str, Wait] = {}
 
     def turn(self) -> Verdict | None:
@@ -66,9 +65,10 @@ class Placement:
     def _start(self) -> Verdict | None:
         cycle, job = self._cycle, self._job
         verdicts: list[Verdict] = []
+        barred: frozenset[Node] = frozenset()
         for tasks, aim in self._attempts():
             with cycle.trial() as trial:
-                attempt = Attempt(cycle, job, tasks, self._twins, aim, self._barred)
+                attempt = Attempt(cycle, job, tasks, self._twins, aim, barred)
                 attempt.fill(trial)
                 if cycle.policy.job_ready(job):
                     self._commit(trial)
@@ -82,7 +82,7 @@ class Placement:
                 if not attempt.used_nodes:
                     break  # it failed with all the room to itself, so no other order can do better
                 if aim is Aim.ROOMIEST:
-                    self._barred |= attempt.used_nodes
+                    barred |= attempt.used_nodes
         for other in verdicts[1:]:
             verdicts[0].ends_on |= other.ends_on
         return verdicts[0]

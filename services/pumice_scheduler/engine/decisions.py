@@ -21,6 +21,11 @@ class VolumeChoice(NamedTuple):
     timeout: float
     """Seconds to wait for the claim to be bound."""
 
+    @property
+    def outcome(self) -> str:
+        result = f"bound to {self.volume}" if self.volume else f"provisioned for node {self.node}"
+        return f'persistentvolumeclaim "{self.claim.name}" is {result}'
+
 
 @dataclass(frozen=True, slots=True)
 class Bind:

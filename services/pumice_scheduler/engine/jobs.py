@@ -207,6 +207,9 @@ class Job:
         rules = self.info.subgroup_rules if self.info else ()
         if rules == (self.subgroups.rules if self.subgroups else ()):
             return
+        if self.subgroups and self.subgroups.sorts_alike(rules):
+            self.subgroups.rules = rules
+            return
         self.subgroups = Subgroups(rules) if rules else None
         for task in self.tasks:
             task.subgroup = None

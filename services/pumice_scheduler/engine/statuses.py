@@ -21,7 +21,7 @@ _NO_ACTION = Wait("no configured action places this pod: pods with requests need
 
 class JobStatus:
     def __init__(self, state: State, policy: Policy, job: Job) -> None:
-        self._job, self._policy = job, policy
+        self._job, self._policy, self._claims = job, policy, state.storage.claims
         self._obstacle = obstacle(state, job)
         self._ready = job.info is not None and bool(job.tasks) and policy.job_ready(job)
         self._verdicts = self._find_verdicts()
@@ -82,10 +82,17 @@ class JobStatus:
             return self._verdicts[0].cause.message if self._verdicts else None
         # Without a minimum a group is ready with nothing placed, and must still say why nothing is.
         if self._ready and (job.count(READY) or not job.unplaced):
-            return None
+            return self._wait_for_claims()
         placeable = sum(1 for wait in self._waits.values() if wait and wait.code is Code.SCHEDULABLE)
         lacking = max(1, job.spec.min_member - job.count(READY) - placeable)
         return f"{lacking}/{len(job.tasks)} tasks in gang unschedulable: {self._summary}"
+
+    def _wait_for_claims(self) -> str | None:
+        job = self._job
+        tasks = job.tasks if self._claims.by_key and job.count(TaskState.BINDING) else ()
+        if not (held := [choices[0] for task in tasks if (choices := self._claims.held_by(task))]):
+            return None
+        return f"{len(held)}/{len(job.tasks)} tasks in gang have their nodes, and wait until {min(held).outcome}"
 
     def _summarise(self) -> str:
         job = self._job

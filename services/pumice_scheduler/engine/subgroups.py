@@ -24,6 +24,7 @@ class SubgroupKey(NamedTuple):
 class Subgroup:
     key: SubgroupKey
     rule: SubgroupRule
+    """Its `minimum` may be out of date: that is for `Subgroups` to know."""
     tasks: dict["Task", None] = field(default_factory=dict)
     counts: dict[frozenset[TaskState], int] = field(default_factory=lambda: dict.fromkeys(_COUNTED, 0))
     """Of its tasks that are ACTIVE, READY, READY_SOON and VIABLE."""
@@ -50,6 +51,10 @@ class Subgroups:
         self.torn: dict[Subgroup, None] = {}
         self._by_key: dict[SubgroupKey, Subgroup] = {}
         self._whole: Counter[tuple[int, frozenset[TaskState]]] = Counter()
+
+    def sorts_alike(self, rules: tuple[SubgroupRule, ...]) -> bool:
+        """Whether these rules differ only in their minimums, which shrink as a job's pods finish."""
+        return [rule._replace(minimum=0) for rule in rules] == [rule._replace(minimum=0) for rule in self.rules]
 
     def whole(self, rule: int, states: frozenset[TaskState]) -> int:
         """How many subgroups of a rule have their size in these states."""

@@ -38,7 +38,7 @@ class ClaimBinder:
 
     def bound_volume(self, choice: VolumeChoice) -> asyncio.Future[VolumeInfo]:
         """Raises ClaimNotBound."""
-        if choice not in self._work or self._work[choice].done():
+        if choice not in self._work:
             self._work[choice] = asyncio.create_task(self._carry_out(choice))
         return asyncio.shield(self._work[choice])
 

@@ -47,7 +47,8 @@ class VolumeGate(Component):
             self._claims.stop()
 
     async def _see_through(self, pod: PodInfo, node: str, choices: Sequence[VolumeChoice]) -> None:
-        report = PodReports([(pod, _waiting_for(choices, node))])
+        message = f"the pod will be assigned to {node} once {' and '.join(choice.outcome for choice in choices)}"
+        report = PodReports([(pod, Wait(message, Code.WAITING_FOR_VOLUME))])
         reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._report, report)
         try:
             volumes = await asyncio.gather(*map(self._claims.bound_volume, choices))
@@ -67,11 +68,3 @@ class VolumeGate(Component):
             raise ClaimNotBound(choice, "was bound only after the node had gone")
         if volume.reach is not None and not any(term.matches(node.info.labels, node_name) for term in volume.reach):
             raise ClaimNotBound(choice, f"got the volume {volume.name}, which this node cannot reach")
-
-
-def _waiting_for(choices: Sequence[VolumeChoice], node: str) -> Wait:
-    steps = []
-    for choice in choices:
-        outcome = f"bound to {choice.volume}" if choice.volume else "provisioned"
-        steps.append(f'persistentvolumeclaim "{choice.claim.name}" is {outcome}')
-    return Wait(f"the pod will be assigned to {node} once {' and '.join(steps)}", Code.WAITING_FOR_VOLUME)

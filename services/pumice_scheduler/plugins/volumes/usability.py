@@ -26,8 +26,12 @@ def unusable(storage: Storage, use: ClaimUse, claim: ClaimInfo | None) -> Wait |
         return Wait(f"{name} is being deleted")
     if use.owner and use.owner != claim.controller:
         return Wait(f"{name} was not created for this pod (pod is not owner)")
-    if claim.lost or (claim.bound and claim.volume not in storage.volumes):
+    if claim.lost:
         return Wait(f'{name} bound to non-existent persistentvolume "{claim.volume}"')
+    if claim.bound and claim.volume not in storage.volumes:
+        return Wait(
+            f'node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s) (claim "{use.key.name}")'
+        )
     return None if claim.bound else unreadable(storage, use, STORAGE_CLASS) or _unbindable(storage, use, claim)
 
 
