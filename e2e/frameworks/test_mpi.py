@@ -25,13 +25,12 @@ ssh-keygen -q -t ed25519 -N '' -f /tmp/host-key
 exec "$(command -v sshd)" -D -e -f /dev/null -h /tmp/host-key -p {PORT} -o ListenAddress="$POD_IP" \\
   -o StrictModes=no -o AuthenticationMethods=publickey -o PidFile=none
 """
-# The ssh config knows the workers by their short names. They in turn know the master only by its long one.
+# The workers know the master only by its long name.
 MASTER = """
-workers=$(echo "$MPI_HOST" | sed 's/[.][^,]*//g')
-for host in $(echo "$workers" | tr , ' '); do
+for host in $(echo "$MPI_HOST" | tr , ' '); do
   until ssh -o BatchMode=yes "$host" true; do sleep 0.2; done
 done
-mpirun -launcher ssh -localhost "$VC_MASTER_HOSTS" -hosts "$workers" -n 4 python /app/all_reduce.py
+mpirun -launcher ssh -localhost "$VC_MASTER_HOSTS" -hosts "$MPI_HOST" -n 4 python /app/all_reduce.py
 """
 
 

@@ -148,3 +148,15 @@ def test_a_group_has_the_jobs_settings_and_counts_limits_as_requests():
             }
         ],
     }
+
+
+def test_a_partition_that_has_lost_pods_for_good_needs_only_the_rest():
+    job = make_job(task("w", 15, {"partitionPolicy": {"totalPartitions": 5, "partitionSize": 3, "minPartitions": 5}}))
+    policies = group_spec(job, {}, {Slot("w", index) for index in (0, 3, 4, 6, 7, 8, 9)}).sub_group_policy
+
+    def size_of(partition):
+        labels = {keys.TASK_SPEC: "w", keys.PARTITION_ID: str(partition)}
+        return next(policy.sub_group_size for policy in policies if policy.label_selector.matches(labels))
+
+    assert [size_of(partition) for partition in (0, 1, 3, 4)] == [2, 1, 2, 3]
+    assert [(policy.name, policy.min_sub_groups) for policy in policies] == [("w.1-left", 0), ("w.2-left", 0), ("w", 1)]

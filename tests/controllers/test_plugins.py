@@ -133,11 +133,21 @@ def test_ssh_uses_given_keys():
     assert secret.first_data() == {"id_rsa": "a=\nb", "id_rsa.pub": "c", "authorized_keys": "c"}
 
 
-@pytest.mark.parametrize(("words", "port"), [([], 22), (["--ssh-port=2222"], 2222), (["--ssh-port=65536"], 22)])
-def test_ssh_config(words, port):
-    assert companions(wired({"ssh": words}, task("w", 2)))["Secret", "j-ssh"].data()["config"] == (
+def ssh_config(*words):
+    return companions(wired({"ssh": words}, task("w", 2)))["Secret", "j-ssh"].data()["config"]
+
+
+@pytest.mark.parametrize("words", [[], ["--ssh-port=65536"]])
+def test_ssh_config(words):
+    assert ssh_config(*words) == (
         "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n"
-        f"Host j-w-0\n  HostName j-w-0.j\n  Port {port}\nHost j-w-1\n  HostName j-w-1.j\n  Port {port}\n"
+        "Host j-w-0\n  HostName j-w-0.j\n  Port 22\nHost j-w-1\n  HostName j-w-1.j\n  Port 22\n"
+    )
+
+
+def test_another_ssh_port_holds_for_short_and_long_names():
+    assert ssh_config("--ssh-port=2222").endswith(
+        "Host j-w-1\n  HostName j-w-1.j\n  Port 2222\nHost *.j\n  Port 2222\n"
     )
 
 

@@ -48,7 +48,7 @@ def plugin_faults(spec: JobSpec, job_name: str) -> Findings:
         )
 
 
-def plugin_warnings(spec: JobSpec, job_name: str = "") -> Findings:
+def plugin_warnings(spec: JobSpec, job_name: str) -> Findings:
     tasks = {task.name: task for task in spec.tasks}
     for name, words in spec.plugins.items():
         if name not in ARGUMENTS:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import structlog
 
-from pumice.api.job import JobStatus
+from pumice.api.job import JobPhase, JobStatus
 from pumice.api.kinds import JOB, POD
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
@@ -42,6 +42,7 @@ _BATCH_SECONDS = 0.5
 _FIRST_STATUS_SECONDS = 0.1
 # A pass reads all of a job's pods. Gathering pod events for this long per pod keeps passes a fixed share of the time.
 _GATHER_SECONDS_PER_POD = 0.0001
+_IN_TRANSIT = frozenset({JobPhase.RESTARTING, JobPhase.ABORTING, JobPhase.TERMINATING, JobPhase.COMPLETING})
 
 
 class JobController(Controller):
@@ -66,6 +67,13 @@ class JobController(Controller):
         async with asyncio.TaskGroup() as tasks:
             for work in (self._creates.run(), self._deletes.run(), super().run()):
                 tasks.create_task(work)
+
+    def resync(self) -> None:
+        # After a takeover, the few jobs that are under way should not wait for a look at all that are at rest.
+        for key, job in self._jobs.items():
+            if not job.status.state.phase or job.phase in _IN_TRANSIT:
+                self.enqueue(key)
+        super().resync()
 
     async def reconcile(self, key: Key) -> Result:
         entry = self._jobs.entry(key)

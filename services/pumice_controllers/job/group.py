@@ -1,15 +1,15 @@
 """The PodGroup that a job asks for."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
 
 from pumice.api import keys
-from pumice.api.job import PartitionPolicy, TaskSpec
+from pumice.api.job import TaskSpec
 from pumice.api.kinds import POD_GROUP
 from pumice.api.objects import JsonObject
 from pumice.api.podgroup import PodGroupSpec, SubGroupPolicy
 from pumice.api.resources import format_resources
-from pumice.api.selectors import LabelSelector
+from pumice.api.selectors import LabelSelector, Requirement
 from pumice_controllers.job.census import Pods
 from pumice_controllers.job.ledger import Ledger, Slot
 from pumice_controllers.job.views import JobView
@@ -48,9 +48,7 @@ def group_spec(job: JobView, priorities: Mapping[str, int], retired: Collection[
         queue=job.spec.queue,
         priority_class_name=job.spec.priority_class_name,
         network_topology=job.spec.network_topology,
-        sub_group_policy=tuple(
-            _sub_group(task.name, task.partition_policy, retired) for task in job.spec.tasks if task.partition_policy
-        ),
+        sub_group_policy=tuple(policy for task in job.spec.tasks for policy in _sub_groups(task, retired)),
     )
 
 
@@ -87,14 +85,27 @@ def _gang_members(gang: int, replicas: Mapping[str, int], minimums: Mapping[str,
     return members
 
 
-def _sub_group(task: str, partitions: PartitionPolicy, retired: Collection[Slot]) -> SubGroupPolicy:
+def _sub_groups(task: TaskSpec, retired: Collection[Slot]) -> Iterator[SubGroupPolicy]:
+    """A pod takes the first policy that selects it, so those for partitions that have shrunk come first."""
+    if (partitions := task.partition_policy) is None:
+        return
     size = partitions.partition_size or 1
-    broken = {slot.replica // size for slot in retired if slot.task == task}
-    return SubGroupPolicy(
-        name=task,
-        label_selector=LabelSelector.model_validate({"matchLabels": {keys.TASK_SPEC: task}}),
-        match_label_keys=(keys.PARTITION_ID,),
-        sub_group_size=size,
-        min_sub_groups=max(partitions.min_partitions - len(broken), 0),
-        network_topology=partitions.network_topology,
-    )
+    lost = Counter(slot.replica // size for slot in retired if slot.task == task.name)
+    shrunk: defaultdict[int, list[str]] = defaultdict(list)
+    for partition in sorted(lost):
+        shrunk[size - lost[partition]].append(str(partition))
+
+    def policy(name: str, pods: int, minimum: int, *expressions: Requirement) -> SubGroupPolicy:
+        return SubGroupPolicy(
+            name=name,
+            label_selector=LabelSelector(match_labels={keys.TASK_SPEC: task.name}, match_expressions=expressions),
+            match_label_keys=(keys.PARTITION_ID,),
+            sub_group_size=pods,
+            min_sub_groups=minimum,
+            network_topology=partitions.network_topology,
+        )
+
+    for left in sorted(shrunk.keys() - {0}):
+        among = Requirement(key=keys.PARTITION_ID, operator="In", values=tuple(shrunk[left]))
+        yield policy(f"{task.name}.{left}-left", left, 0, among)
+    yield policy(task.name, size, max(partitions.min_partitions - len(lost), 0))

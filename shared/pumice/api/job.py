@@ -145,9 +145,7 @@ class TaskSpec(Model):
     )
     depends_on: DependsOn | None = Field(None, description="Tasks that must be ready before these pods are created.")
     partition_policy: PartitionPolicy | None = Field(
-        None,
-        description="Splits the task into equal partitions. "
-        "This release of Pumice does not place by partition, and keeps such a job waiting.",
+        None, description="Splits the task into equal partitions, each of which starts whole or not at all."
     )
 
 
@@ -178,9 +176,7 @@ class JobSpec(Model):
     running_estimate: str | None = Field(None, description=no_effect("The expected run time, such as 1h30m."))
     plugins: dict[str, tuple[str, ...]] = Field(
         default_factory=dict,
-        description=no_effect(
-            "Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray, hcclrank."
-        ),
+        description="Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray, hcclrank.",
     )
     policies: tuple[LifecyclePolicy, ...] = Field((), description="What to do when something happens to the job.")
     volumes: tuple[Volume, ...] = Field((), description="Claims to mount in every pod.")

@@ -51,7 +51,7 @@ class PodGroupSpec(Model):
         None, description=f"Network locality of the whole group. {NOT_PLACED_BY_TOPOLOGY}"
     )
     sub_group_policy: tuple[SubGroupPolicy, ...] = Field(
-        (), description="Splits the group into smaller gangs. This release of Pumice keeps such a group waiting."
+        (), description="Splits the group into smaller gangs, each of which starts whole or not at all."
     )
 
 

@@ -40,8 +40,12 @@ class Ssh(JobPlugin):
 
     def _config(self) -> dict[str, str]:
         port = self._arguments.ssh_port if self._arguments.ssh_port in PORTS else _DEFAULTS.ssh_port
-        hosts = (host for task in self.job.tasks for host in distinct_hosts(self.job, task))
+        hosts = [host for task in self.job.tasks for host in distinct_hosts(self.job, task)]
         entries = "".join(f"Host {host.name}\n  HostName {host}\n  Port {port}\n" for host in hosts)
+        if port != _DEFAULTS.ssh_port:
+            # Those entries match only short names, and the host files and MPI_HOST have the long ones.
+            subdomains = dict.fromkeys(host.subdomain for host in hosts)
+            entries += "".join(f"Host *.{subdomain}\n  Port {port}\n" for subdomain in subdomains)
         return {"config": f"StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n{entries}"}
 
     def _keys(self) -> dict[str, str]:
