@@ -8,6 +8,7 @@ import asyncio
 import socket
 import ssl
 import threading
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ log = structlog.get_logger()
 LOOP_PATIENCE_SECONDS = 10.0
 _CLIENT_PATIENCE_SECONDS = 10.0
 _MOST_THREADS = 100
+_MOST_CLIENTS = 32  # of each listener
 _POLL_SECONDS = 0.5
 
 
@@ -89,6 +91,7 @@ class _Server(ThreadingTCPServer):
 
     def __init__(self, address: Address, routes: _Routes, tls: ssl.SSLContext | None) -> None:
         self._routes, self._tls, self._loop = routes, tls, asyncio.get_running_loop()
+        self._clients: deque[socket.socket] = deque()
         everywhere = not address.host and socket.has_dualstack_ipv6()
         self.address_family = socket.AF_INET6 if everywhere or ":" in address.host else socket.AF_INET
         super().__init__(address, _Handler)
@@ -98,14 +101,24 @@ class _Server(ThreadingTCPServer):
             self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
         super().server_bind()
 
+    def get_request(self) -> tuple[socket.socket, Any]:
+        client, address = self.socket.accept()
+        client.settimeout(_CLIENT_PATIENCE_SECONDS)
+        if self._tls:  # the first read shakes hands, in the client's own thread, so a silent client holds up no other
+            client = self._tls.wrap_socket(client, server_side=True, do_handshake_on_connect=False)
+        return client, address
+
     def verify_request(self, request: Any, client_address: Any) -> bool:
+        """The oldest client makes room, so that those who dawdle cannot keep a probe out and get the service killed."""
+        self._clients = deque(client for client in (*self._clients, request) if client.fileno() >= 0)
+        if len(self._clients) > _MOST_CLIENTS:
+            with suppress(OSError):  # SSLSocket's own method is not safe while another thread reads
+                socket.socket.shutdown(self._clients.popleft(), socket.SHUT_RDWR)
         return threading.active_count() < _MOST_THREADS
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        request.settimeout(_CLIENT_PATIENCE_SECONDS)
-        # The handshake is made here, in the client's own thread, so that a silent client holds up no other.
-        with suppress(OSError), self._tls.wrap_socket(request, server_side=True) if self._tls else request as client:
-            super().finish_request(client, client_address)
+        with suppress(OSError):
+            super().finish_request(request, client_address)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.exception("cannot answer a probe or a scrape")
