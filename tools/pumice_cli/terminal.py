@@ -32,6 +32,8 @@ def own_command() -> str:
 def log_errors_only() -> None:
     """Keep the routine logging of the libraries that a command borrows from the services out of its output."""
     structlog.configure(
+        # The default would print every local variable of a traceback, and some hold the values of Secrets.
+        processors=[structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)],
         wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )

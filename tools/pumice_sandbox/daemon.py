@@ -13,6 +13,7 @@ from pathlib import Path
 
 import structlog
 
+from pumice.runtime.logs import configure_logging
 from pumice_sandbox import background
 from pumice_sandbox.errors import Interrupted, SandboxError
 from pumice_sandbox.options import SandboxOptions
@@ -58,7 +59,7 @@ async def _supervise(sandbox: Sandbox) -> None:
 
 
 def main() -> None:
-    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    configure_logging()
     starter = _Starter()
     try:
         run_until_signal(_serve(Path(sys.argv[1]), SandboxOptions.from_json(sys.argv[2]), starter))
