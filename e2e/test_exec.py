@@ -39,6 +39,10 @@ def pod(name, *containers, labels=None, **spec):
     return manifest(POD, name, labels=labels, spec=spec)
 
 
+def host_path(name, path):
+    return {"name": name, "hostPath": {"path": str(path)}}
+
+
 async def first_status(cluster, name):
     return (await cluster.status(POD, name))["containerStatuses"][0]
 
@@ -68,6 +72,7 @@ def running_commands():
 
 async def test_a_command_gets_its_variables_and_files_and_nothing_of_the_user(cluster, tmp_path):
     (tmp_path / "input").write_text("from the host\n")
+    sandbox = cluster.control_plane.workspace.folder
     script = f"""
         echo "$0" "$COLOUR" "$PASSWORD" "$WHERE" "$CPUS" "$PWD" "$(id -u)" "$(uname -n)"
         cat /etc/app/colour /usr/share/one-file /etc/app/keys/password; stat -c ' %a' /etc/app/keys/password
@@ -76,12 +81,13 @@ async def test_a_command_gets_its_variables_and_files_and_nothing_of_the_user(cl
         test -w /usr/bin && exit 3
         echo scratch > /made/by/the/node/file; echo gone > /tmp/file; echo kept > /dev/stderr
         test -e {tmp_path} -o -e /etc/shadow -o -e {cluster.control_plane.kubeconfig} && exit 2
+        test -z "$(ls -A /around/{sandbox.name})"
         cat /proc/*/environ | grep -c USERS_OWN_TOKEN || :
     """
     main = container(
         script,
         args=["$(COLOUR)-$$(COLOUR)"],
-        workingDir="/work/here",
+        workingDir="/usr/src/here",
         resources={"limits": {"cpu": "1500m"}},
         securityContext={"runAsUser": 1234},
         envFrom=[{"configMapRef": {"name": "settings"}}],
@@ -96,6 +102,7 @@ async def test_a_command_gets_its_variables_and_files_and_nothing_of_the_user(cl
             ("keys", "/etc/app/keys"),
             ("about", "/about"),
             ("host", "/host"),
+            ("around", "/around"),
             ("absent", "/made/by/the/node"),
         ],
     )
@@ -103,8 +110,9 @@ async def test_a_command_gets_its_variables_and_files_and_nothing_of_the_user(cl
         {"name": "settings", "configMap": {"name": "settings", "items": [{"key": "COLOUR", "path": "colour"}]}},
         {"name": "keys", "secret": {"secretName": "keys", "defaultMode": 0o400}},
         {"name": "about", "downwardAPI": {"items": [{"path": "labels", "fieldRef": {"fieldPath": "metadata.labels"}}]}},
-        {"name": "host", "hostPath": {"path": str(tmp_path)}},
-        {"name": "absent", "hostPath": {"path": str(tmp_path / "absent")}},
+        host_path("host", tmp_path),
+        host_path("around", sandbox.parent),
+        host_path("absent", tmp_path / "absent"),
     ]
     await cluster.create(
         manifest(CONFIG_MAP, "settings", data={"COLOUR": "red"}),
@@ -113,7 +121,7 @@ async def test_a_command_gets_its_variables_and_files_and_nothing_of_the_user(cl
     )
     await ends(cluster, "reader", "Succeeded")
     assert (await cluster.logs("reader")).splitlines() == [
-        "red-$(COLOUR) red sesame n0 2 /work/here 1234 reader",
+        "red-$(COLOUR) red sesame n0 2 /usr/src/here 1234 reader",
         "redredsesame 400",
         'app="x"',
         "from the host",
@@ -181,6 +189,17 @@ async def test_a_container_that_cannot_start_says_why(cluster, tmp_path):
             initContainers=[container(f"ln -s {tmp_path} /v/link", "plant", [("v", "/v")])],
             volumes=[{"name": "v", "emptyDir": {}}],
         ),
+        pod(
+            "volume-is-link",
+            container("touch /out/file", mounts=[("inner", "/out")]),
+            initContainers=[container(f"rmdir /v/inner; ln -s {tmp_path} /v/inner", "plant", [("outer", "/v")])],
+            volumes=[host_path("outer", tmp_path / "absent"), host_path("inner", tmp_path / "absent/inner")],
+        ),
+        pod(
+            "keys",
+            container("true", mounts=[("v", "/v")]),
+            volumes=[host_path("v", cluster.control_plane.kubeconfig)],
+        ),
     )
     for name, (reason, words) in {
         "no-command": ("CreateContainerError", "no command specified"),
@@ -189,6 +208,8 @@ async def test_a_container_that_cannot_start_says_why(cluster, tmp_path):
         "nul": ("CreateContainerConfigError", "KEY holds a NUL"),
         "no-map": ("ContainerCreating", 'volume "v": configmap "gone" not found'),
         "link": ("CreateContainerConfigError", "leads out of its volume"),
+        "volume-is-link": ("CreateContainerConfigError", "leads out of its volume"),
+        "keys": ("CreateContainerConfigError", "the sandbox's own folder"),
     }.items():
 
         async def explained(name=name, reason=reason, words=words):
@@ -245,6 +266,10 @@ async def test_a_name_follows_its_pod_and_files_follow_their_config_map(cluster)
         member("asker", "while sleep 0.1; do getent hosts peer.ring || echo unknown; cat /v/size; done"),
     )
     await prints(cluster, "asker", "unknown\nsmall")
+    # A pod whose names cannot be written holds up no other.
+    broken = await cluster.create(pod("broken", container(f"echo hello; {UNTIL_DELETED}")))
+    await prints(cluster, "broken", "hello")
+    (cluster.control_plane.workspace.folder / "pods" / broken["metadata"]["uid"] / "hosts").unlink()
     await cluster.patch(CONFIG_MAP, "settings", {"data": {"size": "large\n"}})
     addresses = {(await cluster.status(POD, "asker"))["podIP"]}
     for _ in range(2):

@@ -1,11 +1,12 @@
 """How much of this machine a container sees."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pytest
 
 from pumice_sandbox.containers.filesystem import absolute
 from pumice_sandbox.containers.host import private_in, program_folders
+from pumice_sandbox.containers.projection import File, write_files
 from pumice_sandbox.guard import remove_tree
 
 
@@ -45,3 +46,19 @@ def test_a_tree_goes_with_its_locked_folders_but_not_with_what_it_links_to(tmp_p
     remove_tree(tmp_path / "tree")
     assert sorted(tmp_path.rglob("*")) == [tmp_path / "outside", tmp_path / "outside/file"]
     assert (tmp_path / "outside").stat().st_mode & 0o777 == 0o755
+
+
+def test_a_tree_goes_however_deep_it_is(tmp_path):
+    folder = tmp_path
+    for _ in range(1200):
+        folder /= "a"
+        folder.mkdir()
+    remove_tree(tmp_path / "a")
+    assert not any(tmp_path.iterdir())
+
+
+def test_files_that_cannot_be_written_leave_no_draft(tmp_path):
+    overlapping = {PurePosixPath(path): File(b"text", 0o400) for path in ("a/b", "a")}
+    with pytest.raises(IsADirectoryError):
+        write_files(tmp_path / "volume", overlapping, {})
+    assert list(tmp_path.iterdir()) == [tmp_path / "volume"]

@@ -54,6 +54,10 @@ def test_log_options(query, want):
     assert view.render([Chunk(1, b"one\ntw"), Chunk(2, b"o\nthree\n")]) + view.render([Chunk(3, b"four\n")]) == want
 
 
+def test_a_progress_bar_is_one_line_of_a_tail():
+    assert LogView({"tailLines": "1"}, now=0).render([Chunk(1, b"start\n50%\r100%\n")]) == b"50%\r100%\n"
+
+
 async def test_a_follower_gets_what_is_kept_of_a_flood():
     output = Output()
     output.append(b"first")

@@ -8,6 +8,7 @@ folder. It imports nothing of Pumice, so that it starts at once and weighs littl
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -15,13 +16,12 @@ from pathlib import Path
 
 
 def remove_tree(folder: Path) -> None:
-    """Also removes folders that a container has made read-only."""
-    for parent, children, _ in os.walk(folder):
-        for child in (Path(parent, name) for name in children):
-            with suppress(OSError):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+    """Also removes folders that a container has made read-only, or has nested deeper than Python can follow."""
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):  # neither follows the links that it meets
+            subprocess.run([*command, folder.absolute()], stdin=subprocess.DEVNULL, capture_output=True)
 
 
 def main(folder: Path) -> None:

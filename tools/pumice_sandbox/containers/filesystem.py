@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pumice_sandbox.containers.bubblewrap import KERNEL_FOLDERS
 from pumice_sandbox.containers.host import SYSTEM_FOLDERS, Host
+from pumice_sandbox.containers.sources import CannotStart
 
 HOME = "/root"
 _EMPTY_FOLDERS = (HOME, "/tmp", "/run", "/var/tmp", "/var/log")
@@ -31,10 +32,12 @@ def absolute(path: str) -> Path:
     return Path(os.path.normpath("/" + path.lstrip("/")))
 
 
-def layout(host: Host, mounts: Sequence[Mount]) -> Iterator[str]:
+def layout(host: Host, mounts: Sequence[Mount], working_folder: Path) -> Iterator[str]:
     """Of two mounts at one place, the later wins."""
     by_target = {mount.target: mount for mount in map(_past_links, mounts)}
-    holes = host.private | by_target.keys()
+    holes = {*host.private, host.sandbox_folder, *by_target}
+    if not os.access(working_folder, os.F_OK):  # an image would have brought it, perhaps in /usr or /opt
+        holes.add(Path(os.path.realpath(working_folder)))
     above_holes = {parent for hole in holes for parent in hole.parents}
     yield from KERNEL_FOLDERS
     for empty in _EMPTY_FOLDERS:
@@ -49,11 +52,23 @@ def layout(host: Host, mounts: Sequence[Mount]) -> Iterator[str]:
         else:
             yield from ("--ro-bind-try", str(folder), str(folder))
     for target, mount in sorted(by_target.items()):
-        yield from ("--ro-bind" if mount.access is Access.HOST else "--bind", str(mount.source), str(target))
+        if mount.access is Access.HOST:
+            yield from _lend_host_path(mount, host.sandbox_folder)
+        else:
+            yield from ("--bind", str(mount.source), str(target))
     # Only now, because one volume may hold the mount point of another.
     for target, mount in by_target.items():
         if mount.access is Access.READ:
             yield from ("--remount-ro", str(target))
+    yield from ("--dir", str(working_folder), "--chdir", str(working_folder))
+
+
+def _lend_host_path(mount: Mount, hidden: Path) -> Iterator[str]:
+    if mount.source.is_relative_to(hidden):
+        raise CannotStart("a hostPath leads into the sandbox's own folder")
+    yield from ("--ro-bind", str(mount.source), str(mount.target))
+    if hidden.is_relative_to(mount.source):
+        yield from ("--tmpfs", str(mount.target / hidden.relative_to(mount.source)))
 
 
 def _past_links(mount: Mount) -> Mount:

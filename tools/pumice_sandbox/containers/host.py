@@ -19,12 +19,14 @@ class Host:
     search_path: str
     program_folders: tuple[Path, ...]  # those outside the system folders
     private: frozenset[Path]  # left out, because a sandbox that root runs could read them
+    sandbox_folder: Path  # never shown, because it holds the cluster's keys and every pod's Secrets
 
     @classmethod
-    def survey(cls) -> Self:
+    def survey(cls, sandbox_folder: Path) -> Self:
         on_path = [Path(os.path.normpath(each)) for each in os.get_exec_path() if each.startswith("/")]
         own = Path(sys.executable).parent
-        return cls(os.pathsep.join(map(str, on_path)), program_folders([*on_path, own]), frozenset(private_in("/etc")))
+        search_path, private = os.pathsep.join(map(str, on_path)), frozenset(private_in("/etc"))
+        return cls(search_path, program_folders([*on_path, own]), private, sandbox_folder.resolve())
 
 
 def program_folders(on_path: list[Path]) -> tuple[Path, ...]:

@@ -9,6 +9,8 @@ from functools import partial
 from ipaddress import IPv4Address
 from itertools import count
 
+import structlog
+
 from pumice.api.kinds import POD, SERVICE, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import Client, PatchType
@@ -26,15 +28,16 @@ from pumice_sandbox.control_plane import ControlPlane
 from pumice_sandbox.kubelets import WORKERS, Nodes
 from pumice_sandbox.processes import LOOPBACK, free_port
 
+log = structlog.get_logger()
+
 
 class ExecKubelets:
     def __init__(self, control_plane: ControlPlane, client: Client, bubblewrap: Sequence[str]) -> None:
         self._control_plane, self._client = control_plane, client
         workspace = control_plane.workspace
         api_server = {"KUBERNETES_SERVICE_HOST": LOOPBACK, "KUBERNETES_SERVICE_PORT": str(control_plane.port)}
-        self._machine = Machine(
-            bubblewrap, Host.survey(), workspace.folder, workspace.process_group, api_server, self._find
-        )
+        host = Host.survey(workspace.folder)
+        self._machine = Machine(bubblewrap, host, workspace.folder, workspace.process_group, api_server, self._find)
         self._running: dict[Key, RunningPod] = {}
         self._records: list[Record] = []
         self._names_outdated = asyncio.Event()
@@ -120,4 +123,9 @@ class ExecKubelets:
         if known != self._records:
             self._records = known
             for pod in live:
-                pod.write_hosts(known)
+                try:
+                    pod.write_hosts(known)
+                except OSError as error:  # a full disk, or too many open files, must not end every pod
+                    log.warning(
+                        "cannot update a pod's host names", pod=pod.manifest["metadata"]["name"], error=str(error)
+                    )

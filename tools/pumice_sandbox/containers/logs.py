@@ -4,6 +4,7 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
+from io import BytesIO
 
 from aiohttp import web
 
@@ -33,7 +34,7 @@ class LogView:
     def render(self, batch: Iterable[Chunk]) -> bytes:
         text = b"".join(self._lines(chunk) for chunk in batch if chunk.time >= self._since)
         if self._tail is not None:
-            text = b"".join(text.splitlines(keepends=True)[-self._tail :]) if self._tail else b""
+            text = b"".join(BytesIO(text).readlines()[-self._tail :]) if self._tail else b""
             self._tail = None
         if self._room is not None:
             text = text[: self._room]

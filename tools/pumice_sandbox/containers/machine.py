@@ -44,12 +44,10 @@ class Machine:
             *_write_settings(pod_folder / "etc" / container["name"], _settings(pod, user, group)),
             *volumes.mounts_of(container, declared),
         ]
-        working_folder = str(absolute(container.get("workingDir", "/")))
         options = [
             *ISOLATION,
             *("--hostname", host_name(pod), "--uid", str(user), "--gid", str(group)),
-            *layout(self.host, mounts),
-            *("--dir", working_folder, "--chdir", working_folder),
+            *layout(self.host, mounts, absolute(container.get("workingDir", "/"))),
             *(word for name, value in variables.items() for word in ("--setenv", name, value)),
         ]
         return Launch(self.bubblewrap, options, command, self.process_group)

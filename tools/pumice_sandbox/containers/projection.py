@@ -1,6 +1,5 @@
 """The files of ConfigMap, Secret, downward API and projected volumes."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -46,10 +45,13 @@ def write_files(folder: Path, files: Files, before: Files) -> None:
     for path, file in files.items():
         if before.get(path) != file:
             (folder / path).parent.mkdir(mode=0o755, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=folder.parent, delete=False) as draft:
-                draft.write(file.content)
-            Path(draft.name).chmod(file.mode)
-            Path(draft.name).replace(folder / path)
+            draft = folder.with_suffix(".draft")  # no volume's name has a dot
+            try:
+                draft.write_bytes(file.content)
+                draft.chmod(file.mode)
+                draft.replace(folder / path)
+            finally:
+                draft.unlink(missing_ok=True)
 
 
 def _parts(volume: JsonObject) -> list[JsonObject]:

@@ -19,15 +19,15 @@ CREATING = "ContainerCreating"
 
 @dataclass(frozen=True)
 class Place:
-    path: Path
+    path: Path  # free of links when the volume was set up
     access: Access
 
 
 class Volumes:
     def __init__(self, own_folder: Path, shared_folder: Path, tokens: Tokens) -> None:
         """What must outlive the pod, its claims and its node's disk, goes into `shared_folder`."""
-        self._own = own_folder
-        self._shared = shared_folder
+        self._own = own_folder.resolve()
+        self._shared = shared_folder.resolve()
         self._tokens = tokens
         self._places: dict[str, Place] = {}
         self._written: dict[str, Files] = {}
@@ -80,7 +80,7 @@ class Volumes:
         """What this machine has is lent, to read. Anything else is made on the simulated node's own disk."""
         path, kind = absolute(source["path"]), source.get("type", "")
         if path.exists():
-            return Place(path, Access.HOST)
+            return Place(path.resolve(), Access.HOST)
         on_disk = _inside(_folder(self._shared / "nodes" / node), str(path.relative_to("/")))
         if not on_disk.exists():
             if kind == "FileOrCreate":
@@ -108,9 +108,9 @@ def _part_of(place: Place, sub_path: str) -> Place:
 
 
 def _inside(folder: Path, relative: str) -> Path:
-    """A container may have left a link on the way, which would be followed on the host."""
+    """A container may have left a link on the way, even in the folder's place. The host would follow it."""
     path = Path(os.path.realpath(folder / relative))
-    if not path.is_relative_to(folder.resolve()):
+    if not path.is_relative_to(folder):
         raise CannotStart("a path leads out of its volume")
     return path
 
