@@ -62,6 +62,9 @@ FAULTY = [
     (container(command="sleep 60"), f"{CONTAINER}.command: must be a list"),
     (container(readinessProbe={"httpGet": {"port": 1.5}}), "httpGet.port: must be a whole number"),
     (task("w", 1, nodeSelector={"gpu": True}), f"{POD}.nodeSelector[gpu]: must be a string"),
+    (task("w", 1, volumes=[{"name": "a", "emptyDir": {"sizeLimit": "1GB"}}]), "volumes[0].emptyDir.sizeLimit: '1GB'"),
+    (task("w", 1, volumes=[{"name": "a", "emptyDir": {"sizeLimit": "1ki"}}]), "volumes[0].emptyDir.sizeLimit: '1ki'"),
+    (container(name="Main", resources={"limits": {"cpu": -1}}), f"{CONTAINER}.name: Invalid value"),
     (task("w", 1, labels={"a": "b c"}), "spec.tasks[0].template.metadata.labels: Invalid value"),
 ]
 SOUND = [

@@ -1,6 +1,6 @@
 """Judges Jobs and the kinds that they are made from, which all hold pod templates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import orjson
 
@@ -14,6 +14,7 @@ from pumice_admission.hooks import UPDATE
 from pumice_admission.lookups import Lookups
 from pumice_admission.review import Request
 from pumice_admission.rules import job, job_update
+from pumice_admission.rules.claims import judge_claims
 from pumice_admission.rules.cronjob import validate_cron_job
 from pumice_admission.rules.embedded import EmbeddedJob, embedded_job, ignored_edits, validate_embedded
 from pumice_admission.rules.jobflow import validate_job_flow
@@ -46,7 +47,8 @@ class JobReviewer:
         verdict = job.validate_job(new, await self._lookups.destination(new.spec.queue))
         (reports,) = await self._reports(request, [new.spec], [], new.metadata.name)
         templates = judge_templates(new.spec.tasks, reports, strict=request.is_strict)
-        return templates.form + Verdict(templates.invalid) + verdict
+        claims = judge_claims(new.spec, strict=request.is_strict)
+        return Verdict.joined([templates.form, Verdict(templates.invalid), verdict, claims])
 
     async def validate_cron_job(self, request: Request) -> Verdict:
         own = request.judged_by(lambda raw: validate_cron_job(read(CronJob, raw)))
@@ -75,7 +77,7 @@ class JobReviewer:
             judge_templates(patch.tasks, own, strict=request.is_strict, path=path, partial=True).form
             for (path, patch), own in zip(patches.items(), reports, strict=True)
         ]
-        return Verdict.joined([verdict, *forms])
+        return Verdict.joined([verdict, *forms, _judge_new_claims(request, patches, stored, partial=True)])
 
     def _embedded(self, kind: kinds.Kind, request: Request) -> tuple[EmbeddedJob, EmbeddedJob | None]:
         old = embedded_job(kind, request.old, self._scheduler_name) if request.operation == UPDATE else None
@@ -85,7 +87,8 @@ class JobReviewer:
         spec = new.job.spec
         (reports,) = await self._reports(request, [spec], [old.job.spec] if old else [], new.exact_name)
         templates = judge_templates(spec.tasks, reports, strict=request.is_strict, path=new.spec_path)
-        return validate_embedded(new, old, self._lookups.cached_queue(spec.queue), templates)
+        claims = _judge_new_claims(request, {new.spec_path: spec}, {old.spec_path: old.job.spec} if old else {})
+        return validate_embedded(new, old, self._lookups.cached_queue(spec.queue), templates) + claims
 
     async def _reports(
         self, request: Request, specs: Sequence[JobSpec], stored: Sequence[JobSpec], job_name: str | None
@@ -108,6 +111,18 @@ class JobReviewer:
         for (index, position), report in zip(templates, answers, strict=True):
             reports[index][position] = report
         return reports
+
+
+def _judge_new_claims(
+    request: Request, specs: Mapping[str, JobSpec], stored: Mapping[str, JobSpec], *, partial: bool = False
+) -> Verdict:
+    """The specs are by their paths."""
+
+    def judge(some: Mapping[str, JobSpec]) -> Verdict:
+        strict = request.is_strict
+        return Verdict.joined([judge_claims(some[path], strict=strict, path=path, partial=partial) for path in some])
+
+    return judge(specs).without(judge(stored))
 
 
 def _patches(flow: JobFlow) -> dict[str, JobSpec]:

@@ -10,7 +10,7 @@ from pydantic import Field
 from pumice.api.meta import Model
 from pumice.api.objects import JsonObject
 from pumice_admission.hooks import UPDATE
-from pumice_admission.rules.verdict import Finding, Malformed, Verdict, newly_found, read
+from pumice_admission.rules.verdict import Finding, Malformed, Verdict, read
 
 MAX_FAULTS_SHOWN = 200
 # The API server drops what is beyond 4 KiB of warnings.
@@ -48,8 +48,8 @@ class Request(Model):
 
     def judged_by(self, rule: Callable[[JsonObject], Verdict]) -> Verdict:
         """The rule's verdict on the object, less what it finds in the stored one too."""
-        now, before = rule(self.new), rule(self.old) if self.operation == UPDATE else Verdict()
-        return Verdict(newly_found(now.faults, before.faults), newly_found(now.warnings, before.warnings))
+        verdict = rule(self.new)
+        return verdict.without(rule(self.old)) if self.operation == UPDATE else verdict
 
 
 class _Review(Model):

@@ -66,3 +66,21 @@ def test_a_fault_that_both_checks_find_is_said_once(path):
     resources = f"{POD}.containers[0].resources"
     assert_findings(verdict.faults, [(f"{resources}.{kind}[memory]", "1GB") for kind in ("requests", "limits")])
     assert verdict.warnings == []
+
+
+def test_a_fault_of_our_own_rules_hides_no_other():
+    cpu = "template.spec.containers[0].resources.limits[cpu]"
+    report = Report(invalid=[Finding(cpu, "theirs"), Finding("template.spec.containers[0].name", "theirs")])
+    raw = job("j", task("w", 1, containers=[{"resources": {"limits": {"cpu": -1}}}]))
+    assert_findings(
+        review("/jobs/validate", raw, report=report).faults,
+        [(f"spec.tasks[0].{cpu}", "greater than or equal to 0"), (f"{POD}.containers[0].name", "theirs")],
+    )
+
+
+def test_an_unreadable_quantity_is_located():
+    volumes = [{"emptyDir": {"sizeLimit": size}} for size in ("1Gi", "1GB", None)]
+    template = {"metadata": {"labels": {"divisor": "text"}}, "spec": {"volumes": volumes}}
+    message = 'PodTemplate in version "v1" cannot be handled as a PodTemplate: quantities must match the regular'
+    want = [("template.spec.volumes[1].emptyDir.sizeLimit", "'1GB' is not a quantity")]
+    assert_findings(read_refusal(template, message, []).mistyped, want)

@@ -12,6 +12,7 @@ from pumice.api.queue import Queue
 from pumice_admission.rules.job import default_job, gang_faults, job_warnings, scale_faults
 from pumice_admission.rules.limits import size_faults
 from pumice_admission.rules.run_time import run_time_faults
+from pumice_admission.rules.template import QUANTITY_FIELDS, QUANTITY_MAPS
 from pumice_admission.rules.verdict import Finding, Findings, Verdict, newly_found, read
 
 _FORBIDDEN = (
@@ -19,10 +20,8 @@ _FORBIDDEN = (
     "`tasks[*].replicas` and `tasks[*].minAvailable` under spec"
 )
 
-_QUANTITY_MAPS = ("requests", "limits", "overhead")
 _PARSERS: dict[str, Callable[[str], float]] = {
-    "sizeLimit": nanos,
-    "divisor": nanos,
+    **dict.fromkeys(QUANTITY_FIELDS, nanos),
     "timeout": parse_duration,
     "runningEstimate": parse_duration,
 }
@@ -108,7 +107,7 @@ def _meaning(value: Any, field: str = "", parent: str = "") -> Any:
         return {name: meaning for name, meaning in meanings if meaning is not None} or None
     if isinstance(value, list):
         return [_meaning(item) for item in value] or None
-    parse = nanos if parent in _QUANTITY_MAPS else _PARSERS.get(field)
+    parse = nanos if parent in QUANTITY_MAPS else _PARSERS.get(field)
     if parse and value is not None:
         with suppress(ValueError):
             value = parse(str(value))

@@ -1,5 +1,6 @@
 """Limits far above what real jobs need. They keep one object from tying up the services."""
 
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -35,6 +36,11 @@ def bulk_faults(raw: JsonObject, old_raw: JsonObject) -> Findings:
 
 def nesting_faults(raw: dict[str, Any]) -> Findings:
     """Goes level by level, since its purpose is to protect the code that recurses."""
+    # Most objects have too few brackets to be that deep, and counting those is far cheaper than the walk.
+    with suppress(orjson.JSONEncodeError):
+        text = orjson.dumps(raw)
+        if text.count(b"{") + text.count(b"[") <= MAX_NESTING:
+            return
     for name, value in raw.items():
         level, depth = [value], 0
         while depth <= MAX_NESTING and (level := [item for item in level if isinstance(item, dict | list)]):

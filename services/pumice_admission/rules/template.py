@@ -12,6 +12,10 @@ from pumice.api.quantity import NANOS_PER_UNIT, QuantityError, nanos
 from pumice.api.resources import container_requests
 from pumice_admission.rules.verdict import Finding, Findings, Malformed, read
 
+QUANTITY_FIELDS = ("sizeLimit", "divisor")
+QUANTITY_MAPS = ("requests", "limits", "overhead")
+_FREE_TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options")
+
 
 class _Requirements(Model):
     requests: dict[str, Any] | None = None
@@ -57,6 +61,20 @@ def quantity_faults(resources: Mapping[str, Any], path: str) -> Findings:
                 yield Finding(f"{path}[{name}]", f'Invalid value: "{quantity}": must be greater than or equal to 0')
         except QuantityError as error:
             yield Finding(f"{path}[{name}]", str(error))
+
+
+def unreadable_quantities(value: Any, path: str) -> Findings:
+    """Wherever they are in a template."""
+    if isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from unreadable_quantities(item, f"{path}[{position}]")
+    for name, item in value.items() if isinstance(value, dict) else ():
+        if name in QUANTITY_MAPS and isinstance(item, dict):
+            yield from quantity_faults(item, f"{path}.{name}")
+        elif name in QUANTITY_FIELDS:
+            yield from (Finding(f"{path}.{name}", fault.message) for fault in quantity_faults({name: item}, path))
+        elif name not in _FREE_TEXT_MAPS:
+            yield from unreadable_quantities(item, f"{path}.{name}")
 
 
 def _containers(spec: _PodSpec, path: str) -> Iterator[tuple[str, _Container]]:

@@ -9,7 +9,7 @@ from typing import Any
 from pumice.api.job import JobSpec, TaskSpec
 from pumice.api.objects import JsonObject
 from pumice_admission.rules.spelling import spelling_warnings
-from pumice_admission.rules.template import template_faults
+from pumice_admission.rules.template import template_faults, unreadable_quantities
 from pumice_admission.rules.verdict import Finding, Verdict
 
 _PLUGINS_WITH_A_VOLUME = ("svc", "ssh")
@@ -18,6 +18,8 @@ _UNDECODABLE = 'PodTemplate in version "v1" cannot be handled as a PodTemplate: 
 _INVALID = re.compile(r'PodTemplate "[^"]*" is invalid: ')
 _UNKNOWN_FIELD = re.compile(r'unknown field "((?:[^"\\]|\\.)*)"')
 _WRONG_TYPE = re.compile(r"json: cannot unmarshal (\w+)(?: \S+)? into Go struct field \w*\.(\S+) of type (\S+)")
+# These name neither the field nor the value.
+_BAD_QUANTITY = ("quantities must match", "unable to parse quantity", "unable to parse numeric part of quantity")
 _JSON_TYPES = {bool: "bool", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 _WANTED = {"string": "a string: put it in quotes", "bool": "true or false", "int": "a whole number", "[]": "a list"}
 # The API server leaves out `metadata` in these paths.
@@ -78,6 +80,8 @@ def read_refusal(template: JsonObject, message: str, causes: Sequence[JsonObject
     cause = message.removeprefix(_UNDECODABLE)
     if cause.startswith("strict decoding error"):
         return Report(unknown=[Finding(_unescaped(path), "unknown field") for path in _UNKNOWN_FIELD.findall(cause)])
+    if cause.startswith(_BAD_QUANTITY) and (quantities := [*unreadable_quantities(template, "template")]):
+        return Report(mistyped=quantities)
     return Report(mistyped=[_type_fault(template, cause)])
 
 
@@ -100,7 +104,8 @@ def judge_templates(
             # What our own rules find is said once, in their words, which are more exact.
             own = [] if partial else [*template_faults(task, here)]
             faults += (own or [finding.below(here) for finding in report.mistyped]) if report.mistyped else ()
-            invalid += () if own else [finding.below(here) for finding in report.invalid]
+            said = {finding.field for finding in own}
+            invalid += [fault for each in report.invalid if (fault := each.below(here)).field not in said]
     if unchecked := [position for position, report in reports.items() if report.why_unchecked]:
         others = f", like those of {len(unchecked) - 1} more tasks" if len(unchecked) > 1 else ""
         why = reports[unchecked[0]].why_unchecked

@@ -1,7 +1,7 @@
 """Warnings about what a manifest may ask for, but this release does not act on."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from operator import ne
 from typing import Any, NamedTuple
 
@@ -51,18 +51,21 @@ UNSUPPORTED = (
 
 def unsupported(kind: kinds.Kind, raw: JsonObject) -> Findings:
     """One warning for each entry, at the first place where the object uses it."""
-    for entry in UNSUPPORTED:
-        found = _values_at(raw, entry.field.split("."), "") if entry.kind == kind else ()
+    for entry, steps in _entries_for(kind):
+        found = _values_at(raw, steps, "")
         if path := next((path for path, value in found if value and entry.applies(value)), None):
             yield Finding(path, f"not supported by this release of Pumice: {entry.consequence}")
+
+
+@cache
+def _entries_for(kind: kinds.Kind) -> list[tuple[Unsupported, list[str]]]:
+    return [(entry, entry.field.split(".")) for entry in UNSUPPORTED if entry.kind == kind]
 
 
 def _values_at(value: Any, steps: Sequence[str], path: str) -> Iterator[tuple[str, Any]]:
     if not steps:
         yield path.removeprefix("."), value
-    elif isinstance(value, dict):
-        name = steps[0].removesuffix("[]")
-        child = value.get(name)
+    elif isinstance(value, dict) and (child := value.get(name := steps[0].removesuffix("[]"))):
         if name == steps[0]:
             yield from _values_at(child, steps[1:], f"{path}.{name}")
         elif isinstance(child, list):

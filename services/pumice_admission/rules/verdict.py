@@ -44,6 +44,10 @@ class Verdict:
     def __add__(self, other: "Verdict") -> "Verdict":
         return Verdict.joined([self, other])
 
+    def without(self, before: "Verdict") -> "Verdict":
+        """What an update brings, given the verdict on the stored object."""
+        return Verdict(newly_found(self.faults, before.faults), newly_found(self.warnings, before.warnings))
+
     @staticmethod
     def joined(verdicts: Sequence["Verdict"]) -> "Verdict":
         """The findings of several validating rules, each once."""
