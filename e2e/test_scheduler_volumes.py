@@ -1,8 +1,12 @@
 """Claims against a real API server and Kubernetes' own volume controllers. The tests play the provisioner."""
 
+import socket
+
 from e2e.support import eventually, job, node, pod, pod_group, task
 from e2e.test_scheduler import faults, gang, placed, says
-from pumice.api.kinds import JOB, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, POD
+from pumice.api.kinds import JOB, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, POD, VALIDATING_WEBHOOKS
+from pumice.kube.errors import ApiError
+from pumice_admission.registration import webhook_configurations
 from pumice_scheduler.engine.configuration import DEFAULT
 from pumice_scheduler.engine.storage.inputs import SELECTED_NODE
 from tests.scheduler import storage
@@ -57,6 +61,28 @@ async def test_claims_get_free_or_new_volumes_and_only_their_own_pods_wait_for_t
     await cluster.create(*gang("scratch", 1, **storage.ephemeral("tmp", "new")))
     await provision(cluster, "scratch-0-tmp")
     await eventually(lambda: cluster.phase(POD, "scratch-0"), equals="Running")
+
+
+async def test_a_pod_says_why_its_claim_cannot_be_written_and_starts_once_it_can(cluster):
+    async def writes_fail():
+        try:
+            await cluster.patch(PERSISTENT_VOLUME_CLAIM, "data", {"metadata": {"labels": {"a": "b"}}})
+        except ApiError:
+            return True
+        return False
+
+    await cluster.create(host("a"), storage_class("new"), claim("data", "new"), *gang("j", 1, **uses("data")))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        (broken,) = webhook_configurations(f"https://127.0.0.1:{deaf.getsockname()[1]}", b"", ["/pods/validate"])
+        broken["webhooks"][0]["rules"][0] |= {"resources": ["persistentvolumeclaims"], "operations": ["UPDATE"]}
+        await cluster.create(broken)
+        await eventually(writes_fail)
+        await cluster.scheduler.start()
+        await says(cluster, "j-0", "failed calling webhook")
+        await cluster.delete(VALIDATING_WEBHOOKS, broken["metadata"]["name"])
+    await provision(cluster, "data")
+    await eventually(lambda: cluster.placements(), equals={"j-0": "a"})
 
 
 async def test_a_pod_is_bound_neither_to_a_volume_out_of_reach_nor_after_the_timeout(cluster, tmp_path):

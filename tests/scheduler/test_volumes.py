@@ -235,6 +235,13 @@ def test_when_a_provisioner_gives_up_the_other_nodes_are_tried_in_turn():
     assert tried == ["a", "b", "c", "a"]
 
 
+def test_a_pod_names_the_selected_node_that_has_gone_until_the_provisioner_gives_it_up():
+    selected = claim("data", "s", metadata={"annotations": {SELECTED_NODE: "lost"}})
+    world = cluster(storage_class("s"), selected, gang("j", 1, **uses("data"))).run()
+    assert 'claim "data" goes with its selected node lost' in world.why("j-w-0")
+    assert world.add(claim("data", "s")).run().choices() == {"data": "a"}
+
+
 def test_an_ephemeral_volume_needs_the_claim_that_its_pod_owns():
     world = cluster(storage_class("s"), gang("j", 1, **ephemeral("tmp", "s"))).run()
     assert 'ephemeral volume controller to create the persistentvolumeclaim "j-w-0-tmp"' in world.why("j-w-0")

@@ -14,6 +14,8 @@ from pumice_scheduler.shell.caches import Caches
 # It tells Kubernetes that no user asked for this pairing, so it may undo it if the claim is bound elsewhere.
 _BOUND_BY_CONTROLLER = {"pv.kubernetes.io/bound-by-controller": "yes"}
 _WRITERS = 8
+# After these the pods say why, give up their room and back off.
+_FAILED_WRITES_FORGIVEN = 2
 # A change to the claim or its volume ends the wait at once. This is for the rest: a lost node, a failed write.
 _RECHECK_SECONDS = 1.0
 
@@ -69,7 +71,7 @@ class ClaimBinder:
                 del self._news[choice.claim]
 
     async def _see_through(self, choice: VolumeChoice, news: asyncio.Event) -> VolumeInfo:
-        recorded = False
+        recorded, failures = False, 0
         while True:
             news.clear()
             claim = self._claim(choice)
@@ -83,8 +85,14 @@ class ClaimBinder:
                         f"lost its volume {choice.volume}" if choice.volume else "was given up by its provisioner"
                     )
                     raise ClaimNotBound(choice, given_up)
-                elif recorded := await self._record(choice):
-                    continue
+                else:
+                    try:
+                        if recorded := await self._record(choice):
+                            continue
+                    except KubeError as error:
+                        refused = isinstance(error, ApiError) and error.code < 500
+                        if refused or (failures := failures + 1) > _FAILED_WRITES_FORGIVEN:
+                            raise ClaimNotBound(choice, f"could not be given a volume: {error}") from None
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), _RECHECK_SECONDS)
 
@@ -108,7 +116,7 @@ class ClaimBinder:
         return bool(claim.selected_node)
 
     async def _record(self, choice: VolumeChoice) -> bool:
-        """Whether it worked. It is conditional on what was just checked, so it never overwrites another's choice."""
+        """False if the cache was behind: the write is conditional, so it never overwrites another's choice."""
         claim, volume = self._claims.entry(choice.claim), self._volumes.entry(Key("", choice.volume))
         assert claim is not None
         try:
@@ -120,8 +128,6 @@ class ClaimBinder:
                     await self._volumes.patch(volume, {"metadata": {"annotations": _BOUND_BY_CONTROLLER}, "spec": spec})
                 else:
                     await self._claims.patch(claim, {"metadata": {"annotations": {SELECTED_NODE: choice.node}}})
-        except KubeError as error:
-            if isinstance(error, ApiError) and error.code < 500 and not isinstance(error, Conflict | NotFound):
-                raise ClaimNotBound(choice, f"could not be given a volume: {error}") from None
+        except (Conflict, NotFound):
             return False
         return True

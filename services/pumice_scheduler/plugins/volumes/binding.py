@@ -39,7 +39,9 @@ class Binding:
             if choice.volume:
                 reason, allowed = _about(info, _OUT_OF_REACH), matching_terms(nodes, volumes[choice.volume].reach)
             else:
-                reason = f'{_NO_VOLUME} (claim "{info.key.name}" goes with the node chosen for its first pod)'
+                # A node that was chosen only on trial would mean nothing to the reader.
+                node = f"its selected node {choice.node}" if info.selected_node else "the node chosen for its first pod"
+                reason = f'{_NO_VOLUME} (claim "{info.key.name}" goes with {node})'
                 allowed = self._sharing_new_volume(info, choice.node, nodes)
             yield Refusal(reason, ~allowed, also_ends_on=Change.VOLUMES | Change.ROOM)
         ends_on = Change.VOLUMES | Change.ROOM if self._storage.claims.chosen_volumes else Change.VOLUMES
