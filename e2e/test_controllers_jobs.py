@@ -278,6 +278,18 @@ async def test_a_job_goes_on_when_its_quota_is_lifted(c):
     assert "reason" not in (await start(c, "j", 4))["state"]
 
 
+async def test_gangs_that_share_a_quota_all_run_even_behind_one_that_never_fits(c):
+    await c.create(manifest(RESOURCE_QUOTA, "four", spec={"hard": {"pods": "4"}}))
+    await eventually(lambda: c.status(RESOURCE_QUOTA, "four"))
+    await c.scheduler.start()
+    await c.create(job("huge", task("w", 5, cpu="10m"), policies=on("PodEvicted", "TerminateJob")))
+    await reaches(c, "huge", reason="FailedCreate", pending=4)
+    await c.create(*(job(name, task("w", 4, cpu="10m", run_time="0s")) for name in "abc"))
+    for name in "abc":
+        await reaches(c, name, phase="Completed", retryCount=0)
+    assert "exceeded quota" in (await reaches(c, "huge", phase="Pending", reason="FailedCreate"))["message"]
+
+
 async def test_a_job_of_the_same_name_waits_for_the_old_pods(c):
     manifest = job("j", task("w", 2), policies=on("PodEvicted", "RestartJob"))
     await c.create(manifest)

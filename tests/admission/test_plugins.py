@@ -39,6 +39,7 @@ WARNED = {
     "tensorflow without any role": (spec({"tensorflow": []}, task("w", 2)), "TF_CONFIG will list no host"),
     "ray without its container": (spec({"ray": []}, RAY[0], task("worker", 1)), "--workerContainer=NAME"),
     "too many hosts for a variable": (spec({"svc": []}, task("w", 20_000)), "--inject-hosts-env=false"),
+    "many tasks": (spec({"svc": []}, *(task(f"t{number}", 1) for number in range(201))), "402 variables"),
     "too many hosts for a ConfigMap": (spec({"svc": []}, task("w", 90_000)), "1 MiB"),
 }
 

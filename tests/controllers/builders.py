@@ -41,6 +41,7 @@ class World:
         self.commands = []
         self.group_unknown = False
         self.run_time_ceiling = None
+        self.give_way = False
         self.plan = None
         self._roster = Roster()
         self._serials = itertools.count()
@@ -52,7 +53,7 @@ class World:
     def step(self, *, batching=False, acting=True):
         """One pass of the controller. Returns whether it changed anything."""
         pods = self._roster.snapshot(self.job.uid, set())
-        surroundings = {"group_unknown": self.group_unknown, "run_time_ceiling": self.run_time_ceiling}
+        surroundings = {name: getattr(self, name) for name in ("group_unknown", "run_time_ceiling", "give_way")}
         plan = self.plan = decide(self.job, pods, self.now, commands=self.commands, **surroundings)
         status = job_status(self.job, plan, plan.cause, self.now)
         written = status != self.status and (not batching or is_urgent(self.job, plan, pods))

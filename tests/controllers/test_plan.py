@@ -55,7 +55,9 @@ def crash_loop(world):
 
 
 def lose_gang(world):
+    world.update("w-2", phase="Pending")
     world.group_unknown = True
+    world.now += 10
 
 
 def mark(world):
@@ -143,6 +145,46 @@ def test_an_ended_job_names_the_pod_the_exit_code_and_the_policy(spec, message):
     world.crash()
     world.now += 60
     assert world.settle().job.cause.message == message
+
+
+@pytest.mark.parametrize(("placed", "phase"), [(True, "Running"), (False, "Terminated")])
+def test_a_gang_that_is_short_by_the_controllers_own_restart_is_not_unknown(placed, phase):
+    world = running(on("Unknown", "TerminateJob"), own=[on("PodFailed", "RestartTask")])
+    fail(world)
+    world.group_unknown = True
+    world.settle(removing=False)
+    world.now += 600
+    world.settle(removing=False).settle(starting=False)
+    assert (world.job.phase, world.plan.wake_at) == ("Pending", pytest.approx(world.now + 5, abs=0.1))
+    world.settle(starting=placed)
+    world.now += 6
+    assert world.settle(starting=False).job.phase == phase
+
+
+def test_a_job_fails_once_all_that_is_left_waits_for_a_task_that_has_failed():
+    world = World(task("a", 2), task("b", 1, {"dependsOn": {"name": ["a"]}}), minAvailable=2).settle(starting=False)
+    world.exit("a-0", 4)
+    assert world.settle().job.phase == "Running"
+    world.exit("a-1")
+    assert (world.settle().job.phase, world.created) == ("Failed", ["a-0", "a-1"])
+    assert world.job.cause == ("DependencyFailed", "task b waits for a in vain; pod j-a-0 failed with exit code 4")
+
+
+def test_a_job_names_the_pod_whose_deletion_it_waits_for():
+    world = running()
+    world.update("w-2", deleting=True)
+    world.settle(removing=False)
+    assert "pod j-w-2 to go" in waiting_cause(world.job, world.plan, None, None).message
+
+
+@pytest.mark.parametrize(("gang", "starting", "left"), [(3, False, 0), (2, False, 3), (3, True, 3)])
+def test_only_a_gang_that_cannot_start_gives_way_and_that_raises_no_event(gang, starting, left):
+    world = World(task("w", 2), policies=[on("*", "TerminateJob")]).settle(starting=starting)
+    world.respecify(task("w", 3), minAvailable=gang, policies=[on("*", "TerminateJob")])
+    world.give_way = True
+    assert len(world.settle(starting=False).pods) == left
+    world.give_way = False
+    assert (world.settle().job.phase, world.status.running, world.status.retry_count) == ("Running", 3, 0)
 
 
 def test_failures_that_come_together_share_a_retry():

@@ -50,6 +50,13 @@ def test_waiting_and_suspension_do_not_count_but_every_attempt_does():
     assert (after(world, 9999), after(world, 29), after(world, 1)) == ("Running", "Running", "Terminated")
 
 
+def test_a_running_job_whose_pods_all_wait_is_not_charged():
+    world = limited("100s", minAvailable=1).settle(starting=False)
+    world.exit("w-0")
+    assert (after(world, 0, starting=False), after(world, 9999, starting=False)) == ("Running", "Running")
+    assert (after(world, 0), after(world, 99), after(world, 1)) == ("Running", "Running", "Terminated")
+
+
 def test_the_clock_runs_while_part_of_the_gang_holds_its_nodes():
     world = limited("100s").settle()
     world.remove("w-0")

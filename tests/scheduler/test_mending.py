@@ -118,6 +118,12 @@ def test_a_pod_that_keeps_being_refused_backs_off_says_why_and_hogs_no_room():
     assert world.why("old-w-1") == "SchedulerError: failed to bind to node n1: denied by a webhook"
 
 
+def test_binds_that_fail_do_not_start_the_timeout_anew():
+    world = World(nodes(2, gpu=1), gang("old", 2, gpu=1), config=RELEASING, refuse=lambda name: name == "old-w-1")
+    assert not owned(world).run(29).evictions
+    assert world.run(5).evictions == ["old-w-0"]
+
+
 def test_the_wait_between_refused_binds_doubles():
     world = World(nodes(1), gang("a", 1), refuse=lambda _: True).run(62)
     assert len(world.binds) == 6  # at 0, 1, 3, 7, 15 and 31 s

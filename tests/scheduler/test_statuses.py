@@ -157,3 +157,9 @@ def test_a_queues_allocation_is_compared_by_value_and_loses_what_it_no_longer_ha
     current = parse_resources({"cpu": "1500m", "memory": "1024Mi", GPU: "1"})
     assert queue_patch(current, {"cpu": 1500, "memory": 2**30, GPU: 1}) is None
     assert queue_patch(current, {}) == {"allocated": {"cpu": "0", "memory": "0", GPU: None}}
+
+
+def test_a_group_whose_minimum_has_finished_still_says_why_the_rest_waits():
+    world = World(nodes(1, gpu=1), gang("waves", 2, minimum=1, gpu=1)).run()
+    world.add(queue("default", capability={GPU: 0})).finish("waves-w-0").run()
+    assert "capability" in world.groups["waves"].why_not

@@ -2,7 +2,7 @@
 
 from graphlib import CycleError, TopologicalSorter
 
-from pumice.api.jobflow import JobFlow
+from pumice.api.jobflow import PROBED_PHASES, JobFlow
 from pumice_admission.rules.job import name_fault, name_of
 from pumice_admission.rules.verdict import Finding, Findings, Verdict
 
@@ -38,3 +38,10 @@ def _step_warnings(flow: JobFlow) -> Findings:
         elif fault := name_fault(job_name):
             yield Finding(f"{path}.name", f"its Job {job_name} will be refused: {fault}")
         names.add(step.name)
+        probe = step.depends_on.probe if step.depends_on else None
+        for index, check in enumerate(probe.task_status_list if probe else ()):
+            if check.phase.lower() not in PROBED_PHASES:
+                yield Finding(
+                    f"{path}.dependsOn.probe.taskStatusList[{index}].phase",
+                    f"no pod ever has the phase {check.phase!r}; use Pending, Running, Succeeded or Failed",
+                )

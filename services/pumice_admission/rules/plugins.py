@@ -24,6 +24,7 @@ _RAY_SERVICE_SUFFIX = "-head-svc"
 # Linux starts no program that has a longer variable.
 _LONGEST_VARIABLE = 128 * 1024
 _LARGEST_CONFIG_MAP = 1024 * 1024
+_MANY_TASKS = 200
 
 
 def plugin_faults(spec: JobSpec, job_name: str) -> Findings:
@@ -118,6 +119,11 @@ def _size_doubts(arguments: SvcArguments, tasks: dict[str, TaskSpec], job_name: 
     if arguments.inject_hosts_env and max(sizes.values(), default=0) > _LONGEST_VARIABLE:
         return [
             "a list of hosts may be too long for a variable (128 KiB), and then no container starts; "
+            "with --inject-hosts-env=false the lists are only files"
+        ]
+    if arguments.inject_hosts_env and len(tasks) > _MANY_TASKS:
+        return [
+            f"each pod gets {2 * len(tasks)} variables, which makes the job slow to start; "
             "with --inject-hosts-env=false the lists are only files"
         ]
     return []

@@ -27,6 +27,7 @@ from pumice_controllers.job.plan import Notice, Plan, decide
 from pumice_controllers.job.plugins import plugins_of
 from pumice_controllers.job.pods import pod_manifest
 from pumice_controllers.job.prerequisites import Prerequisites
+from pumice_controllers.job.quota_line import QuotaLines
 from pumice_controllers.job.roster import Roster
 from pumice_controllers.job.status import is_urgent, job_status, may_be_wired
 from pumice_controllers.job.views import Cause, JobPod, JobView, PodPhase
@@ -54,6 +55,7 @@ class JobController(Controller):
         self._commands = CommandInbox(self, caches.manager, JOB, caches.commands if commands else None)
         self._roster = Roster()
         self._creates, self._deletes = Dispatcher(self.enqueue), Dispatcher(self.enqueue)
+        self._quota_lines = QuotaLines(lambda key, seconds: self.enqueue(key, after=seconds))
         self._write_due: dict[str, float] = {}
         self._leading = False
 
@@ -86,8 +88,16 @@ class JobController(Controller):
         pods = self._roster.snapshot(job.uid, self._creates.unconfirmed(job.uid))
         group, commands = self._prerequisites.group_of(job), self._commands.waiting(key)
         unknown = bool(group and group.is_current(job.status.version) and group.phase == PodGroupPhase.UNKNOWN)
-        ceiling = self._prerequisites.run_time_ceiling(job)
-        plan = decide(job, pods, now, commands=commands, group_unknown=unknown, run_time_ceiling=ceiling)
+        plan = decide(
+            job,
+            pods,
+            now,
+            commands=commands,
+            group_unknown=unknown,
+            run_time_ceiling=self._prerequisites.run_time_ceiling(job),
+            give_way=self._quota_lines.must_give_way(key, job.uid, time.monotonic()),
+        )
+        self._update_quota_line(job, plan)
         current_group = group if group and group.is_current(plan.version) else None
         if plan.wake_at is not None:
             self.enqueue(key, after=plan.wake_at - now)
@@ -106,7 +116,7 @@ class JobController(Controller):
         status = job_status(job, plan, cause, now, wired=wired)
         written = await self._store(entry, plan, pods, status, current_group)
         if not self._living_job(key, job.uid):
-            self._forget(job.uid)
+            self._forget(job)
             return Result.done()
         self._roster.acknowledge(job.uid, pods)
 
@@ -141,9 +151,16 @@ class JobController(Controller):
             return obstacle
         return None
 
+    def _update_quota_line(self, job: JobView, plan: Plan) -> None:
+        if not plan.incomplete or job.spec.min_available < 2:
+            self._quota_lines.leave(job.key, job.uid, time.monotonic())
+        elif "exceeded quota" in (refusal := self._creates.refusal(job.uid)):
+            self._quota_lines.join(job.key, job.uid, refusal, job.spec.min_available, time.monotonic())
+
     def _refusal(self, job: JobView, plan: Plan) -> Cause | None:
         """Why a pod that the job lacks cannot be created."""
-        if (refusal := self._creates.refusal(job.uid)) and (plan.missing or self._creates.unconfirmed(job.uid)):
+        refusal = self._creates.refusal(job.uid) if plan.missing or self._creates.unconfirmed(job.uid) else ""
+        if refusal := refusal or self._quota_lines.refusal(job.key, job.uid):
             return Cause("FailedCreate", f"Error creating pods: {refusal}")
         for slot in plan.missing:
             holder = self._pods.get(_pod_key(job, slot))
@@ -217,15 +234,16 @@ class JobController(Controller):
 
     def _job_changed(self, _key: Key, old: JobView | None, new: JobView | None) -> None:
         if old and (new is None or new.metadata.deletion_timestamp):
-            self._forget(old.uid)
+            self._forget(old)
         if old and new is None:
             metrics.job_removed(old)
 
-    def _forget(self, job_uid: str) -> None:
+    def _forget(self, job: JobView) -> None:
         for memory in (self._creates, self._deletes, self._prerequisites):
-            memory.forget(job_uid)
-        self._roster.forget_departures(job_uid)
-        self._write_due.pop(job_uid, None)
+            memory.forget(job.uid)
+        self._roster.forget_departures(job.uid)
+        self._quota_lines.leave(job.key, job.uid, time.monotonic())
+        self._write_due.pop(job.uid, None)
 
     def _pod_changed(self, key: Key, old: PodView | None, new: PodView | None) -> None:
         before, after = (pod if isinstance(pod, JobPod) else None for pod in (old, new))

@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 from pumice.api.job import JobAction, JobEvent, JobPhase
 from pumice_controllers.job.census import Counts, Pods, count_pods, take_census
+from pumice_controllers.job.dependencies import waiting_tasks, what_it_awaits
 from pumice_controllers.job.ledger import NO_SLOT, Ledger, Slot
 from pumice_controllers.job.phases import ACTIVE, TARGETED_ACTIONS, WORKING, Teardown, on_action, on_counts
 from pumice_controllers.job.policies import Order, apply_policies, failure_of
 from pumice_controllers.job.views import Cause, JobPod, JobView, PodPhase
 from pumice_controllers.job.wall_time import limit_of, unreadable_limits, with_clock
 from pumice_controllers.views import CommandView
+
+# How long the scheduler may take to place new pods and to say so.
+_PLACING_SECONDS, _PLACING_SECONDS_PER_POD = 5.0, 0.005
 
 
 class Notice(NamedTuple):
@@ -38,8 +42,16 @@ class Plan:
     """Pods to create once the PodGroup is admitted."""
     held: list[str] = field(default_factory=list)
     """Tasks that lack pods because the tasks that they depend on are not ready."""
+    blocked: Slot | None = None
+    """A place whose next pod waits for the one before to go."""
+    incomplete: bool = False
+    """No pod has started, and too few exist for the gang to."""
     notices: list[Notice] = field(default_factory=list)
     wake_at: float | None = None
+
+    def wake_by(self, instant: float | None) -> None:
+        if instant is not None:
+            self.wake_at = min(instant, self.wake_at or instant)
 
 
 def decide(
@@ -50,13 +62,17 @@ def decide(
     commands: Sequence[CommandView] = (),
     group_unknown: bool = False,
     run_time_ceiling: str | None = None,
+    give_way: bool = False,
 ) -> Plan:
-    """`commands` are all that exist for the job, oldest first. `run_time_ceiling` is its queue's annotation."""
+    """`commands` are all that exist for the job, oldest first. `run_time_ceiling` is its queue's annotation.
+
+    With `give_way`, a job whose gang is incomplete gives up its pods, so that another can have their quota.
+    """
     ledger, news = take_census(job, pods)
     taken = ledger.commands & {command.uid for command in commands}
-    ledger = replace(ledger, commands=taken, group_unknown=group_unknown and job.phase in ACTIVE)
     status = job.status
-    plan = Plan(job.phase, status.version, status.retry_count, job.cause, ledger)
+    plan = Plan(job.phase, status.version, status.retry_count, job.cause, replace(ledger, commands=taken))
+    _judge_group(plan, job, pods, now, unknown=group_unknown)
 
     if phase_was_imposed(job):
         _accept_imposed_phase(plan, pods)
@@ -65,11 +81,16 @@ def decide(
 
     if plan.phase in ACTIVE and plan.version == status.version and not job.fault:
         ruling = apply_policies(job, plan.ledger, news, _staying(plan, pods), now)
-        plan.ledger, plan.wake_at = replace(plan.ledger, timers=ruling.timers), ruling.wake_at
+        plan.ledger = replace(plan.ledger, timers=ruling.timers)
+        plan.wake_by(ruling.wake_at)
         plan.notices += (Notice("ExecuteAction", announcement) for announcement in sorted(ruling.announcements))
         _carry_out(plan, job, pods, ruling.orders)
 
     _tally(plan, job, pods)
+    if give_way and plan.incomplete:
+        _restart_slots(plan, pods, {*_staying(plan, pods), *pods.creating})
+        _tally(plan, job, pods)
+        plan.missing = []
     if status.state.phase and (plan.phase, plan.version) == (job.phase, status.version):
         _advance(plan, job, pods)
     _keep_time(plan, job, pods, now, run_time_ceiling)
@@ -80,6 +101,23 @@ def phase_was_imposed(job: JobView) -> bool:
     """Whether someone else wrote the phase, as TorchX does to cancel. The controller always adds a condition."""
     phase, conditions = job.status.state.phase, job.status.conditions
     return bool(phase) and (not conditions or conditions[-1].status != phase)
+
+
+def _judge_group(plan: Plan, job: JobView, pods: Pods, now: float, *, unknown: bool) -> None:
+    """A PodGroup is Unknown whenever its gang is short, also for the moment in which the controller replaces a pod.
+
+    That is an event only once all pods have existed for a while, and some still wait.
+    """
+    if not unknown or job.phase not in ACTIVE:
+        plan.ledger = replace(plan.ledger, group_unknown=False)
+    elif not plan.ledger.group_unknown:
+        _tally(plan, job, pods)
+        busy = plan.missing or pods.creating or plan.counts.terminating
+        if job.phase in WORKING and plan.counts.of(PodPhase.PENDING) and not busy:
+            newest = max(pod.created_at for pod in pods.present.values())
+            due = newest + _PLACING_SECONDS + job.replicas * _PLACING_SECONDS_PER_POD
+            plan.ledger = replace(plan.ledger, group_unknown=now >= due)
+            plan.wake_by(due if now < due else None)
 
 
 def _accept_imposed_phase(plan: Plan, pods: Pods) -> None:
@@ -181,27 +219,23 @@ def _tally(plan: Plan, job: JobView, pods: Pods) -> None:
         for slot, pod in pods.present.items()
         if not pod.deleting and slot not in staying and not (slot in finished and pod.finished)
     ]
-    plan.missing, plan.held = [], []
+    plan.missing, plan.held, plan.blocked = [], [], None
+    plan.incomplete = plan.phase == JobPhase.PENDING and not finished and _cannot_start(job, staying)
     if plan.phase in WORKING and not job.fault:
         filled = {*pods.present, *pods.creating, *finished}
         empty = [slot for slot in job.slots() if slot not in filled]
-        waiting = _waiting_tasks(job, ledger, staying) if empty else set()
+        waiting = waiting_tasks(job, ledger, staying) if empty else set()
         plan.missing = [slot for slot in empty if slot.task not in waiting]
+        plan.blocked = min(filter(job.has, pods.present.keys() - staying.keys() - finished), default=None)
         plan.held = sorted(waiting & {slot.task for slot in empty})
 
 
-def _waiting_tasks(job: JobView, ledger: Ledger, staying: dict[Slot, JobPod]) -> set[str]:
-    """Tasks whose dependsOn is not met."""
-    dependents = {task.name: task.depends_on for task in job.spec.tasks if task.depends_on and task.depends_on.name}
-    if not dependents:
-        return set()
-    up = Counter(slot.task for slot in (*ledger.succeeded, *(slot for slot, pod in staying.items() if pod.ready)))
-    ready = {task for task, minimum in job.task_minimums.items() if up[task] >= minimum}
-    return {
-        task
-        for task, needs in dependents.items()
-        if not (any if needs.iteration == "any" else all)(name in ready for name in needs.name)
-    }
+def _cannot_start(job: JobView, staying: dict[Slot, JobPod]) -> bool:
+    if any(pod.phase != PodPhase.PENDING for pod in staying.values()):
+        return False
+    gang, minimums, present = job.spec.min_available, job.task_minimums, Counter(slot.task for slot in staying)
+    roles_bind = gang >= sum(minimums.values())
+    return len(staying) < gang or (roles_bind and any(present[task] < least for task, least in minimums.items()))
 
 
 def _advance(plan: Plan, job: JobView, pods: Pods) -> None:
@@ -209,6 +243,8 @@ def _advance(plan: Plan, job: JobView, pods: Pods) -> None:
     outcome = on_counts(
         job, plan.counts, requests_pending=bool(plan.victims or pods.creating), timers_running=bool(plan.ledger.timers)
     )
+    if outcome is None and _is_stranded(plan, job, pods):
+        outcome = JobPhase.FAILED, Cause("DependencyFailed", f"{what_it_awaits(job, plan.held[0])} in vain")
     if outcome is None:
         return
     plan.phase, plan.cause = outcome
@@ -219,10 +255,19 @@ def _advance(plan: Plan, job: JobView, pods: Pods) -> None:
     _tally(plan, job, pods)
 
 
+def _is_stranded(plan: Plan, job: JobView, pods: Pods) -> bool:
+    """Whether all that is left of the job waits for pods that have failed."""
+    unfinished = plan.missing or pods.creating or plan.counts.terminating or _staying(plan, pods)
+    return (
+        job.phase == JobPhase.RUNNING
+        and bool(plan.held and plan.ledger.failed)
+        and not (unfinished or plan.ledger.timers)
+    )
+
+
 def _keep_time(plan: Plan, job: JobView, pods: Pods, now: float, ceiling: str | None) -> None:
     """The wall-time limit comes last, so a job that has just ended by itself keeps that end."""
-    running = plan.phase == JobPhase.RUNNING or bool(plan.counts.of(PodPhase.RUNNING))
-    ledger = with_clock(job, plan.ledger, now, running=running)
+    ledger = with_clock(job, plan.ledger, now, running=bool(plan.counts.of(PodPhase.RUNNING)))
     limit = limit_of(job, ceiling) if plan.phase in ACTIVE else None
     if limit and plan.phase == job.phase and limit.is_reached(ledger, now):
         _carry_out(plan, job, pods, [limit.order()])
@@ -230,8 +275,7 @@ def _keep_time(plan: Plan, job: JobView, pods: Pods, now: float, ceiling: str | 
         _tally(plan, job, pods)
         return
     plan.ledger = ledger
-    if limit and (end := limit.ends_at(ledger)) is not None:
-        plan.wake_at = min(end, plan.wake_at or end)
+    plan.wake_by(limit.ends_at(ledger) if limit else None)
     if plan.phase == JobPhase.RUNNING != job.phase:
         plan.notices += (Notice("InvalidMaxRunTime", fault, warning=True) for fault in unreadable_limits(job, ceiling))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pumice.api.job import JobPhase
 from pumice.api.objects import format_time
+from pumice_controllers.job.dependencies import what_it_awaits
 from pumice_controllers.job.phases import WORKING
 from pumice_controllers.job.plan import Notice, Plan
 from pumice_controllers.job.views import Cause, JobView, PodPhase
@@ -12,8 +13,8 @@ from pumice_controllers.views import GroupView
 
 _STARTING = Cause("Starting", "waiting for the queue to admit the job and for its pods to be created")
 _PODS_PENDING = Cause("WaitingForPods", "waiting for the pods to be placed and to start")
-_DEPENDENCY, _TIMEOUT = "WaitingForDependency", "WaitingForTimeout"
-_ORDINARY = ("", _STARTING.reason, _PODS_PENDING.reason, _DEPENDENCY, _TIMEOUT)
+_DEPENDENCY, _TIMEOUT, _DELETION = "WaitingForDependency", "WaitingForTimeout", "WaitingForDeletion"
+_ORDINARY = ("", _STARTING.reason, _PODS_PENDING.reason, _DEPENDENCY, _TIMEOUT, _DELETION)
 
 
 def waiting_cause(job: JobView, plan: Plan, group: GroupView | None, obstacle: Cause | None) -> Cause:
@@ -40,12 +41,15 @@ def _deadlock(job: JobView, plan: Plan) -> Cause | None:
         return None
     gang, minimums = job.spec.min_available, job.task_minimums
     at_first = job.replicas - sum(job.tasks[task].replicas for task in plan.held)
-    if gang <= at_first and not (gang >= sum(minimums.values()) and any(minimums[task] for task in plan.held)):
+    # Below their sum, the tasks' own minimums do not bind.
+    most = min(at_first, sum(minimums.values()) - 1) if any(minimums[task] for task in plan.held) else at_first
+    if gang <= most:
         return None
+    remedy = f"the job's minAvailable to at most {most}" if most else "a minAvailable on the tasks that start first"
     return Cause(
         "DependencyDeadlock",
         f"the gang counts pods of {', '.join(plan.held)}, which dependsOn holds back until other pods run; "
-        f"set the minAvailable of these tasks to 0 and the job's to at most {at_first}",
+        f"set {remedy}",
     )
 
 
@@ -61,8 +65,9 @@ def _progress(job: JobView, plan: Plan) -> Cause:
     if timer := min(plan.ledger.timers.values(), key=lambda timer: (timer.due, timer), default=None):
         return Cause(_TIMEOUT, f"after {timer.event}, the policy {timer.action} is due at {format_time(timer.due)}")
     if plan.held:
-        needs = job.tasks[plan.held[0]].depends_on
-        return Cause(_DEPENDENCY, f"task {plan.held[0]} waits for {', '.join(needs.name if needs else ())}")
+        return Cause(_DEPENDENCY, what_it_awaits(job, plan.held[0]))
+    if plan.blocked:
+        return Cause(_DELETION, f"waiting for pod {job.pod_name(plan.blocked)} to go, so that it can be replaced")
     if plan.phase == JobPhase.RUNNING:
         return Cause()
     return _PODS_PENDING if plan.counts.by_task else _STARTING

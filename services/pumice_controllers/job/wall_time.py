@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pumice.api import keys
 from pumice.api.duration import format_duration
-from pumice.api.job import JobAction, JobPhase
+from pumice.api.job import JobAction
 from pumice.api.objects import parse_time
 from pumice.api.run_time import max_run_time
 from pumice_controllers.job.ledger import NO_SLOT, Ledger
@@ -54,7 +54,7 @@ def unreadable_limits(job: JobView, ceiling: str | None) -> Iterator[str]:
 def with_clock(job: JobView, ledger: Ledger, now: float, *, running: bool) -> Ledger:
     """Start or stop the clock. It rounds in the job's favour."""
     since, state = ledger.running_since, job.status.state
-    if since is None and job.phase == JobPhase.RUNNING and state.last_transition_time:
+    if since is None and job.status.running and state.last_transition_time:
         # It was started by a controller that keeps no clock.
         since = math.ceil(parse_time(state.last_transition_time)) + 1
     if running:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pumice.api.flow_patch import patched_spec
 from pumice.api.job import JobPhase
-from pumice.api.jobflow import Flow, JobFlow, JobTemplate, TaskStatusProbe
+from pumice.api.jobflow import PROBED_PHASES, Flow, JobFlow, JobTemplate, TaskStatusProbe
 from pumice.api.objects import JsonObject
 from pumice_controllers.job.phases import FINISHED
 from pumice_controllers.job.views import JobView
@@ -15,14 +15,6 @@ from pumice_controllers.owners.source import Source, is_leaving, listing
 CREATED_BY_FLOW = "volcano.sh/createdByJobFlow"
 CREATED_BY_TEMPLATE = "volcano.sh/createdByJobTemplate"
 _MAX_LABEL_LENGTH = 63
-# The phases of pods that meet a probe. A pod that has succeeded has run, even if nobody saw it.
-_PROBED_PHASES = {
-    "pending": ("Pending", "Running", "Succeeded"),
-    "running": ("Running", "Succeeded"),
-    "succeeded": ("Succeeded",),
-    "completed": ("Succeeded",),
-    "failed": ("Failed",),
-}
 
 
 class Progress(NamedTuple):
@@ -85,7 +77,7 @@ def probes_network(step: Flow) -> bool:
 
 def _holds(check: TaskStatusProbe, job: JobView) -> bool:
     state = job.status.task_status_count.get(check.task_name)
-    pods = sum(state.phase.get(phase, 0) for phase in _PROBED_PHASES.get(check.phase.lower(), ())) if state else 0
+    pods = sum(state.phase.get(phase, 0) for phase in PROBED_PHASES.get(check.phase.lower(), ())) if state else 0
     return pods >= max(job.tasks[check.task_name].replicas, 1)
 
 

@@ -28,7 +28,9 @@ class Mender:
         self._timeout = arguments.duration("mendTimeout", "5m")
         self._releases = arguments.boolean("releaseUnmended", False)
         self._tracker = state.track()
-        self._broken_since: dict[Job, float] = {}
+        self._broken: dict[Job, None] = {}
+        self._clocks: dict[Job, float] = {}
+        """When each gang broke. That stands until its binds have succeeded, or each failed try would start it anew."""
         self._untried: list[Job] = []
 
     def begin(self) -> None:
@@ -38,10 +40,11 @@ class Mender:
             if was_mending and not job.mending:
                 self._state.touch(job)  # an earlier action has passed it over
             if job.mending:
-                self._broken_since.setdefault(job, self._state.now)
+                self._broken[job] = None
+                self._clocks.setdefault(job, self._state.now)
             else:
                 self._forget(job)
-        in_order = sorted(self._broken_since, key=lambda job: (-job.priority, self._policy.job_order(job)))
+        in_order = sorted(self._broken, key=lambda job: (-job.priority, self._policy.job_order(job)))
         self._untried = [job for job in reversed(in_order) if not job.count(TaskState.ALLOCATED)]
 
     def mend(self, cycle: Cycle, *, down_to: float) -> None:
@@ -85,14 +88,16 @@ class Mender:
     def _forget(self, job: Job) -> None:
         job.mending = False
         job.verdicts.pop(_SOURCE, None)
-        self._broken_since.pop(job, None)
+        self._broken.pop(job, None)
+        if not job.count(TaskState.BINDING):
+            self._clocks.pop(job, None)
 
     def _turn(self, cycle: Cycle, job: Job) -> Verdict | None:
         invalid = self._policy.job_valid(job)
         verdict = Verdict(invalid) if invalid else self._place_missing(cycle, job)
         if verdict is None:
             return None
-        deadline = self._broken_since[job] + self._timeout
+        deadline = self._clocks[job] + self._timeout
         if self._state.now < deadline:
             self._state.timers.set(job, deadline)
             if not job.count(TaskState.PIPELINED):  # else it holds all that it needs already

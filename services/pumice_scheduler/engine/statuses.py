@@ -80,8 +80,8 @@ class JobStatus:
         job = self._job
         if not job.tasks:
             return self._verdicts[0].cause.message if self._verdicts else None
-        # Without a minimum a group is ready with nothing placed, and must still say why nothing is.
-        if self._ready and (job.count(READY) or not job.unplaced):
+        # A group that needs no more pods than have finished is ready with nothing on a node, and must still say why.
+        if self._ready and (job.count(ACTIVE) or not job.unplaced):
             return self._wait_for_claims()
         placeable = sum(1 for wait in self._waits.values() if wait and wait.code is Code.SCHEDULABLE)
         lacking = max(1, job.spec.min_member - job.count(READY) - placeable)

@@ -11,6 +11,15 @@ from pumice.api.meta import Model, Resource
 
 Port = Annotated[int, Schema(minimum=0, maximum=65535)]
 
+# The phases of pods that meet a probe. A pod that has succeeded has run, even if nobody saw it.
+PROBED_PHASES = {
+    "pending": ("Pending", "Running", "Succeeded"),
+    "running": ("Running", "Succeeded"),
+    "succeeded": ("Succeeded",),
+    "completed": ("Succeeded",),
+    "failed": ("Failed",),
+}
+
 
 class FlowPhase(StrEnum):
     PENDING = "Pending"
