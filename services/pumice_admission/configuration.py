@@ -1,17 +1,15 @@
 """Follows the file of --admission-conf. A version that cannot be used leaves the last good one in force."""
 
-import asyncio
 from pathlib import Path
 
 import structlog
 
 from pumice.runtime.component import Component, Fault
+from pumice.runtime.followed_file import FollowedFile
 from pumice_admission.rules.resource_groups import MAX_BYTES, Configuration, parse_configuration
 
 log = structlog.get_logger()
 
-# Reading the file works however it is replaced, whereas the kubelet's swap of symlinks defeats a watch on it.
-_POLL_SECONDS = 0.5
 _REMARKS_SHOWN = 20
 
 
@@ -24,7 +22,7 @@ class ConfigurationFile(Component):
         self.current = Configuration()
         self._path = path
         self._error: str | None = None
-        self._content = self._read()
+        self._file = FollowedFile(path, MAX_BYTES)
         self._load()
 
     def faults(self) -> list[Fault]:
@@ -36,29 +34,12 @@ class ConfigurationFile(Component):
         return faults
 
     async def run(self) -> None:
-        previous = self._content
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            content = self._read()
-            # Two equal reads in a row, since half of a file that is being written can be valid.
-            if content == previous != self._content:
-                self._content = content
-                self._load()
-            previous = content
-
-    def _read(self) -> bytes | str:
-        """The content, or why there is none."""
-        try:
-            with self._path.open("rb") as file:
-                return file.read(MAX_BYTES + 1)
-        except OSError as error:
-            return f"cannot read it: {error.strerror}"
+        async for _ in self._file.changes():
+            self._load()
 
     def _load(self) -> None:
         try:
-            if isinstance(self._content, str):
-                raise ValueError(self._content)
-            self.current, self._error = parse_configuration(self._content), None
+            self.current, self._error = parse_configuration(self._file.content()), None
         except ValueError as error:
             self._error = str(error)
             log.error("configuration not used", file=str(self._path), error=self._error)

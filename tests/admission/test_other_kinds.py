@@ -75,7 +75,13 @@ REFUSED = {
     "a run's limit": (cron(template=job("", WORKER, annotations=BAD_LIMIT)), f"spec.jobTemplate.{LIMIT}", "'2 days'"),
 }
 
+PROBING = {"name": "a", "dependsOn": {"probe": {"taskStatusList": [{"taskName": "w", "phase": "Runing"}]}}}
 WARNED = {
+    "a probe for no phase": (
+        ("/jobflows/validate", {"metadata": {"name": "f"}, "spec": {"flows": [PROBING]}}),
+        "spec.flows[0].dependsOn.probe.taskStatusList[0].phase",
+        "'Runing'",
+    ),
     "a date that does not exist": (cron(schedule="0 0 30 2 *"), SCHEDULE, "never due"),
     "a limit on the CronJob itself": (cron(annotations={MAX_RUN_TIME: "1h"}), LIMIT, "no effect"),
     "a name that leaves no room for pods": (cron("c" * 52), "spec.jobTemplate.spec.tasks[0].name", "every run will"),

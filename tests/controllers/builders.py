@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pumice.api.kinds import JOB
 from pumice.api.objects import Key, format_time
-from pumice_controllers.job.plan import decide
+from pumice_controllers.job.decision import decide
 from pumice_controllers.job.roster import Roster
 from pumice_controllers.job.status import is_urgent, job_status
 from pumice_controllers.job.views import JobPod, JobView

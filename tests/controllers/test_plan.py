@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pumice_controllers.job.census import Pods
+from pumice_controllers.job.decision import decide
 from pumice_controllers.job.ledger import Slot
-from pumice_controllers.job.plan import decide
 from pumice_controllers.job.waiting import waiting_cause
 from tests.controllers.builders import EPOCH, World, make_job, on, task
 

@@ -1,4 +1,4 @@
-"""Feeds `plan.decide` from the caches, and carries out what it says."""
+"""Feeds `decide` from the caches, and carries out what it says."""
 
 import asyncio
 import time
@@ -18,12 +18,13 @@ from pumice_controllers.caches import Caches, PodView
 from pumice_controllers.commands import CommandInbox
 from pumice_controllers.job import metrics
 from pumice_controllers.job.census import Pods
+from pumice_controllers.job.decision import decide
 from pumice_controllers.job.dispatch import Batch, Dispatcher
 from pumice_controllers.job.group import retired_slots
 from pumice_controllers.job.ledger import Slot
 from pumice_controllers.job.obstacle import Obstacle
 from pumice_controllers.job.phases import ACTIVE, WORKING
-from pumice_controllers.job.plan import Notice, Plan, decide
+from pumice_controllers.job.plan import Notice, Plan
 from pumice_controllers.job.plugins import plugins_of
 from pumice_controllers.job.pods import pod_manifest
 from pumice_controllers.job.prerequisites import Prerequisites

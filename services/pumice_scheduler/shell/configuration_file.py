@@ -1,6 +1,5 @@
 """Follows the configuration file. A version that cannot be used leaves the last good one in force."""
 
-import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,15 +7,12 @@ import structlog
 
 from pumice.runtime.component import Component, Fault
 from pumice.runtime.errors import StartupError
-from pumice_scheduler.engine.arguments import ConfigurationError
+from pumice.runtime.followed_file import FollowedFile
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.configuration import DEFAULT, MAX_BYTES, parse_configuration
 from pumice_scheduler.engine.state import State
 
 log = structlog.get_logger()
-
-# Reading the file works however it is replaced, whereas the kubelet's swap of symlinks defeats a watch on it.
-_POLL_SECONDS = 0.5
 
 
 class ConfigurationFile(Component):
@@ -33,7 +29,7 @@ class ConfigurationFile(Component):
         self._path, self._required = path, required
         self._error: str | None = None
         self._remarks: list[str] = []
-        self._content = self._read()
+        self._file = FollowedFile(path, MAX_BYTES) if path else None
         self._load()
 
     def faults(self) -> list[Fault]:
@@ -44,33 +40,15 @@ class ConfigurationFile(Component):
         return faults
 
     async def run(self) -> None:
-        previous = self._content
-        while self._path:
-            await asyncio.sleep(_POLL_SECONDS)
-            content = self._read()
-            # Two equal reads in a row, since half of a file that is being written can be valid.
-            if content == previous != self._content:
-                self._content = content
+        if self._file:
+            async for _ in self._file.changes():
                 self._load()
-            previous = content
-
-    def _read(self) -> bytes | str:
-        """The content, or why there is none."""
-        if self._path is None:
-            return DEFAULT
-        try:
-            with self._path.open("rb") as file:
-                return file.read(MAX_BYTES + 1)
-        except OSError as error:
-            return f"cannot read it: {error.strerror}"
 
     def _load(self) -> None:
         try:
-            if isinstance(self._content, str):
-                raise ConfigurationError(self._content)
-            configuration = parse_configuration(self._content)
+            configuration = parse_configuration(self._file.content() if self._file else DEFAULT)
             self._remarks = assemble(configuration, State()).remarks
-        except ConfigurationError as error:
+        except ValueError as error:
             if self._required:
                 raise StartupError(f"{self._path}: {error}") from None
             self._error = str(error)
