@@ -63,7 +63,7 @@ ALLOWED = {
 REFUSED = {
     "scaling below the task's minimum": (
         {"/spec/tasks/0/replicas": 3, "/spec/minAvailable": 1},
-        [("spec.tasks[0].minAvailable", "'minAvailable' must be <= 'replicas' in task")],
+        [("spec.tasks[0].minAvailable", "'minAvailable' must be <= 'replicas' in task; lower it in the same change")],
     ),
     "a gang above all replicas": (
         {"/spec/minAvailable": 6},

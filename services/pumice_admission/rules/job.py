@@ -62,8 +62,7 @@ def gang_faults(spec: JobSpec, verb: str) -> Findings:
     if spec.min_available > (total := sum(task.replicas for task in spec.tasks)):
         yield Finding(
             "spec.minAvailable",
-            f"job 'minAvailable' {verb} not be greater than total replicas in tasks ({spec.min_available} > {total}); "
-            "where a manifest has none, it is the sum of the tasks' at the job's creation",
+            f"job 'minAvailable' {verb} not be greater than total replicas in tasks ({spec.min_available} > {total})",
         )
 
 
@@ -117,7 +116,7 @@ def _count_faults(task: TaskSpec, path: str) -> Findings:
         yield Finding(
             f"{path}.minAvailable",
             f"'minAvailable' is greater than 'replicas' in task {task.name} ({minimum} > {task.replicas}); "
-            "'minAvailable' must be <= 'replicas' in task, and by default is the replicas at the job's creation",
+            "'minAvailable' must be <= 'replicas' in task",
         )
 
 

@@ -19,6 +19,7 @@ _FORBIDDEN = (
     "job updates may not change fields other than `minAvailable`, `priorityClassName`, "
     "`tasks[*].replicas` and `tasks[*].minAvailable` under spec"
 )
+_LOWER_IT_TOO = "lower it in the same change, even if it is a default that the manifest does not show"
 
 _PARSERS: dict[str, Callable[[str], float]] = {
     **dict.fromkeys(QUANTITY_FIELDS, nanos),
@@ -54,6 +55,11 @@ def validate_job_update(
     if too_large := newly_found(size_faults(job.spec), size_faults(old.spec)):
         return Verdict(too_large)
     faults = newly_found(_mutable_faults(job), _mutable_faults(old))
+    if any(task.replicas < before.replicas for task, before in zip(job.spec.tasks, old.spec.tasks, strict=False)):
+        faults = [
+            Finding(field, f"{message}; {_LOWER_IT_TOO}" if field.endswith(".minAvailable") else message)
+            for field, message in faults
+        ]
     if len(job.spec.tasks) != len(old.spec.tasks):
         faults.append(Finding("spec.tasks", "job updates may not add or remove tasks"))
     faults += [Finding(path, _FORBIDDEN) for path in frozen_changes(raw["spec"], old_raw["spec"])]
