@@ -107,7 +107,8 @@ class Arena:
             ) from None
 
     async def count_bindings(self) -> None:
-        query = {"watch": "true", "fieldSelector": "spec.nodeName!="}
+        # With no version, a watch waits for the pod cache to reach etcd's latest revision, which it may never do.
+        query = {"watch": "true", "fieldSelector": "spec.nodeName!=", "resourceVersion": "0"}
         while True:  # a watch that falls behind is dropped; the next begins with every pod that is bound by then
             async with self._http.get(POD.path("default"), params=query) as response:
                 response.raise_for_status()
