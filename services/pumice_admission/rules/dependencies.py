@@ -1,7 +1,6 @@
 """The rules for the order in which a job's tasks start."""
 
-from graphlib import CycleError, TopologicalSorter
-
+from pumice.api.cycles import find_cycle
 from pumice.api.job import JobSpec
 from pumice_admission.rules.verdict import Finding, Findings
 
@@ -19,10 +18,7 @@ def dependency_faults(spec: JobSpec) -> Findings:
             elif other not in graph:
                 yield Finding(paths[name], f"{_NOT_A_DAG}: there is no task {other!r}")
             seen.add(other)
-    try:
-        TopologicalSorter(graph).prepare()
-    except CycleError as error:
-        cycle = error.args[1][::-1]
+    if cycle := find_cycle(graph):
         yield Finding(paths[cycle[0]], f"{_NOT_A_DAG}: {' waits for '.join(cycle)}")
 
 

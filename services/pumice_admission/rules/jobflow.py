@@ -1,7 +1,6 @@
 """The rules for a JobFlow. Its templates need not exist yet, so they are not consulted."""
 
-from graphlib import CycleError, TopologicalSorter
-
+from pumice.api.cycles import find_cycle
 from pumice.api.jobflow import PROBED_PHASES, JobFlow
 from pumice_admission.rules.job import name_fault, name_of
 from pumice_admission.rules.verdict import Finding, Findings, Verdict
@@ -22,10 +21,7 @@ def _order_faults(flow: JobFlow) -> Findings:
         for target in targets:
             if target not in graph:
                 yield Finding(paths[name], f"{_NOT_A_DAG}: vertex is not defined: {target}")
-    try:
-        TopologicalSorter(graph).prepare()
-    except CycleError as error:
-        cycle = error.args[1][::-1]
+    if cycle := find_cycle(graph):
         yield Finding(paths[cycle[0]], f"{_NOT_A_DAG}: {' waits for '.join(cycle)}")
 
 

@@ -1,9 +1,9 @@
 """The steps of a flow: their jobs, and which of them may start."""
 
 from collections.abc import Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+from pumice.api.cycles import find_cycle
 from pumice.api.flow_patch import patched_spec
 from pumice.api.job import JobPhase
 from pumice.api.jobflow import PROBED_PHASES, Flow, JobFlow, JobTemplate, TaskStatusProbe
@@ -87,10 +87,8 @@ def dependency_fault(progress: Progress) -> str:
     for name, targets in waiting.items():
         if unknown := [target for target in targets if target not in progress.steps]:
             return f"step {name} depends on {listing(unknown)}, but the flow has no such step"
-    try:
-        TopologicalSorter(waiting).prepare()
-    except CycleError as error:
-        return f"these steps wait for each other in a circle: {listing(error.args[1][1:])}"
+    if cycle := find_cycle(waiting):
+        return f"these steps wait for each other in a circle: {listing(cycle[-2::-1])}"
     return ""
 
 
