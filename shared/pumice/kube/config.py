@@ -41,18 +41,20 @@ for _tag in ("int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
-def load_cluster(kubeconfig: str | Path | None = None, master: str | None = None) -> Cluster:
+def load_cluster(
+    kubeconfig: str | Path | None = None, master: str | None = None, context: str | None = None
+) -> Cluster:
     """Search in the usual order: the given file, $KUBECONFIG, the pod's service account, ~/.kube/config."""
     listed = [Path(path).expanduser() for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
     at_home = Path("~/.kube/config").expanduser()
     if kubeconfig:
-        cluster = _from_kubeconfigs([Path(kubeconfig).expanduser()])
+        cluster = _from_kubeconfigs([Path(kubeconfig).expanduser()], context)
     elif listed:
-        cluster = _from_kubeconfigs([path for path in listed if path.exists()] or listed)
-    elif "KUBERNETES_SERVICE_HOST" in os.environ:
+        cluster = _from_kubeconfigs([path for path in listed if path.exists()] or listed, context)
+    elif "KUBERNETES_SERVICE_HOST" in os.environ and not context:
         cluster = _from_service_account()
     elif at_home.exists():
-        cluster = _from_kubeconfigs([at_home])
+        cluster = _from_kubeconfigs([at_home], context)
     elif master:
         cluster = Cluster(master)
     else:
@@ -70,7 +72,7 @@ def _from_service_account() -> Cluster:
     return Cluster(server, ca=SERVICE_ACCOUNT_FOLDER / "ca.crt", token=SERVICE_ACCOUNT_FOLDER / "token")
 
 
-def _from_kubeconfigs(paths: list[Path]) -> Cluster:
+def _from_kubeconfigs(paths: list[Path], chosen_context: str | None) -> Cluster:
     files = {path: _read_kubeconfig(path) for path in paths}
     where = ", ".join(map(str, paths))
 
@@ -82,7 +84,7 @@ def _from_kubeconfigs(paths: list[Path]) -> Cluster:
                     return entry.get(section) or {}, path.absolute().parent
         raise ConfigError(f"{where}: there is no {section} named {name!r}")
 
-    context_name = next(filter(None, (file.get("current-context") for file in files.values())), None)
+    context_name = chosen_context or next(filter(None, (file.get("current-context") for file in files.values())), None)
     if not context_name:
         raise ConfigError(f"{where}: no current-context is set")
     try:

@@ -26,6 +26,9 @@ class NotLeader(KubeError):
 class ApiError(KubeError):
     """The API server answered with an error. After a 5xx, a write may still have happened."""
 
+    body = b""
+    """The answer, if it was no Status. A pod's own answer comes so through the API server's proxy."""
+
     def __init__(
         self,
         code: int,
@@ -98,7 +101,10 @@ def error_from_response(code: int, body: bytes, retry_after: str | None = None) 
         status = orjson.loads(body)
     except orjson.JSONDecodeError:
         status = None
-    if not isinstance(status, dict) or status.get("kind") != "Status":
+    is_status = isinstance(status, dict) and status.get("kind") == "Status"
+    if not is_status:
         text = body[:_LONGEST_PLAIN_MESSAGE].decode(errors="replace").strip()
         status = {"message": f"HTTP {code}: {text}" if text else f"HTTP {code}"}
-    return error_from_status(status, code, float(retry_after) if retry_after and retry_after.isdecimal() else None)
+    error = error_from_status(status, code, float(retry_after) if retry_after and retry_after.isdecimal() else None)
+    error.body = b"" if is_status else body
+    return error
