@@ -11,7 +11,16 @@ import psutil
 import pytest
 
 from e2e.support import eventually, manifest, stays
-from pumice.api.kinds import CONFIG_MAP, NODE, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, POD, SECRET, SERVICE
+from pumice.api.kinds import (
+    CONFIG_MAP,
+    NODE,
+    PERSISTENT_VOLUME,
+    PERSISTENT_VOLUME_CLAIM,
+    POD,
+    SECRET,
+    SERVICE,
+    SERVICE_ACCOUNT,
+)
 from pumice_sandbox.storage import DEFAULT_CLASS, Provisioner
 from pumice_sandbox.tasks import in_background
 
@@ -305,11 +314,13 @@ async def test_a_claim_outlives_its_pods(cluster):
 async def test_a_projected_token_is_valid_and_logs_are_for_the_api_server_alone(cluster):
     volumes = [{"name": "v", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}]
     main = container("cat /run/secrets/token", mounts=[("v", "/var/run/secrets")])
-    await cluster.create(pod("holder", main, serviceAccountName="default", volumes=volumes))
+    await cluster.create(
+        manifest(SERVICE_ACCOUNT, "reader"), pod("holder", main, serviceAccountName="reader", volumes=volumes)
+    )
     await ends(cluster, "holder", "Succeeded")
     review = {"spec": {"token": await cluster.logs("holder")}}
     answer = await cluster.client.request("POST", "/apis/authentication.k8s.io/v1/tokenreviews", review)
-    assert answer["status"]["user"]["username"] == "system:serviceaccount:default:default"
+    assert answer["status"]["user"]["username"] == "system:serviceaccount:default:reader"
 
     port = (await cluster.status(NODE, "n0"))["daemonEndpoints"]["kubeletEndpoint"]["Port"]
     trust = ssl.create_default_context(cadata=cluster.control_plane.authority.certificate.decode())

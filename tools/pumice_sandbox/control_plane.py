@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import orjson
 
-from pumice.api.kinds import NAMESPACE
+from pumice.api.kinds import CONFIG_MAP, NAMESPACE, SERVICE_ACCOUNT
 from pumice.api.objects import Key
 from pumice.kube.client import Client
 from pumice.kube.config import load_cluster
@@ -17,6 +17,7 @@ from pumice_sandbox.processes import LOOPBACK, Process, Workspace, free_port
 
 ADMIN_GROUP = "system:masters"
 KUBE_SCHEDULER_NAME = "default-scheduler"
+AUDIT_LOG = "audit.log"
 
 # etcd has no authentication of its own here, so it listens on sockets in the private folder and on no port.
 # It insists on names of the form host:port, and resolves them against its working directory.
@@ -43,14 +44,23 @@ _BUILT_IN_CONTROLLERS = (
     "statefulset",
     "ttl-after-finished",
 )
+_SERVICE_ACCOUNT_CONTROLLERS = ("root-ca-cert-publisher", "serviceaccount", "serviceaccount-token")
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
+}
 _NO_RATE_LIMIT = ("--kube-api-qps=10000", "--kube-api-burst=10000")
 
 
 class ControlPlane:
     """Holds nothing that is tied to an event loop, so one control plane can serve many loops in turn."""
 
-    def __init__(self, workspace: Workspace, programs: Path) -> None:
+    def __init__(self, workspace: Workspace, programs: Path, *, service_accounts: bool = False) -> None:
+        """With `service_accounts`, every pod needs one and gets its token, and their requests are audited."""
         self.workspace = workspace
+        self._service_accounts = service_accounts
         self.programs = programs
         self.authority = make_authority("pumice-sandbox")
         self.processes: dict[str, Process] = {}
@@ -143,18 +153,39 @@ class ControlPlane:
             "--service-account-key-file=service-accounts.key",
             "--service-account-signing-key-file=service-accounts.key",
             f"--service-account-issuer={self.url}",
-            "--service-cluster-ip-range=127.96.0.0/16",
+            f"--service-cluster-ip-range={self.workspace.networks.services}",
             "--allow-privileged",
-            # Simulated pods use no token, and no controller here would lift a new node's not-ready taint.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--disable-admission-plugins=TaintNodesByCondition",  # no controller here would lift a new node's taint
+            *(self._audit_flags() if self._service_accounts else ["--disable-admission-plugins=ServiceAccount"]),
         )
         async with self.client() as client:
             await server.wait_until(lambda: succeeds(client.read_text("/readyz")))
             await server.wait_until(lambda: succeeds(client.get(NAMESPACE, Key("", "default"))))
 
+    def _audit_flags(self) -> list[str]:
+        return [
+            f"--audit-policy-file={self.workspace.write('audit-policy.json', orjson.dumps(_AUDIT_POLICY))}",
+            f"--audit-log-path={self.workspace.logs / AUDIT_LOG}",
+            "--audit-log-maxsize=50",
+            "--audit-log-maxbackup=1",
+        ]
+
     def start_controller_manager(self) -> None:
         """Install CRDs before this: the garbage collector looks for new kinds only every 30 seconds."""
-        self._spawn_client("kube-controller-manager", f"--controllers={','.join(_BUILT_IN_CONTROLLERS)}")
+        controllers = _BUILT_IN_CONTROLLERS + (_SERVICE_ACCOUNT_CONTROLLERS if self._service_accounts else ())
+        self._spawn_client(
+            "kube-controller-manager",
+            f"--controllers={','.join(controllers)}",
+            "--root-ca-file=ca.crt",
+            "--service-account-private-key-file=service-accounts.key",
+        )
+
+    async def wait_until_pods_are_accepted(self, client: Client) -> None:
+        """Once the controllers run, the API server waits by itself for a new namespace's default ServiceAccount."""
+        if self._service_accounts:
+            manager = self.processes["kube-controller-manager"]
+            await manager.wait_until(lambda: succeeds(client.get(SERVICE_ACCOUNT, Key("default", "default"))))
+            await manager.wait_until(lambda: succeeds(client.get(CONFIG_MAP, Key("default", "kube-root-ca.crt"))))
 
     def start_kube_scheduler(self) -> Process:
         return self._spawn_client("kube-scheduler")

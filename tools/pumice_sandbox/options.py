@@ -12,6 +12,7 @@ class SandboxOptions:
     nodes: int = 4
     shape: NodeShape = field(default_factory=NodeShape)
     bare: bool = False  # kube-scheduler, and nothing of Pumice
+    service_accounts: bool = True  # a pod's ServiceAccount must exist, and its token is mounted
     default_run_time: float | None = None  # seconds, for pods that are meant to end but do not say when
     bubblewrap: str | None = None  # the program under which containers' commands run; without it none does
 

@@ -9,10 +9,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from pumice_sandbox import guard
+from pumice_sandbox.addresses import reserved_networks
 from pumice_sandbox.errors import SandboxError
 
 LOOPBACK = "127.0.0.1"
@@ -91,12 +93,14 @@ class Process:
 
 
 class Workspace:
-    """A new folder that only this user can enter, and the processes started in it.
+    """A new folder that only this user can enter, the processes started in it, and loopback addresses for them.
 
-    Both go when the workspace closes or this process dies.
+    All go when the workspace closes or this process dies.
     """
 
     def __init__(self, parent: Path | None = None) -> None:
+        self._reservations = ExitStack()
+        self.networks = self._reservations.enter_context(reserved_networks())
         self.folder = Path(tempfile.mkdtemp(prefix=FOLDER_PREFIX, dir=parent)).absolute()
         self.logs = self.folder / "logs"
         self.logs.mkdir()
@@ -122,6 +126,7 @@ class Workspace:
         for process in reversed(self._processes):
             process.kill()
         self._guard.communicate()  # closes its input, and returns when it has removed the folder
+        self._reservations.close()
 
     def write(self, name: str, content: bytes) -> Path:
         path = self.folder / name

@@ -42,7 +42,7 @@ async def open_sandbox(
     """A cluster that is ready for jobs. Its private folder is made in `parent`, by default the temporary folder."""
     with Workspace(parent) as workspace:
         progress.step("Starting etcd and kube-apiserver")
-        control_plane = ControlPlane(workspace, programs)
+        control_plane = ControlPlane(workspace, programs, service_accounts=options.service_accounts)
         await control_plane.start()
         try:
             async with control_plane.client() as client:
@@ -55,6 +55,7 @@ async def open_sandbox(
                     services = []
                 else:
                     services = await _start_pumice(control_plane, client, progress)
+                await control_plane.wait_until_pods_are_accepted(client)
                 kubelets = (
                     ExecKubelets(control_plane, client, [options.bubblewrap])
                     if options.bubblewrap

@@ -41,7 +41,8 @@ def demo(paths: tuple[str, ...], timeout: int, options: SandboxOptions) -> None:
         raise click.UsageError("The tour has a fixed cluster. The node options need -f.")
     manifests = read_manifests(paths)
     if manifests:
-        options = replace(options, default_run_time=_OWN_RUN_SECONDS)
+        # They may name ServiceAccounts of the cluster that they come from, and no simulated pod uses a token.
+        options = replace(options, default_run_time=_OWN_RUN_SECONDS, service_accounts=False)
     count_given = click.get_current_context().get_parameter_source("nodes") is not ParameterSource.DEFAULT
     if not count_given and any(manifest.kind == "Node" for manifest in manifests):
         options = replace(options, nodes=0)

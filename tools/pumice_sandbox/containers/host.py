@@ -24,14 +24,15 @@ class Host:
     @classmethod
     def survey(cls, sandbox_folder: Path) -> Self:
         on_path = [Path(os.path.normpath(each)) for each in os.get_exec_path() if each.startswith("/")]
-        own = Path(sys.executable).parent
+        on_path = list(dict.fromkeys([*on_path, Path(sys.executable).parent]))  # the last has Pumice's own commands
         search_path, private = os.pathsep.join(map(str, on_path)), frozenset(private_in("/etc"))
-        return cls(search_path, program_folders([*on_path, own]), private, sandbox_folder.resolve())
+        return cls(search_path, program_folders(on_path), private, sandbox_folder.resolve())
 
 
 def program_folders(on_path: list[Path]) -> tuple[Path, ...]:
     """These folders with what their programs need, such as the rest of a Python environment. Never a whole home."""
     wanted = {_installation(each) for folder in on_path if os.access(folder, os.X_OK) for each in _with_python(folder)}
+    wanted |= {source for installation in wanted for source in _editable_sources(installation)}
     kept: list[Path] = []
     for folder in sorted(wanted | {each.resolve() for each in wanted}):
         if not _holds_home(folder) and not any(folder.is_relative_to(other) for other in (*SYSTEM_FOLDERS, *kept)):
@@ -62,6 +63,15 @@ def _with_python(folder: Path) -> Iterator[Path]:
 def _installation(folder: Path) -> Path:
     marked = any(any(folder.parent.glob(mark)) for mark in _MARKS_OF_AN_INSTALLATION)
     return folder.parent if marked and not _holds_home(folder.parent) else folder
+
+
+def _editable_sources(installation: Path) -> Iterator[Path]:
+    """`pip install --editable` leaves a package where it is, and names that folder in a .pth file."""
+    for listing in installation.glob("lib/python3*/site-packages/*.pth"):
+        if os.access(listing, os.R_OK):
+            lines = os.fsdecode(listing.read_bytes()).splitlines()
+            named = [Path(os.path.normpath(line)) for line in lines if line.startswith("/")]
+            yield from (folder for folder in named if os.access(folder, os.X_OK))
 
 
 def _holds_home(folder: Path) -> bool:

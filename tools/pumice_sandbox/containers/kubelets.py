@@ -1,13 +1,11 @@
 """The kubelet of every Node in the cluster, when commands are really run."""
 
 import asyncio
-import random
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from ipaddress import IPv4Address
-from itertools import count
+from itertools import cycle
 
 import structlog
 
@@ -41,8 +39,7 @@ class ExecKubelets:
         self._running: dict[Key, RunningPod] = {}
         self._records: list[Record] = []
         self._names_outdated = asyncio.Event()
-        # From a random start, so that two sandboxes on one machine hardly ever share an address.
-        self._addresses = map(IPv4Address, count(int(IPv4Address(f"127.{random.randrange(128, 240)}.0.1"))))
+        self._addresses = cycle(map(str, workspace.networks.pods.hosts()))
 
         self._port = free_port()
         endpoint = {
@@ -103,7 +100,9 @@ class ExecKubelets:
 
     def _start(self, entry: Entry[JsonObject]) -> RunningPod:
         changed = partial(self._controller.enqueue, entry.key)
-        pod = RunningPod(entry.value, str(next(self._addresses)), self._machine, self._client, changed)
+        taken = {pod.address for pod in self._running.values()}
+        address = next(each for each in self._addresses if each not in taken)
+        pod = RunningPod(entry.value, address, self._machine, self._client, changed)
         self._running[entry.key] = pod
         pod.write_hosts(self._records)
         return pod

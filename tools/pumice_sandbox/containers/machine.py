@@ -33,12 +33,20 @@ class Machine:
         pod = sources.pod
         declared = {**self.cluster_variables, **variables_of(container, sources)}
         command = command_of(container, declared)
-        variables = {"PATH": self.host.search_path, "HOME": HOME, "HOSTNAME": host_name(pod), **declared}
+        variables = {
+            "PATH": self.host.search_path,
+            "HOME": HOME,
+            "HOSTNAME": host_name(pod),
+            "PUMICE_LISTEN_HOST": pod["status"]["podIP"],  # pods share a network, so "every address" would collide
+            **declared,
+        }
         if unfit := [name for name, value in variables.items() if "\0" in value]:
             raise CannotStart(f"the value of {unfit[0]} holds a NUL character")
 
         security = {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
         user, group = security.get("runAsUser", 0), security.get("runAsGroup", 0)
+        if security.get("runAsNonRoot") and user == 0:
+            raise CannotStart("container has runAsNonRoot and would run as root: it needs a runAsUser other than 0")
         mounts = [
             Mount(pod_folder / "hosts", Path("/etc/hosts"), Access.READ),
             *_write_settings(pod_folder / "etc" / container["name"], _settings(pod, user, group)),
@@ -48,6 +56,7 @@ class Machine:
             *ISOLATION,
             *("--hostname", host_name(pod), "--uid", str(user), "--gid", str(group)),
             *layout(self.host, mounts, absolute(container.get("workingDir", "/"))),
+            *(("--remount-ro", "/") if security.get("readOnlyRootFilesystem") else ()),
             *(word for name, value in variables.items() for word in ("--setenv", name, value)),
         ]
         return Launch(self.bubblewrap, options, command, self.process_group)

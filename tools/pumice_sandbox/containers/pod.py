@@ -34,6 +34,7 @@ class RunningPod:
     ) -> None:
         self.manifest = manifest
         self.uid: str = manifest["metadata"]["uid"]
+        self.address = address
         self.finished = False
         self.reported: JsonObject = {}
         self._machine, self._changed = machine, changed

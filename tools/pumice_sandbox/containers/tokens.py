@@ -1,14 +1,11 @@
 """ServiceAccount tokens for one pod's projected volumes."""
 
 import time
-from contextlib import suppress
 
 from pumice.api.kinds import POD, SERVICE_ACCOUNT
 from pumice.api.objects import JsonObject
 from pumice.kube.client import Client
-from pumice.kube.errors import AlreadyExists
 
-_DEFAULT_ACCOUNT = "default"
 _RENEW_AT = 0.8  # of a token's life, as the kubelet does
 
 
@@ -25,14 +22,10 @@ class Tokens:
 
     async def _issue(self, pod: JsonObject, audience: str, seconds: int) -> str:
         metadata = pod["metadata"]
-        account = {"namespace": metadata["namespace"], "name": pod["spec"]["serviceAccountName"]}
-        if account["name"] == _DEFAULT_ACCOUNT:  # the controller that makes these does not run in the sandbox
-            with suppress(AlreadyExists):
-                await self._client.create(SERVICE_ACCOUNT, {"metadata": account})
         spec = {
             "audiences": [audience] if audience else [],
             "expirationSeconds": seconds,
             "boundObjectRef": {"apiVersion": "v1", "kind": POD.kind, "name": metadata["name"], "uid": metadata["uid"]},
         }
-        path = SERVICE_ACCOUNT.path(account["namespace"], account["name"], "token")
+        path = SERVICE_ACCOUNT.path(metadata["namespace"], pod["spec"]["serviceAccountName"], "token")
         return str((await self._client.request("POST", path, {"spec": spec}))["status"]["token"])
