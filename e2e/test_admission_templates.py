@@ -213,6 +213,7 @@ async def test_the_cache_is_bounded_and_a_stalled_dry_run_is_given_up(cluster, m
     with socket.create_server(("127.0.0.1", 0)) as silent:
         (stalling,) = webhook_configurations(f"https://127.0.0.1:{silent.getsockname()[1]}", b"", ["/pods/validate"])
         stalling["webhooks"][0]["rules"][0]["resources"] = ["podtemplates"]
+        del stalling["webhooks"][0]["matchConditions"]
         await cluster.create(stalling)
         monkeypatch.setattr(trials, "DEADLINE_SECONDS", 0.5)
 

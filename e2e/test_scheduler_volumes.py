@@ -76,6 +76,7 @@ async def test_a_pod_says_why_its_claim_cannot_be_written_and_starts_once_it_can
         deaf.bind(("127.0.0.1", 0))
         (broken,) = webhook_configurations(f"https://127.0.0.1:{deaf.getsockname()[1]}", b"", ["/pods/validate"])
         broken["webhooks"][0]["rules"][0] |= {"resources": ["persistentvolumeclaims"], "operations": ["UPDATE"]}
+        del broken["webhooks"][0]["matchConditions"]
         await cluster.create(broken)
         await eventually(writes_fail)
         await cluster.scheduler.start()

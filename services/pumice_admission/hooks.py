@@ -49,5 +49,6 @@ HOOKS = {
         # Volcano has no such webhooks.
         Hook(kinds.JOB_TEMPLATE, "validate", "validatejobtemplate.volcano.sh", (CREATE, UPDATE)),
         Hook(kinds.VOLCANO_JOB, "validate", "validatevolcanojob.volcano.sh", (CREATE, UPDATE)),
+        Hook(kinds.COMMAND, "validate", "validatecommand.volcano.sh", (CREATE, UPDATE)),
     )
 }

@@ -1,4 +1,4 @@
-"""What the rules need to know about the cluster. Nothing is written, so a dry run needs no care."""
+"""What the rules need to know about the cluster. Nothing is stored, so a dry run needs no care."""
 
 from pumice.api import kinds
 from pumice.api.job import Job
@@ -9,6 +9,8 @@ from pumice.kube.client import Client
 from pumice.kube.errors import NotFound
 from pumice.kube.informer import Informer
 from pumice_admission.rules.submission import Destination
+
+_ACCESS_REVIEW = kinds.Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
 
 
 class Lookups:
@@ -46,6 +48,11 @@ class Lookups:
 
     async def namespace(self, name: str) -> ObjectMeta:
         return Resource.model_validate(await self._get(kinds.NAMESPACE, Key("", name)) or {}).metadata
+
+    async def access(self, question: JsonObject) -> JsonObject:
+        """What the API server's authorizers say. Never cached, so a right that is withdrawn is gone at once."""
+        status: JsonObject = (await self._client.create(_ACCESS_REVIEW, {"metadata": {}, "spec": question}))["status"]
+        return status
 
     async def _get(self, kind: kinds.Kind, key: Key) -> JsonObject | None:
         # Such a name would address the collection or its parent. Nothing can have it.

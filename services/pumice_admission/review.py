@@ -10,6 +10,7 @@ from pydantic import Field
 from pumice.api.meta import Model
 from pumice.api.objects import JsonObject
 from pumice_admission.hooks import UPDATE
+from pumice_admission.rules.command import Requester
 from pumice_admission.rules.verdict import Finding, Malformed, Verdict, read
 
 MAX_FAULTS_SHOWN = 200
@@ -29,6 +30,7 @@ class Request(Model):
     uid: str = Field(min_length=1)
     operation: str
     namespace: str = ""
+    user_info: Requester = Field(default_factory=Requester)
     object: JsonObject | None = None
     old_object: JsonObject | None = None
     options: _Options | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
+from pumice.api.command import Command
 from pumice.api.hypernode import HyperNode
 from pumice.api.keys import DEFAULT_QUEUE
 from pumice.api.meta import Resource
@@ -14,7 +15,7 @@ from pumice_admission.hooks import DELETE, UPDATE, Hook
 from pumice_admission.job_reviewer import JobReviewer
 from pumice_admission.lookups import Lookups
 from pumice_admission.review import Request
-from pumice_admission.rules import pod, podgroup, queue
+from pumice_admission.rules import command, pod, podgroup, queue
 from pumice_admission.rules.hypernode import validate_hyper_node
 from pumice_admission.rules.limits import bulk_faults, nesting_faults
 from pumice_admission.rules.resource_groups import in_resource_group
@@ -51,6 +52,7 @@ class Reviewer:
             "/pods/mutate": self._mutate_pod,
             "/pods/validate": self._validate_pod,
             "/hypernodes/validate": self._validate_hyper_node,
+            "/commands/validate": self._validate_command,
         }
 
     async def judge(self, hook: Hook, request: Request) -> Verdict:
@@ -106,3 +108,10 @@ class Reviewer:
 
     async def _validate_hyper_node(self, request: Request) -> Verdict:
         return request.judged_by(lambda raw: validate_hyper_node(read(HyperNode, raw)))
+
+    async def _validate_command(self, request: Request) -> Verdict:
+        name = command.commanded_queue(read(Command, request.new))
+        if name is None:
+            return Verdict()
+        access = await self._lookups.access(command.access_question(request.user_info, name))
+        return command.validate_command(request.user_info, name, access)

@@ -35,6 +35,9 @@ class OneQueue:
     async def namespace(self, name):
         return ObjectMeta(annotations={"scheduling.volcano.sh/queue-name": "theirs"})
 
+    async def access(self, question):
+        return {"allowed": question["resourceAttributes"]["name"] == "default"}
+
 
 class SameReport:
     def __init__(self, report):

@@ -140,6 +140,10 @@ SOUND |= {
             "flows": [{"name": "a", "dependsOn": {"targets": []}, "patch": {"jobSpec": {"tasks": [task("w", 1)]}}}]
         },
     },
+    "commands": {
+        "action": "CloseQueue",
+        "target": {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "name": "q", "uid": "u"},
+    },
     "hypernodes": {"spec": {"tier": 1, "members": [{"type": "Node", "selector": {"regexMatch": {"pattern": "a"}}}]}},
 }
 JUNK = st.sampled_from([None, True, -1, 0, 2**63, 1.5, "", "x", "1e99", [], [None], [[]], {}, {"a": {}}])

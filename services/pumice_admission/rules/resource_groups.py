@@ -73,10 +73,14 @@ def in_resource_group(
     if group is None:
         return raw
     own = read(_PodPlacement, raw.get("spec", {}), "spec")
+    tolerations = [*(own.tolerations or ())]
+    # A pod that the group hands to another scheduler comes by twice, since each sort of pod has its own webhook.
+    if tolerations[-len(group.tolerations) :] != [*group.tolerations]:
+        tolerations += group.tolerations
     changes = {
         "schedulerName": group.scheduler_name,
         "nodeSelector": group.node_selector and {**(own.node_selector or {}), **group.node_selector},
-        "tolerations": group.tolerations and [*(own.tolerations or ()), *group.tolerations],
+        "tolerations": group.tolerations and tolerations,
         "affinity": None if own.affinity else group.affinity,
     }
     return raw | {"spec": raw.get("spec", {}) | {field: value for field, value in changes.items() if value}}
