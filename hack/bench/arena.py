@@ -84,7 +84,7 @@ class Arena:
 
     def _launch(self, name: str) -> Process:
         service = Service(name, self._plane)
-        service.launch()
+        service.launch(kubeconfig=self._plane.kubeconfig)  # as its peers: the server queues no administrator
         self._contenders.append(service.process)
         return service.process
 

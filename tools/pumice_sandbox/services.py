@@ -10,6 +10,8 @@ import aiohttp
 
 from pumice.api import kinds
 from pumice.api.crd import custom_resource_definitions
+from pumice.api.objects import JsonObject
+from pumice.api.rights import RIGHTS, Rights
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice_admission.registration import USUAL_PATHS, webhook_configurations
@@ -26,9 +28,11 @@ _DRY_RUN = {"dryRun": "All"}
 
 
 async def install_crds(control_plane: ControlPlane, client: Client) -> None:
-    """Also creates the namespace of the services' leases. Returns when every kind is served."""
+    """Also creates the services' namespace and grants their rights. Returns when every kind is served."""
     await client.create(kinds.NAMESPACE, builders.manifest(kinds.NAMESPACE, SYSTEM_NAMESPACE))
     await for_each(custom_resource_definitions(), lambda crd: client.create(kinds.CUSTOM_RESOURCE_DEFINITION, crd))
+    for name, rights in RIGHTS.items():
+        await _grant(client, _user(name), rights)
 
     async def served() -> bool:
         return all(await asyncio.gather(*(succeeds(client.list(kind)) for kind in kinds.CUSTOM_KINDS)))
@@ -36,8 +40,23 @@ async def install_crds(control_plane: ControlPlane, client: Client) -> None:
     await control_plane.processes["kube-apiserver"].wait_until(served, "serve Pumice's kinds")
 
 
+def _user(service: str) -> str:
+    return f"pumice-{service}"
+
+
+async def _grant(client: Client, user: str, rights: Rights) -> None:
+    for role, binding, namespace, granted in (
+        (kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING, "", rights.cluster),
+        (kinds.ROLE, kinds.ROLE_BINDING, SYSTEM_NAMESPACE, rights.namespace),
+    ):
+        named: JsonObject = {"metadata": {"name": user, "namespace": namespace}}
+        await client.create(role, named | {"rules": [right.rule(rights.own_name) for right in granted]})
+        reference = {"apiGroup": role.group, "kind": role.kind, "name": user}
+        await client.create(binding, named | {"roleRef": reference, "subjects": [{"kind": "User", "name": user}]})
+
+
 class Service:
-    """`pumice-NAME` as a process. Its addresses stay the same when it is launched again."""
+    """`pumice-NAME` as a process, with the rights that the chart gives it. A relaunch keeps its addresses."""
 
     process: Process
 
@@ -52,7 +71,7 @@ class Service:
         # Through this interpreter, because where a package's scripts are put depends on how it was installed.
         command = [
             *(sys.executable, "-m", f"pumice_{self.name}"),
-            f"--kubeconfig={kubeconfig or self.control_plane.kubeconfig}",
+            f"--kubeconfig={kubeconfig or self.control_plane.kubeconfig_for(_user(self.name))}",
             f"--healthz-address={self.health_address}",
             *self._own_flags(),
             *flags,

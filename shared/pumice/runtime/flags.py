@@ -1,6 +1,7 @@
 """Command-line flags as Go programs spell them, so that Volcano's manifests start Pumice unchanged."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,11 +23,16 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
+def listen_host(host: str) -> str:
+    """Where to listen if a flag says `host`. Pods that share a network, as the sandbox's do, each name their own."""
+    return host.strip("[]") or os.environ.get("PUMICE_LISTEN_HOST", "")
+
+
 def parse_address(text: str) -> Address:
     host, colon, port = text.rpartition(":")
     if not colon or not port.isdecimal() or int(port) > 65535:
         raise ValueError(f"{text!r} is not HOST:PORT or :PORT")
-    return Address(host.strip("[]"), int(port))
+    return Address(listen_host(host), int(port))
 
 
 def _boolean(text: str) -> bool:

@@ -1,0 +1,99 @@
+"""The least rights of each service. The chart grants them, the sandbox runs on them, `pumice doctor` checks them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pumice.api import kinds
+from pumice.api.objects import JsonObject
+
+
+@dataclass(frozen=True)
+class Right:
+    group: str
+    resource: str
+    """A plural, with a subresource after a slash."""
+    verbs: tuple[str, ...]
+    own_only: bool = False
+    """Whether it covers only the service's own object: its Lease, or its Secret."""
+
+    def rule(self, own_name: str = "") -> JsonObject:
+        """As a Role lists it."""
+        names = {"resourceNames": [own_name]} if self.own_only else {}
+        return {"apiGroups": [self.group], "resources": [self.resource], **names, "verbs": list(self.verbs)}
+
+
+@dataclass(frozen=True)
+class Rights:
+    cluster: tuple[Right, ...]
+    namespace: tuple[Right, ...]
+    """Those in the namespace where Pumice is installed."""
+    own_name: str
+    """The default name of the service's own object."""
+
+
+def _on(kind: kinds.Kind, verbs: str, subresource: str = "", *, own_only: bool = False) -> Right:
+    resource = f"{kind.plural}/{subresource}" if subresource else kind.plural
+    return Right(kind.group, resource, tuple(verbs.split()), own_only)
+
+
+def _on_each(some: Iterable[kinds.Kind], verbs: str, subresource: str = "") -> list[Right]:
+    return [_on(kind, verbs, subresource) for kind in some]
+
+
+def _keeping(kind: kinds.Kind, verbs: str) -> tuple[Right, Right]:
+    """RBAC cannot limit `create` to a name."""
+    return _on(kind, "create"), _on(kind, verbs, own_only=True)
+
+
+_EVENTS = _on(kinds.EVENT, "create patch")
+_LEASE = _keeping(kinds.LEASE, "get watch update")
+_JOB_OWNERS = kinds.CRON_JOB, kinds.JOB_FLOW, kinds.VOLCANO_JOB
+
+_SCHEDULER = (
+    _on(kinds.POD, "get list watch patch delete"),  # patch, to lift Volcano's scheduling gate
+    _on(kinds.POD, "create", "binding"),
+    _on(kinds.POD, "patch", "status"),
+    _on(kinds.POD_GROUP, "list watch patch"),
+    _on(kinds.QUEUE, "list watch create"),
+    _on(kinds.QUEUE, "patch", "status"),
+    *_on_each((kinds.NODE, kinds.PRIORITY_CLASS), "list watch"),
+    *_on_each((kinds.PERSISTENT_VOLUME, kinds.PERSISTENT_VOLUME_CLAIM), "list watch patch"),
+    *_on_each((kinds.STORAGE_CLASS, kinds.CSI_NODE, kinds.CSI_DRIVER, kinds.CSI_STORAGE_CAPACITY), "list watch"),
+    _EVENTS,
+)
+
+_CONTROLLERS = (
+    _on(kinds.JOB, "get list watch create patch delete"),
+    *_on_each((kinds.CRON_JOB, kinds.JOB_FLOW), "get list watch"),
+    _on(kinds.VOLCANO_JOB, "get list watch delete"),
+    _on(kinds.JOB_TEMPLATE, "list watch"),
+    *_on_each((kinds.JOB, *_JOB_OWNERS, kinds.JOB_TEMPLATE, kinds.QUEUE), "patch", "status"),
+    # Some clusters, such as OpenShift, ask for this of whoever sets blockOwnerDeletion.
+    *_on_each((kinds.JOB, *_JOB_OWNERS, kinds.POD), "update", "finalizers"),
+    _on(kinds.COMMAND, "list watch delete"),
+    _on(kinds.QUEUE, "get list watch patch"),
+    *_on_each((kinds.POD_GROUP, kinds.POD), "list watch create patch delete"),
+    _on(kinds.PERSISTENT_VOLUME_CLAIM, "list watch create"),
+    _on(kinds.PRIORITY_CLASS, "list watch"),
+    *_on_each((kinds.REPLICA_SET, kinds.STATEFUL_SET), "get list watch"),
+    *_on_each((kinds.DAEMON_SET, kinds.BATCH_JOB), "get"),
+    # What job plugins make is read by name and never listed.
+    *_on_each((kinds.SERVICE, kinds.NETWORK_POLICY), "get create delete"),
+    *_on_each((kinds.CONFIG_MAP, kinds.SECRET), "get create update delete"),
+    _EVENTS,
+)
+
+_ADMISSION = (
+    _on(kinds.QUEUE, "get list watch"),
+    *_on_each((kinds.JOB, kinds.NAMESPACE), "get"),
+    _on(kinds.POD_TEMPLATE, "create"),  # only ever as a dry run, to have pod templates checked
+    *_on_each((kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS), "get list watch update"),
+    Right("authorization.k8s.io", "subjectaccessreviews", ("create",)),
+    _EVENTS,
+)
+
+RIGHTS = {
+    "scheduler": Rights(_SCHEDULER, _LEASE, "volcano"),
+    "controllers": Rights(_CONTROLLERS, _LEASE, "vc-controller-manager"),
+    "admission": Rights(_ADMISSION, _keeping(kinds.SECRET, "get list watch update"), "volcano-admission-secret"),
+}
