@@ -3,6 +3,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: hypernodes.topology.volcano.sh
+  annotations:
+    pumice.io/crd-revision: '1'
 spec:
   group: topology.volcano.sh
   names:

@@ -3,6 +3,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: jobs.batch.volcano.sh
+  annotations:
+    pumice.io/crd-revision: '1'
 spec:
   group: batch.volcano.sh
   names:

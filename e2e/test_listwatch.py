@@ -10,12 +10,12 @@ from e2e.support import eventually, faults, job, manifest, pod, stays, task
 from e2e.support.faults import FaultProxy, answer, lists, status, watches
 from pumice.api.kinds import CONFIG_MAP, JOB, POD
 from pumice.api.objects import Key
-from pumice.kube.client import Client
+from pumice.kube.client import PAGE_SIZE, Client
 from pumice.kube.config import load_cluster
 from pumice.kube.errors import Conflict
 from pumice.kube.informer import Informer
 from pumice.kube.listwatch import CacheState, Timing
-from pumice_sandbox.tasks import in_background
+from pumice_sandbox.tasks import for_each, in_background
 
 # No watch ends by itself and no cache gives up, unless a test says so.
 PATIENT = Timing(watch_seconds=300, first_retry_seconds=0.02, longest_retry_seconds=0.1, unreachable_after_seconds=300)
@@ -254,3 +254,28 @@ async def test_watches_that_are_accepted_but_never_work_do_not_freeze_a_cache(cl
     await cluster.create(note("a"))
     await eventually(cache.contents, equals={"a": "1"})
     assert CacheState.UNREACHABLE in cache.states
+
+
+@pytest.mark.parametrize(("present", "lists_again"), [(3, True), (PAGE_SIZE + 1, False)])
+async def test_a_cache_behind_a_silent_watch_catches_up_on_request(cluster, proxy, follow, present, lists_again):
+    await for_each(range(present), lambda index: cluster.create(note(f"old{index}")))
+    cache = await follow()
+    proxy.inject(faults.silence, watches, times=1)
+    proxy.cut(watches)
+    await eventually(lambda: len(proxy.seen(watches)), equals=2)
+    await cluster.delete(CONFIG_MAP, "old0")
+    await cluster.create(note("new"), pod("of-another-kind"))
+    cache.changes.clear()
+    asked_before = len(proxy.seen())
+
+    await cache.feed.catch_up()
+    assert sorted(cache.changes) == [("new", None, "1"), ("old0", "1", None)]
+    assert any(request.query.get("limit") == str(PAGE_SIZE) for request in proxy.seen()[asked_before:]) == lists_again
+    assert cache.states == [CacheState.SYNCED]
+
+
+async def test_catching_up_ends_when_the_cache_is_no_longer_trusted(proxy, follow):
+    cache = await follow(timing=IMPATIENT)
+    proxy.inject(faults.drop)
+    await cache.feed.catch_up()
+    assert not cache.available

@@ -1,8 +1,11 @@
+import hashlib
+
 import orjson
 import pytest
 
 from hack.generate import CRDS, crd_files
 from pumice.api.crd import custom_resource_definitions
+from pumice.api.crd_revision import REVISION
 from pumice.api.kinds import CUSTOM_KINDS
 
 ALL = {crd["metadata"]["name"]: crd for crd in custom_resource_definitions()}
@@ -27,6 +30,17 @@ def fields_of(name):
 def test_the_files_are_current():
     on_disk = {path.name: path.read_text(encoding="utf-8") for path in CRDS.iterdir()}
     assert on_disk == crd_files(), "crds/ is stale: run `make generate`"
+
+
+def without_prose(value):
+    if isinstance(value, dict):
+        return {k: without_prose(v) for k, v in value.items() if not (k == "description" and isinstance(v, str))}
+    return [without_prose(each) for each in value] if isinstance(value, list) else value
+
+
+def test_a_change_to_the_crds_raises_their_revision():
+    specs = orjson.dumps(without_prose({name: crd["spec"] for name, crd in ALL.items()}), option=orjson.OPT_SORT_KEYS)
+    assert (REVISION, hashlib.sha256(specs).hexdigest()[:12]) == (1, "b65aaef3012b"), "raise REVISION, and update both here"
 
 
 def test_every_kind_has_a_crd():

@@ -3,7 +3,7 @@
 import inspect
 from dataclasses import dataclass
 
-from pumice.api import kinds
+from pumice.api import crd_revision, kinds
 from pumice.api.colocation import ColocationConfiguration
 from pumice.api.command import Command
 from pumice.api.cronjob import CronJob
@@ -63,7 +63,10 @@ class Definition:
         return {
             "apiVersion": kinds.CUSTOM_RESOURCE_DEFINITION.api_version,
             "kind": kinds.CUSTOM_RESOURCE_DEFINITION.kind,
-            "metadata": {"name": self.kind.resource},
+            "metadata": {
+                "name": self.kind.resource,
+                "annotations": {crd_revision.ANNOTATION: str(crd_revision.REVISION)},
+            },
             "spec": {
                 "group": self.kind.group,
                 "names": names,

@@ -24,6 +24,7 @@ Query = Mapping[str, str | int | None]
 class PatchType(StrEnum):
     MERGE = "application/merge-patch+json"
     STRATEGIC = "application/strategic-merge-patch+json"
+    APPLY = "application/apply-patch+yaml"
 
 
 class Client:
@@ -84,9 +85,11 @@ class Client:
         finally:
             coming.cancel()
 
-    async def watch(self, kind: Kind, query: Query, *, silence: float) -> AsyncGenerator[builtins.list[JsonObject]]:
+    async def watch(
+        self, kind: Kind, query: Query, *, silence: float, namespace: str = ""
+    ) -> AsyncGenerator[builtins.list[JsonObject]]:
         """Yield events in the batches in which they arrive; the first is empty. An ERROR event is raised."""
-        target = _target(kind.path(), {**query, "watch": "true", "allowWatchBookmarks": "true"})
+        target = _target(kind.path(namespace), {**query, "watch": "true", "allowWatchBookmarks": "true"})
         lines = LineSplitter()
         async with aclosing(self._transport.stream(target, silence)) as chunks:
             async for chunk in chunks:

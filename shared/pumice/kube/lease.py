@@ -5,6 +5,7 @@ import math
 import socket
 import time
 import uuid
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 import structlog
@@ -39,11 +40,13 @@ class LeaderElector:
         self.leader: str | None = None
         """The holder as last seen; None until the Lease has been read."""
         self.last_error: str | None = None
-        self.first_attempt_made = asyncio.Event()
+        self.outcome_known = asyncio.Event()
+        """Set once we know who leads, or why we cannot know."""
         self._client = client
         self._leading_until = -math.inf
         self._seen_record: JsonObject | None = None
         self._seen_at = 0.0
+        self._seen_version = ""
 
     @property
     def is_leader(self) -> bool:
@@ -55,9 +58,35 @@ class LeaderElector:
             raise NotLeader(f"this process does not hold the lease {self.settings.key}")
 
     async def acquire(self) -> None:
-        while not await self._attempt():  # noqa: ASYNC110 - polling is the protocol
-            await asyncio.sleep(jittered(self.settings.retry_period))
+        changed, watching = asyncio.Event(), None
+        try:
+            while not await self._attempt():
+                if self._seen_version and not self.last_error and (watching is None or watching.done()):
+                    watching = asyncio.create_task(self._watch(changed))
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._seconds_to_next_attempt()):
+                        await changed.wait()
+                changed.clear()
+        finally:
+            if watching:
+                watching.cancel()
         log.info("became leader", lease=str(self.settings.key), identity=self.identity)
+
+    async def _watch(self, changed: asyncio.Event) -> None:
+        """Tells of a release at once, and dates each renewal closely. If it fails, polling is only slower."""
+        key = self.settings.key
+        query = {"fieldSelector": f"metadata.name={key.name}", "resourceVersion": self._seen_version}
+        watch = self._client.watch(LEASE, query, silence=self.settings.duration, namespace=key.namespace)
+        with suppress(KubeError):
+            async with aclosing(watch) as batches:
+                async for events in batches:
+                    if events:
+                        changed.set()
+
+    def _seconds_to_next_attempt(self) -> float:
+        period = jittered(self.settings.retry_period)
+        left = self._free_at(self._seen_record or {}) - time.monotonic()
+        return min(period, left) if left > 0 else period
 
     async def hold(self) -> None:
         """Renew until the lease is lost, then raise NotLeader."""
@@ -88,7 +117,10 @@ class LeaderElector:
         started = time.monotonic()
         try:
             async with asyncio.timeout(self.settings.renew_deadline / 2):
-                won = await self._take_or_renew()
+                try:
+                    won = await self._take_or_renew()
+                except (Conflict, AlreadyExists):  # look again, to learn who was quicker
+                    won = await self._take_or_renew()
         except (Conflict, AlreadyExists):
             self.last_error = None
             return False
@@ -97,10 +129,10 @@ class LeaderElector:
             if described != self.last_error:
                 log.warning("cannot use the lease", lease=str(self.settings.key), error=described)
             self.last_error = described
+            self.outcome_known.set()
             return False
-        finally:
-            self.first_attempt_made.set()
         self.last_error = None
+        self.outcome_known.set()
         self._leading_until = started + self.settings.renew_deadline if won else -math.inf
         return won
 
@@ -115,7 +147,7 @@ class LeaderElector:
             metadata = {"namespace": key.namespace, "name": key.name}
             await self._client.create(LEASE, {"metadata": metadata, "spec": self._claim({})})
         else:
-            record = lease.get("spec") or {}
+            record, self._seen_version = lease.get("spec") or {}, lease["metadata"]["resourceVersion"]
             if record != self._seen_record:
                 self._seen_record, self._seen_at = record, time.monotonic()
             self.leader = record.get("holderIdentity") or None
@@ -126,11 +158,14 @@ class LeaderElector:
         return True
 
     def _is_free(self, record: JsonObject) -> bool:
+        return time.monotonic() >= self._free_at(record)
+
+    def _free_at(self, record: JsonObject) -> float:
         """Expiry is judged on our own clock, from when the record last changed: the holder's clock may be wrong."""
         if record.get("holderIdentity", "") in ("", self.identity):
-            return True
+            return -math.inf
         duration: float = record.get("leaseDurationSeconds", self.settings.duration)
-        return time.monotonic() >= self._seen_at + duration
+        return self._seen_at + duration
 
     def _claim(self, record: JsonObject) -> JsonObject:
         now = format_micro_time(time.time())

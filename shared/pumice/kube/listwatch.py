@@ -13,7 +13,7 @@ import structlog
 
 from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject
-from pumice.kube.client import Client
+from pumice.kube.client import PAGE_SIZE, Client
 from pumice.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound, Unreachable
 from pumice.kube.pacing import TokenBucket, doubling_delay, jittered
 
@@ -25,6 +25,7 @@ _GATHER_SECONDS = 0.025
 # A watch that ends sooner than this, with nothing said, has failed.
 _SHORTEST_WATCH_SECONDS = 1.0
 _LONGEST_RETRY_AFTER = 32.0
+_REPLAY_SECONDS = 1
 
 
 class CacheState(StrEnum):
@@ -88,17 +89,56 @@ class ListWatch:
         self._refused_since: float | None = None
         self._server_is_ready = False
         self._trickle = TokenBucket(_TRICKLE_RATE, _TRICKLE_BURST)
+        self._round: asyncio.Timeout | None = None
+        self._caught_up = asyncio.Event()
 
     async def run(self) -> None:
         while True:
-            try:
-                just_listed = self._version is None
-                if just_listed:
-                    await self._sink.replace(self._list())
-                await self._watch(just_listed)
-            except Exception as error:  # not even an answer of a shape that nobody foresaw may end the service
-                self._failed(error)
-                await self._back_off(error)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as self._round:
+                    await self._follow()
+
+    async def catch_up(self) -> None:
+        """Return when the cache holds all that was written before this call, or is no longer trusted."""
+        self._caught_up = asyncio.Event()  # a new one, which no list that began earlier can set
+        if self._round and not self._round.expired():
+            self._round.reschedule(0)  # the watch at hand may have gone silent
+        await self._caught_up.wait()
+
+    async def _follow(self) -> None:
+        caught_up = self._caught_up
+        try:
+            if not caught_up.is_set() and not (self._version and await self._replayed()):
+                self._version = None
+            just_listed = self._version is None
+            if just_listed:
+                await self._sink.replace(self._list())
+            caught_up.set()
+            await self._watch(just_listed)
+        except Exception as error:  # not even an answer of a shape that nobody foresaw may end the service
+            self._failed(error)
+            if self.state not in (CacheState.SYNCING, CacheState.SYNCED):
+                caught_up.set()  # only a new list will make it trusted again
+            await self._back_off(error)
+
+    async def _replayed(self) -> bool:
+        """Fetch only the changes that a large cache has missed. For a small one, a list is quicker."""
+        source = self._source
+        query = {"fieldSelector": source.field_selector}
+        latest = (await self._client.request("GET", source.kind.path(), query={**query, "limit": 1}))["metadata"]
+        if self.state is not CacheState.SYNCED or latest.get("remainingItemCount", 0) < PAGE_SIZE:
+            return False
+        # Versions are shared between kinds, so ours may never reach the latest. Then a watch with no news ends this.
+        while int(start := self._version or 0) < int(latest["resourceVersion"]):
+            asked = {**query, "resourceVersion": start, "timeoutSeconds": _REPLAY_SECONDS}
+            watch = self._client.watch(source.kind, asked, silence=_REPLAY_SECONDS + self._timing.grace_seconds)
+            async with aclosing(watch) as batches:
+                async for events in batches:
+                    for event in events:
+                        self._apply(event["type"], event["object"])
+            if self._version == start:
+                break
+        return True
 
     async def _list(self) -> AsyncIterator[list[JsonObject]]:
         # No resource version: "0" may be so stale that a new leader would miss its predecessor's bindings.

@@ -1,18 +1,21 @@
 """Works out what /healthz and /readyz say, and offers the same facts as metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from pumice.api.kinds import CUSTOM_KINDS
+from pumice import __version__
+from pumice.api.crd_revision import REVISION
+from pumice.api.kinds import CUSTOM_KINDS, Kind
 from pumice.api.objects import JsonObject, format_time
 from pumice.kube.informer import Informer
 from pumice.kube.lease import LeaderElector
 from pumice.kube.listwatch import CacheState
 from pumice.runtime.component import WEDGED_AFTER_SECONDS, Component, Fault
+from pumice.runtime.crd_watch import CrdWatch
 
 _UNREADABLE_SHOWN = 10
 
@@ -23,6 +26,9 @@ class Health(Collector):
     components: list[Component] = field(default_factory=list)
     elector: LeaderElector | None = None
     stopping: bool = False
+    crds: CrdWatch | None = None
+    program: str = ""
+    scheduler_names: Sequence[str] = ()
 
     def wedged(self) -> list[str]:
         """Why the process should be restarted."""
@@ -34,6 +40,9 @@ class Health(Collector):
 
     def faults(self) -> list[Fault]:
         faults = [fault for informer in self.informers for fault in self._cache_faults(informer)]
+        for kind in self.crds.unused_and_missing if self.crds else ():
+            message, hint = _missing_crd(kind)
+            faults.append(Fault(f"{message} (this service does not use it)", hint))
         faults += [fault for component in self.components for fault in component.faults()]
         if self.elector and self.elector.last_error and not self.elector.is_leader:
             lease = self.elector.settings.key
@@ -50,9 +59,14 @@ class Health(Collector):
         return {
             "ready": not any(fault.blocking for fault in faults),
             "faults": [asdict(fault) for fault in faults],
+            "program": self.program,
+            "version": __version__,
+            "schedulerNames": list(self.scheduler_names),
             "leadership": self._leadership(),
             "controllers": {component.name: self._component_report(component) for component in self.components},
             "caches": {informer.kind.resource: _cache_report(informer) for informer in self.informers},
+            "crdRevision": REVISION,
+            "crds": self._crds_installed(),
         }
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -60,12 +74,24 @@ class Health(Collector):
         ready = not any(fault.blocking for fault in faults)
         yield GaugeMetricFamily("pumice_ready", "Whether /readyz answers 200", ready)
         yield GaugeMetricFamily("pumice_faults", "Faults that /readyz lists", len(faults))
-        yield GaugeMetricFamily("pumice_leader", "Whether this replica does the work", self._is_leader())
-        waiting = GaugeMetricFamily("pumice_controller_waiting", "Whether it lacks a cache", labels=["controller"])
+        yield GaugeMetricFamily("pumice_leader", "Whether this replica does the work", self.is_leader())
+        waiting = GaugeMetricFamily("pumice_controller_waiting", "Whether a part lacks a cache", labels=["controller"])
+        faulty = GaugeMetricFamily("pumice_controller_faults", "Faults of a part of the service", labels=["controller"])
         for component in self.components:
             waiting.add_metric([component.name], bool(component.waiting_for()))
-        yield waiting
+            faulty.add_metric([component.name], len(component.faults()))
+        yield from (waiting, faulty)
+        build = GaugeMetricFamily("pumice_build_info", "1, for the running release", labels=["program", "version"])
+        build.add_metric([self.program, __version__], 1)
+        yield build
+        crds = GaugeMetricFamily("pumice_crd_installed", "Whether a shipped CRD is served, used or not", labels=["crd"])
+        for name, installed in self._crds_installed().items():
+            crds.add_metric([name], installed)
+        yield crds
         yield from self._cache_metrics()
+
+    def _crds_installed(self) -> dict[str, bool]:
+        return self.crds.installed() if self.crds else {}
 
     def _cache_metrics(self) -> list[GaugeMetricFamily]:
         def family(name: str, documentation: str, *labels: str) -> GaugeMetricFamily:
@@ -95,7 +121,7 @@ class Health(Collector):
         for key, _, error in list(informer.unreadable.values())[:_UNREADABLE_SHOWN]:
             yield Fault(f"{informer.kind.kind} {key} is skipped: {error}", "correct or delete that object")
 
-    def _is_leader(self) -> bool:
+    def is_leader(self) -> bool:
         return self.elector is None or self.elector.is_leader
 
     def _leadership(self) -> JsonObject:
@@ -111,7 +137,7 @@ class Health(Collector):
 
     def _component_report(self, component: Component) -> JsonObject:
         waiting_for = [informer.kind.resource for informer in component.waiting_for()]
-        on_standby = component.leader_only and not self._is_leader()
+        on_standby = component.leader_only and not self.is_leader()
         return {
             "state": "waiting" if waiting_for else "standby" if on_standby else "running",
             "waitingFor": waiting_for,
@@ -130,12 +156,16 @@ def _cache_report(informer: Informer[Any]) -> JsonObject:
     }
 
 
+def _missing_crd(kind: Kind) -> tuple[str, str]:
+    return f"the CRD {kind.resource} is not installed", "run `helm upgrade` again, or `kubectl apply -f crds/`"
+
+
 def _explain(informer: Informer[Any]) -> tuple[str, str]:
     """What is wrong with a cache, and what to do about it."""
     kind, feed = informer.kind, informer.feed
     match feed.state:
         case CacheState.MISSING if kind in CUSTOM_KINDS:
-            return f"the CRD {kind.resource} is not installed", "install it with `kubectl apply -f crds/`"
+            return _missing_crd(kind)
         case CacheState.MISSING:
             return f"the API server does not serve {kind.resource}", f"enable {kind.api_version} on the API server"
         case CacheState.FORBIDDEN:

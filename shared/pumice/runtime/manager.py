@@ -14,6 +14,7 @@ from pumice.kube.informer import Informer
 from pumice.kube.lease import LeaderElector
 from pumice.kube.store import Projection, Unreadable
 from pumice.runtime.component import Component
+from pumice.runtime.crd_watch import CrdWatch
 from pumice.runtime.health import Health
 
 log = structlog.get_logger()
@@ -28,6 +29,7 @@ class Manager:
         self.client = client
         self.events = EventRecorder(client, event_source)
         self.health = Health(elector=elector)
+        self._crds = self.health.crds = CrdWatch(client, self.health.informers)
         self._elector = elector
         if elector:
             client.fence(elector.check)
@@ -46,7 +48,8 @@ class Manager:
 
     async def run(self, stop: asyncio.Event) -> None:
         """Run until `stop` is set. A lost lease or a crashed component stops everything and is raised."""
-        support = [informer.run() for informer in self.health.informers] + [self.events.run(), self._announce_sync()]
+        support = [informer.run() for informer in self.health.informers]
+        support += [self.events.run(), self._crds.run(), self._announce_sync()]
         everywhere = [self._start(component) for component in self.health.components if not component.leader_only]
         supporting, working = _spawn(support), _spawn([*everywhere, self._lead()])
         stopped = asyncio.create_task(stop.wait())
@@ -64,12 +67,17 @@ class Manager:
     async def _lead(self) -> None:
         if self._elector:
             await self._elector.acquire()
-        work = [self._start(component) for component in self.health.components if component.leader_only]
-        tasks = _spawn([*work, self._elector.hold()] if self._elector else work)
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            await _cancel(tasks)
+            await _together([self._elector.hold(), self._take_over()])
+        else:
+            await self._work()
+
+    async def _take_over(self) -> None:
+        """Caches that lag behind the last leader's writes would have us fill the same nodes, or miss its pods."""
+        await asyncio.gather(*(informer.feed.catch_up() for informer in self.health.informers))
+        await self._work()
+
+    async def _work(self) -> None:
+        await _together([self._start(component) for component in self.health.components if component.leader_only])
 
     async def _start(self, component: Component) -> None:
         # Operators search logs for this very phrase, so the name is part of the message.
@@ -81,7 +89,7 @@ class Manager:
             if component.core:
                 await component.caches_ready()
         if self._elector:
-            await self._elector.first_attempt_made.wait()
+            await self._elector.outcome_known.wait()
         log.info("caches synced", **({"leader": self._elector.leader} if self._elector else {}))
 
     def _report_unreadable(self, kind: Kind, unreadable: Unreadable) -> None:
@@ -92,6 +100,15 @@ class Manager:
 
 def _spawn(work: list[Coroutine[Any, Any, None]]) -> list[asyncio.Task[Any]]:
     return [asyncio.create_task(coroutine) for coroutine in work]
+
+
+async def _together(work: list[Coroutine[Any, Any, None]]) -> None:
+    """Unlike a TaskGroup, it raises the first failure as it is."""
+    tasks = _spawn(work)
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        await _cancel(tasks)
 
 
 async def _first_failure_or(stopped: asyncio.Task[Any], tasks: list[asyncio.Task[Any]]) -> None:

@@ -104,6 +104,7 @@ async def _start(stack: AsyncExitStack, program: str, event_source: str, options
         lease_client = await stack.enter_async_context(Client(cluster, agent=program))
         elector = LeaderElector(lease_client, _lease_settings(options))
     manager = Manager(client, event_source, elector)
+    manager.health.program, manager.health.scheduler_names = program, getattr(options, "scheduler_name", ())
     setup(manager, options)
     endpoints = _endpoints(manager, options)
     REGISTRY.register(manager.health)
