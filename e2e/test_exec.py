@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from e2e.support import eventually, manifest, stays
+from e2e.support.containers import UNTIL_DELETED, container, ends, first_status, pod, prints
 from pumice.api.kinds import (
     CONFIG_MAP,
     NODE,
@@ -24,10 +25,6 @@ from pumice.api.kinds import (
 from pumice_sandbox.storage import DEFAULT_CLASS, Provisioner
 from pumice_sandbox.tasks import in_background
 
-UNTIL_DELETED = "trap exit TERM; sleep 600 & wait"
-# A name that is not known yet is then asked of nobody outside this machine.
-NO_DNS = {"dnsPolicy": "None", "dnsConfig": {"nameservers": ["127.0.0.254"]}}
-
 
 @pytest.fixture
 async def cluster(cluster, bubblewrap, monkeypatch):
@@ -37,38 +34,8 @@ async def cluster(cluster, bubblewrap, monkeypatch):
     return cluster
 
 
-def container(script, name="main", mounts=(), **fields):
-    """Each of `mounts` is a volume's name, its path, and perhaps a subPath."""
-    volume_mounts = [dict(zip(("name", "mountPath", "subPath"), mount, strict=False)) for mount in mounts]
-    return {"name": name, "image": "any", "command": ["sh", "-ec", script], "volumeMounts": volume_mounts, **fields}
-
-
-def pod(name, *containers, labels=None, **spec):
-    spec = {"nodeName": "n0", "restartPolicy": "Never", "containers": containers, **NO_DNS, **spec}
-    return manifest(POD, name, labels=labels, spec=spec)
-
-
 def host_path(name, path):
     return {"name": name, "hostPath": {"path": str(path)}}
-
-
-async def first_status(cluster, name):
-    return (await cluster.status(POD, name))["containerStatuses"][0]
-
-
-async def ends(cluster, name, phase):
-    async def ended():
-        return await cluster.phase(POD, name) in ("Succeeded", "Failed")
-
-    await eventually(ended, f"{name} ends")
-    assert await cluster.phase(POD, name) == phase, await cluster.kubectl("logs", name, "--all-containers")
-
-
-async def prints(cluster, name, text):
-    async def printed():
-        return text in await cluster.logs(name)
-
-    await eventually(printed, f"{name} prints {text!r}")
 
 
 def running_commands():
@@ -141,6 +108,18 @@ async def test_a_command_gets_its_variables_and_files_and_nothing_of_the_user(cl
     assert [path.name for path in tmp_path.iterdir()] == ["input"]
 
 
+async def test_a_locked_down_container_runs_pumice_and_writes_only_to_its_volumes(cluster):
+    script = """
+        for place in /file /tmp/file /root/file /etc/file; do touch $place 2>/dev/null && exit 1; done
+        touch /scratch/file; pumice-scheduler --help > /dev/null; echo $PUMICE_LISTEN_HOST
+    """
+    security = {"readOnlyRootFilesystem": True, "runAsNonRoot": True, "runAsUser": 1000}
+    main = container(script, mounts=[("v", "/scratch")], securityContext=security)
+    await cluster.create(pod("locked", main, volumes=[{"name": "v", "emptyDir": {}}]))
+    await ends(cluster, "locked", "Succeeded")
+    assert (await cluster.logs("locked")).split() == [(await cluster.status(POD, "locked"))["podIP"]]
+
+
 async def test_containers_start_in_order_restart_and_end_as_their_policies_say(cluster):
     shared = {"volumes": [{"name": "shared", "emptyDir": {}}]}
     mounts = [("shared", "/shared")]
@@ -190,6 +169,7 @@ async def test_a_container_that_cannot_start_says_why(cluster, tmp_path):
         pod("no-command", container("", command=[])),
         pod("no-program", container("", command=["no-such-program"])),
         pod("no-secret", container("true", **late)),
+        pod("root", container("true"), securityContext={"runAsNonRoot": True}),
         pod("nul", container("true", **binary)),
         pod("no-map", container("true", mounts=[("v", "/v")]), volumes=[{"name": "v", "configMap": {"name": "gone"}}]),
         pod(
@@ -214,6 +194,7 @@ async def test_a_container_that_cannot_start_says_why(cluster, tmp_path):
         "no-command": ("CreateContainerError", "no command specified"),
         "no-program": ("StartError", "no-such-program: No such file"),
         "no-secret": ("CreateContainerConfigError", 'secret "late" not found'),
+        "root": ("CreateContainerConfigError", "has runAsNonRoot and would run as root"),
         "nul": ("CreateContainerConfigError", "KEY holds a NUL"),
         "no-map": ("ContainerCreating", 'volume "v": configmap "gone" not found'),
         "link": ("CreateContainerConfigError", "leads out of its volume"),

@@ -13,6 +13,7 @@ from pumice.api.kinds import POD, SERVICE, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import Client, PatchType
 from pumice.kube.errors import NotFound
+from pumice.kube.events import EventRecorder
 from pumice.kube.informer import Informer
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Controller, Result
@@ -21,6 +22,8 @@ from pumice_sandbox.containers.logs import serving_logs
 from pumice_sandbox.containers.machine import Machine
 from pumice_sandbox.containers.names import Record, records
 from pumice_sandbox.containers.pod import RunningPod
+from pumice_sandbox.containers.proxy import ServiceProxy
+from pumice_sandbox.containers.routes import routes
 from pumice_sandbox.containers.sources import SOURCE_KINDS
 from pumice_sandbox.control_plane import ControlPlane
 from pumice_sandbox.kubelets import WORKERS, Nodes
@@ -37,8 +40,10 @@ class ExecKubelets:
         host = Host.survey(workspace.folder)
         self._machine = Machine(bubblewrap, host, workspace.folder, workspace.process_group, api_server, self._find)
         self._running: dict[Key, RunningPod] = {}
+        self._events = EventRecorder(client, "pumice-sandbox")
+        self._proxy = ServiceProxy(self._events)
         self._records: list[Record] = []
-        self._names_outdated = asyncio.Event()
+        self._network_outdated = asyncio.Event()
         self._addresses = cycle(map(str, workspace.networks.pods.hosts()))
 
         self._port = free_port()
@@ -51,7 +56,7 @@ class ExecKubelets:
         self._caches: dict[Kind, Informer[JsonObject]] = {
             kind: Informer(client, kind, lambda raw: raw) for kind in (SERVICE, *SOURCE_KINDS)
         }
-        self._caches[SERVICE].subscribe(lambda *_: self._names_outdated.set())
+        self._caches[SERVICE].subscribe(lambda *_: self._network_outdated.set())
         self._controller = Controller("pods", self._reconcile, workers=WORKERS)
         self._controller.watch(self._pods)
         for cache in self._caches.values():
@@ -62,11 +67,11 @@ class ExecKubelets:
         """When this is cancelled, every container is killed."""
         try:
             async with serving_logs(self._control_plane, self._port, self._running.get), asyncio.TaskGroup() as tasks:
-                for part in (self._nodes, self._pods, self._controller):
+                for part in (self._nodes, self._pods, self._controller, self._events, self._proxy):
                     tasks.create_task(part.run())
                 for cache in self._caches.values():
                     tasks.create_task(cache.run())
-                tasks.create_task(self._keep_names_current())
+                tasks.create_task(self._keep_network_current())
         finally:
             await asyncio.gather(*(pod.close() for pod in self._running.values()))
 
@@ -77,7 +82,7 @@ class ExecKubelets:
         entry = self._pods.entry(key)
         if key in self._running and (entry is None or entry.uid != self._running[key].uid):
             await self._running.pop(key).close()
-        self._names_outdated.set()
+        self._network_outdated.set()
         if entry and self._nodes.is_ready(entry.value["spec"]["nodeName"]):
             with suppress(NotFound):
                 await self._tend(entry)
@@ -102,23 +107,25 @@ class ExecKubelets:
         changed = partial(self._controller.enqueue, entry.key)
         taken = {pod.address for pod in self._running.values()}
         address = next(each for each in self._addresses if each not in taken)
-        pod = RunningPod(entry.value, address, self._machine, self._client, changed)
+        pod = RunningPod(entry.value, address, self._machine, self._client, self._events, changed)
         self._running[entry.key] = pod
         pod.write_hosts(self._records)
         return pod
 
-    async def _keep_names_current(self) -> None:
+    async def _keep_network_current(self) -> None:
         while True:
-            await self._names_outdated.wait()
-            self._names_outdated.clear()
+            await self._network_outdated.wait()
+            self._network_outdated.clear()
             began = time.monotonic()
-            self._publish_names()
+            self._publish_names_and_routes()
             # Every pod's file names every pod, so while a large gang starts, leave most of the time to that.
             await asyncio.sleep(4 * (time.monotonic() - began))
 
-    def _publish_names(self) -> None:
+    def _publish_names_and_routes(self) -> None:
         live = [pod for pod in self._running.values() if not pod.finished]
-        known = list(records(self._caches[SERVICE].values(), [pod.current() for pod in live]))
+        services, pods = list(self._caches[SERVICE].values()), [pod.current() for pod in live]
+        self._proxy.follow(routes(services, pods))
+        known = list(records(services, pods))
         if known != self._records:
             self._records = known
             for pod in live:

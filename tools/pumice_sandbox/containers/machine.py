@@ -52,14 +52,14 @@ class Machine:
             *_write_settings(pod_folder / "etc" / container["name"], _settings(pod, user, group)),
             *volumes.mounts_of(container, declared),
         ]
+        working_folder = absolute(container.get("workingDir", "/"))
         options = [
             *ISOLATION,
             *("--hostname", host_name(pod), "--uid", str(user), "--gid", str(group)),
-            *layout(self.host, mounts, absolute(container.get("workingDir", "/"))),
+            *layout(self.host, mounts, working_folder),
             *(("--remount-ro", "/") if security.get("readOnlyRootFilesystem") else ()),
-            *(word for name, value in variables.items() for word in ("--setenv", name, value)),
         ]
-        return Launch(self.bubblewrap, options, command, self.process_group)
+        return Launch(self.bubblewrap, options, command, variables, working_folder, self.process_group)
 
 
 def _settings(pod: JsonObject, user: int, group: int) -> dict[str, str]:

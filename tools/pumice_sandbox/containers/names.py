@@ -20,16 +20,37 @@ def host_name(pod: JsonObject) -> str:
     return str(pod["spec"].get("hostname") or pod["metadata"]["name"][:_LONGEST_HOST_NAME].rstrip("-."))
 
 
+def cluster_ip(service: JsonObject) -> str:
+    """Nothing if it is headless."""
+    return str(service["spec"].get("clusterIP", "")).removeprefix("None")
+
+
+def selected_by(service: JsonObject, pods: Iterable[JsonObject]) -> list[JsonObject]:
+    namespace, selector = service["metadata"]["namespace"], service["spec"].get("selector")
+    if not selector or service["spec"].get("type") == "ExternalName":
+        return []
+    return [
+        pod
+        for pod in pods
+        if pod["metadata"]["namespace"] == namespace and selector.items() <= pod["metadata"].get("labels", {}).items()
+    ]
+
+
+def is_published(pod: JsonObject, service: JsonObject) -> bool:
+    ready = any((each["type"], each["status"]) == ("Ready", "True") for each in pod["status"]["conditions"])
+    wanted = ready or bool(service["spec"].get("publishNotReadyAddresses"))
+    return wanted and pod["status"]["phase"] in ("Pending", "Running")
+
+
 def records(services: Iterable[JsonObject], pods: Sequence[JsonObject]) -> Iterator[Record]:
-    """A headless Service names the ready pods that it selects, and each of those that has it as its subdomain."""
+    """A Service names its cluster IP. A headless one names its ready pods, and each that has it as its subdomain."""
     for service in services:
-        name, namespace, spec = service["metadata"]["name"], service["metadata"]["namespace"], service["spec"]
-        if spec.get("clusterIP") != "None" or not spec.get("selector"):
+        name, namespace = service["metadata"]["name"], service["metadata"]["namespace"]
+        if address := cluster_ip(service):
+            yield Record(address, name, namespace)
             continue
-        for pod in pods:
-            labels = pod["metadata"].get("labels", {})
-            selected = pod["metadata"]["namespace"] == namespace and spec["selector"].items() <= labels.items()
-            if selected and _is_published(pod["status"], spec):
+        for pod in selected_by(service, pods):
+            if is_published(pod, service):
                 if pod["spec"].get("subdomain") == name and "hostname" in pod["spec"]:
                     yield Record(pod["status"]["podIP"], f"{pod['spec']['hostname']}.{name}", namespace)
                 yield Record(pod["status"]["podIP"], name, namespace)
@@ -46,11 +67,6 @@ def hosts_file(pod: JsonObject, known: Iterable[Record]) -> str:
         *([record.address, *_spellings(record, namespace)] for record in known if record not in own),
     ]
     return "".join(" ".join(line) + "\n" for line in lines)
-
-
-def _is_published(status: JsonObject, service_spec: JsonObject) -> bool:
-    ready = any((each["type"], each["status"]) == ("Ready", "True") for each in status["conditions"])
-    return status["phase"] in ("Pending", "Running") and (ready or bool(service_spec.get("publishNotReadyAddresses")))
 
 
 def _spellings(record: Record, seen_from: str) -> list[str]:

@@ -5,12 +5,15 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
-from pumice.api.objects import JsonObject, format_time
+from pumice.api.kinds import POD
+from pumice.api.objects import JsonObject, Key, format_time
 from pumice.kube.client import Client
-from pumice_sandbox.containers.container import Container
+from pumice.kube.events import EventRecorder, Subject
+from pumice_sandbox.containers.container import Container, Surroundings
 from pumice_sandbox.containers.machine import Machine
 from pumice_sandbox.containers.names import Record, hosts_file
 from pumice_sandbox.containers.process import Launch
@@ -30,7 +33,13 @@ log = structlog.get_logger()
 
 class RunningPod:
     def __init__(
-        self, manifest: JsonObject, address: str, machine: Machine, client: Client, changed: Callable[[], None]
+        self,
+        manifest: JsonObject,
+        address: str,
+        machine: Machine,
+        client: Client,
+        events: EventRecorder,
+        changed: Callable[[], None],
     ) -> None:
         self.manifest = manifest
         self.uid: str = manifest["metadata"]["uid"]
@@ -52,7 +61,9 @@ class RunningPod:
         roles = [(spec, Role.SIDECAR if spec.get("restartPolicy") == "Always" else Role.INIT) for spec in early]
         roles += [(spec, Role.MAIN) for spec in manifest["spec"]["containers"]]
         state = waiting("PodInitializing" if early else CREATING)
-        self.containers = {spec["name"]: Container(spec, role, state, changed) for spec, role in roles}
+        warn = partial(events.warning, Subject(POD, Key.of(manifest), self.uid))
+        around = Surroundings(address, manifest["spec"]["terminationGracePeriodSeconds"], changed, warn)
+        self.containers = {spec["name"]: Container(spec, role, state, around) for spec, role in roles}
         self._folder.mkdir(parents=True)
         (self._folder / "hosts").touch()
         self._task = asyncio.create_task(self._run())
