@@ -6,7 +6,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-frameworks lint generate bench
+.PHONY: help demo test test-frameworks chaos lint generate bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,6 +19,9 @@ test: lint ## Lint, then run the unit and end-to-end tests (ARGS go to pytest)
 
 test-frameworks: $(VENV)/installed-dev ## Run real PyTorch, MPI, TorchX and Spark against Pumice (a large download)
 	$(BIN)/pytest e2e/frameworks $(ARGS)
+
+chaos: $(VENV)/installed-dev ## Let jobs flow for 10 minutes while everything fails (SEED=7 DURATION=30m)
+	@$(BIN)/python -m e2e.chaos $(if $(SEED),--seed=$(SEED)) $(if $(DURATION),--duration=$(DURATION))
 
 lint: $(VENV)/installed-dev ## Check style, formatting, types and the direction of imports
 	$(BIN)/ruff check .
