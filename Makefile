@@ -29,8 +29,8 @@ lint: $(VENV)/installed-dev ## Check style, formatting, types and the direction 
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-generate: $(VENV)/installed-dev ## Regenerate crds/ from the models
-	$(BIN)/python hack/generate.py
+generate: $(VENV)/installed-dev ## Regenerate crds/, and what the chart and the docs take from the code
+	$(BIN)/python -m hack.generate
 
 bench: $(VENV)/installed-all ## Race Pumice against kube-scheduler and the API server's own limit (ARGS=--help)
 	@$(BIN)/python -m hack.bench $(ARGS)

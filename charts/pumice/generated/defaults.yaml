@@ -1,0 +1,36 @@
+# Generated from values.yaml by `make generate`. Do not edit.
+basic:
+  image_registry: image-not-set.invalid
+  scheduler_image_name: pumice
+  controller_image_name: pumice
+  admission_image_name: pumice
+  image_pull_policy: IfNotPresent
+  admission_secret_name: volcano-admission-secret
+  admission_port: 8443
+  admission_service_port: 443
+  scheduler_config_file: config/volcano-scheduler.conf
+  admission_config_file: config/volcano-admission.conf
+custom:
+  scheduler_enable: true
+  controller_enable: true
+  admission_enable: true
+  scheduler_replicas: 2
+  controller_replicas: 2
+  admission_replicas: 2
+  scheduler_name: volcano
+  scheduler_metrics_enable: true
+  controller_metrics_enable: true
+  scheduler_log_level: 3
+  controller_log_level: 4
+  admission_log_level: 4
+  priority_class_name: system-cluster-critical
+  default_sc:
+    runAsUser: 1000
+service: {}
+crds:
+  install: true
+userRoles:
+  aggregate: true
+certificates:
+  certManager:
+    enabled: false

@@ -1,0 +1,455 @@
+# Generated from pumice.api.rights by `make generate`. Do not edit.
+scheduler:
+  cluster:
+  - apiGroups:
+    - ''
+    resources:
+    - pods
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - pods/binding
+    verbs:
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - pods/status
+    verbs:
+    - patch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - podgroups
+    verbs:
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues
+    verbs:
+    - list
+    - watch
+    - create
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues/status
+    verbs:
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - priorityclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - persistentvolumes
+    verbs:
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - persistentvolumeclaims
+    verbs:
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - storageclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - csinodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - csidrivers
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - csistoragecapacities
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  namespace:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    resourceNames:
+    - volcano
+    verbs:
+    - get
+    - watch
+    - update
+controllers:
+  cluster:
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - cronjobs
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - flow.volcano.sh
+    resources:
+    - jobflows
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - volcanojobs
+    verbs:
+    - get
+    - list
+    - watch
+    - delete
+  - apiGroups:
+    - flow.volcano.sh
+    resources:
+    - jobtemplates
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs/status
+    verbs:
+    - patch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - cronjobs/status
+    verbs:
+    - patch
+  - apiGroups:
+    - flow.volcano.sh
+    resources:
+    - jobflows/status
+    verbs:
+    - patch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - volcanojobs/status
+    verbs:
+    - patch
+  - apiGroups:
+    - flow.volcano.sh
+    resources:
+    - jobtemplates/status
+    verbs:
+    - patch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues/status
+    verbs:
+    - patch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs/finalizers
+    verbs:
+    - update
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - cronjobs/finalizers
+    verbs:
+    - update
+  - apiGroups:
+    - flow.volcano.sh
+    resources:
+    - jobflows/finalizers
+    verbs:
+    - update
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - volcanojobs/finalizers
+    verbs:
+    - update
+  - apiGroups:
+    - ''
+    resources:
+    - pods/finalizers
+    verbs:
+    - update
+  - apiGroups:
+    - bus.volcano.sh
+    resources:
+    - commands
+    verbs:
+    - list
+    - watch
+    - delete
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - podgroups
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - pods
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - persistentvolumeclaims
+    verbs:
+    - list
+    - watch
+    - create
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - priorityclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - apps
+    resources:
+    - replicasets
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - apps
+    resources:
+    - statefulsets
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - apps
+    resources:
+    - daemonsets
+    verbs:
+    - get
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - services
+    verbs:
+    - get
+    - create
+    - delete
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - networkpolicies
+    verbs:
+    - get
+    - create
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    verbs:
+    - get
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    verbs:
+    - get
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  namespace:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    resourceNames:
+    - vc-controller-manager
+    verbs:
+    - get
+    - watch
+    - update
+admission:
+  cluster:
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - namespaces
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - podtemplates
+    verbs:
+    - create
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - mutatingwebhookconfigurations
+    verbs:
+    - get
+    - list
+    - watch
+    - update
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - validatingwebhookconfigurations
+    verbs:
+    - get
+    - list
+    - watch
+    - update
+  - apiGroups:
+    - authorization.k8s.io
+    resources:
+    - subjectaccessreviews
+    verbs:
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  namespace:
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    verbs:
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    resourceNames:
+    - volcano-admission-secret
+    verbs:
+    - get
+    - list
+    - watch
+    - update

@@ -1,0 +1,23 @@
+{{/* The paths of the webhooks that are on, with commas between. */}}
+{{- define "pumice.admissionPaths" -}}
+{{- $hooks := .Files.Get "generated/webhooks.yaml" | fromYaml }}
+{{- $paths := $hooks.usual }}
+{{- if kindIs "string" .Values.custom.enabled_admissions }}
+  {{- $paths = regexFindAll "[^,\\s]+" .Values.custom.enabled_admissions -1 }}
+{{- end }}
+{{- range $paths }}
+  {{- if not (hasKey $hooks.configurations .) }}
+    {{- fail (printf "custom.enabled_admissions names %q, but the paths are %s." . (keys $hooks.configurations | sortAlpha | join ", ")) }}
+  {{- end }}
+{{- end }}
+{{- concat $paths $hooks.always | uniq | sortAlpha | join "," }}
+{{- end }}
+
+{{/* The Secret that the webhook's pods mount. Empty if they make their own certificates. */}}
+{{- define "pumice.mountedSecret" -}}
+{{- if .Values.certificates.certManager.enabled }}
+  {{- .Release.Name }}-admission-tls
+{{- else }}
+  {{- .Values.certificates.existingSecret | default "" }}
+{{- end }}
+{{- end }}

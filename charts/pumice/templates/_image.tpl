@@ -1,0 +1,28 @@
+{{/* Not empty if an image's name is that of one of Volcano's, or of a mirror's copy of one. */}}
+{{- define "pumice.isVolcanoImage" -}}
+{{- if and (regexMatch "^(vc-|volcano)" (base .)) (not (contains "pumice" (base .))) }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if the values name Volcano's images. Their registry and tags are then Volcano's too. */}}
+{{- define "pumice.valuesNameVolcanoImages" -}}
+{{- range list "scheduler" "controller" "admission" }}
+  {{- include "pumice.isVolcanoImage" (index $.Values.basic (print . "_image_name")) }}
+{{- end }}
+{{- end }}
+
+{{- define "pumice.image" -}}
+{{- $basic := .root.Values.basic }}
+{{- if include "pumice.valuesNameVolcanoImages" .root }}
+  {{- $defaults := (.root.Files.Get "generated/defaults.yaml" | fromYaml).basic }}
+  {{- $basic = set $defaults "image" $basic.image }}
+{{- end }}
+{{- $name := index $basic (print .prefix "_image_name") }}
+{{- $tag := index $basic (print .prefix "_image_tag_version") | default $basic.image_tag_version }}
+{{- $repository := list (trimSuffix "/" $basic.image_registry) $name | compact | join "/" }}
+{{- $basic.image | default (printf "%s:%s" $repository (include "pumice.text" ($tag | default .root.Chart.AppVersion))) }}
+{{- end }}
+
+{{/* Not empty if an image's name is the default, which cannot be pulled. */}}
+{{- define "pumice.isUnsetImage" -}}
+{{- if hasPrefix "image-not-set.invalid/" . }}true{{ end }}
+{{- end }}

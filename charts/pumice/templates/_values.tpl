@@ -1,0 +1,64 @@
+{{/*
+Gives every value that is absent or null its default, in place. Each template includes this first, because
+`helm upgrade --reuse-values` brings the old chart's defaults instead of ours.
+*/}}
+{{- define "pumice.defaults" -}}
+{{- $defaults := .Files.Get "generated/defaults.yaml" | fromYaml }}
+{{- include "pumice.fill" (dict "values" .Values "defaults" $defaults "deep" true) }}
+{{- end }}
+
+{{/* The maps under `custom` are parts of Kubernetes objects, where a key may be left out on purpose. */}}
+{{- define "pumice.fill" -}}
+{{- range $key, $default := .defaults }}
+  {{- $given := index $.values $key }}
+  {{- if kindIs "invalid" $given }}
+    {{- $_ := set $.values $key $default }}
+  {{- else if kindIs "bool" $default }}
+    {{- $_ := set $.values $key (eq (toString $given) "true") }}
+  {{- else if and $.deep (kindIs "map" $default) }}
+    {{- include "pumice.fill" (dict "values" $given "defaults" $default "deep" (ne $key "custom")) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A scalar as it was typed: `toString` would turn a million into 1e+06. Empty for null. */}}
+{{- define "pumice.text" -}}
+{{- if kindIs "string" . }}{{ . }}{{ else if not (kindIs "invalid" .) }}{{ toJson . }}{{ end }}
+{{- end }}
+
+{{/* A list of maps as one map of strings, in YAML. Later maps win. */}}
+{{- define "pumice.strings" -}}
+{{- $all := dict }}
+{{- range . }}
+  {{- range $key, $value := . }}
+    {{- if not (kindIs "invalid" $value) }}
+      {{- $_ := set $all $key (include "pumice.text" $value) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- toYaml $all }}
+{{- end }}
+
+{{/* Items of `args`, from a map of flags to values. A flag without a value is left to the service's default. */}}
+{{- define "pumice.flags" -}}
+{{- range $flag, $value := . }}
+  {{- with include "pumice.text" $value }}
+- {{ printf "--%s=%s" $flag (trim .) | quote }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The paths of the values that match `rule.keys` and ask for something, with commas between. */}}
+{{- define "pumice.valuesAsking" -}}
+{{- $paths := list }}
+{{- range $section := list "basic" "custom" }}
+  {{- range $key, $value := index $.root.Values $section }}
+    {{- $path := printf "%s.%s" $section $key }}
+    {{- $asks := and $value (not (has (toString $value) (list "false" $.rule.harmless))) }}
+    {{- if and $asks (regexMatch (printf "^(%s)$" $.rule.keys) $path) }}
+      {{- $paths = append $paths $path }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- join ", " $paths }}
+{{- end }}

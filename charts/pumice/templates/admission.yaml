@@ -1,0 +1,48 @@
+{{- include "pumice.defaults" . }}
+{{- if .Values.custom.admission_enable }}
+{{- $basic := .Values.basic }}
+{{- $name := print .Release.Name "-admission" }}
+{{- $paths := include "pumice.admissionPaths" . }}
+{{- $flags := dict "port" $basic.admission_port "enabled-admission" $paths }}
+{{- if contains "/pods/mutate" $paths }}
+  {{- $_ := set $flags "admission-conf" "/admission.local.config/configmap/volcano-admission.conf" }}
+{{- end }}
+{{- $mounts := list (dict
+  "name" "admission-config"
+  "mountPath" "/admission.local.config/configmap"
+  "configMap" (dict "name" (print $name "-configmap"))
+) }}
+
+{{- with include "pumice.mountedSecret" . }}
+  {{- $folder := "/admission.local.config/certificates" }}
+  {{- $mounts = append $mounts (dict "name" "admission-certs" "mountPath" $folder "secret" (dict "secretName" .)) }}
+  {{- $_ := set $flags "tls-cert-file" (print $folder "/tls.crt") }}
+  {{- $_ := set $flags "tls-private-key-file" (print $folder "/tls.key") }}
+  {{- $_ := set $flags "ca-cert-file" (print $folder "/ca.crt") }}
+{{- else }}
+  {{- $_ := set $flags "certificate-secret" $basic.admission_secret_name }}
+  {{- $_ := set $flags "webhook-namespace" .Release.Namespace }}
+  {{- $_ := set $flags "webhook-service-name" (print $name "-service") }}
+{{- end }}
+
+{{- $service := dict
+  "root" .
+  "component" "admission"
+  "prefix" "admission"
+  "container" "admission"
+  "flags" $flags
+  "requests" (dict "cpu" "100m" "memory" "128Mi")
+  "ports" (dict "webhook" $basic.admission_port)
+  "metricsPort" 11251
+  "webhook" (dict "port" $basic.admission_service_port "targetPort" $basic.admission_port)
+  "mounts" $mounts
+  "ownName" (get $flags "certificate-secret")
+}}
+{{ include "pumice.rights" $service }}
+---
+{{ include "pumice.configMap" $service }}
+---
+{{ include "pumice.workload" $service }}
+---
+{{ include "pumice.service" $service }}
+{{- end }}

@@ -1,0 +1,44 @@
+{{- /* Renders nothing. It stops an installation that would do harm, before anything is changed. */}}
+{{- include "pumice.defaults" . }}
+{{- $custom := .Values.custom }}
+
+{{- range (.Files.Get "volcano-only.yaml" | fromYaml).refused }}
+  {{- if include "pumice.valuesAsking" (dict "root" $ "rule" .) }}
+    {{- fail (printf "%s cannot be honoured: %s. Unset it to go on without." .keys .why) }}
+  {{- end }}
+{{- end }}
+
+{{- $policies := include "pumice.valuesAsking" (dict "root" . "rule" (dict "keys" "custom.(vap|map)_enable")) }}
+{{- if and $policies (not $custom.admission_enable) }}
+  {{- fail (printf "%s cannot be honoured: Pumice has no admission policies, so nothing would be checked. Set custom.admission_enable=true." $policies) }}
+{{- end }}
+
+{{- if and .Values.certificates.existingSecret .Values.certificates.certManager.enabled }}
+  {{- fail "Set certificates.existingSecret or certificates.certManager.enabled, not both." }}
+{{- end }}
+
+{{- if gt (len .Release.Name) 43 }}
+  {{- fail "The release's name can have 43 characters at most, since the names of the Services begin with it." }}
+{{- end }}
+
+{{- range $prefix, $component := dict "scheduler" "scheduler" "controller" "controllers" "admission" "admission" }}
+  {{- range index $custom (print $prefix "_extra_args") }}
+    {{- if regexMatch "^--(leader-elect(-resource-.*)?|lock-object-namespace)(=|$)" . }}
+      {{- fail (printf "custom.%s_extra_args cannot hold %s: replicas overlap in every rollout, so they must share the chart's Lease." $prefix .) }}
+    {{- end }}
+  {{- end }}
+
+  {{- $service := dict "root" $ "component" $component "prefix" $prefix }}
+  {{- $image := include "pumice.image" $service }}
+  {{- if include "pumice.isVolcanoImage" $image }}
+    {{- fail (printf "basic.image is %s, which is Volcano's. Name an image built from Pumice's Dockerfile." $image) }}
+  {{- end }}
+  {{- if and $.Release.IsUpgrade (include "pumice.isUnsetImage" $image) }}
+    {{- $name := include "pumice.name" $service }}
+    {{- range lookup "apps/v1" "Deployment" $.Release.Namespace $name | dig "spec" "template" "spec" "containers" list }}
+      {{- if not (include "pumice.isUnsetImage" .image) }}
+        {{- fail (printf "%s runs %s, and these values name no image of Pumice to replace it. Add --set basic.image=REGISTRY/pumice:TAG." $name .image) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,36 @@
+{{- include "pumice.defaults" . }}
+{{- $custom := .Values.custom }}
+{{- if $custom.controller_enable }}
+{{- $lease := "vc-controller-manager" }}
+{{- $flags := dict
+  "leader-elect" true
+  "leader-elect-resource-namespace" .Release.Namespace
+  "leader-elect-resource-name" $lease
+  "enable-metrics" $custom.controller_metrics_enable
+  "listen-address" ":8081"
+  "kube-api-qps" $custom.controller_kube_api_qps
+  "kube-api-burst" $custom.controller_kube_api_burst
+  "controllers" $custom.controller_enabled_controllers
+  "worker-threads" $custom.controller_worker_threads
+  "worker-threads-for-gc" $custom.controller_worker_threads_for_gc
+  "worker-threads-for-podgroup" $custom.controller_worker_threads_for_podgroup
+}}
+{{- $service := dict
+  "root" .
+  "component" "controllers"
+  "prefix" "controller"
+  "container" (print .Release.Name "-controllers")
+  "flags" $flags
+  "requests" (dict "cpu" "250m" "memory" "256Mi")
+  "ports" (ternary (dict "metrics" 8081) dict $custom.controller_metrics_enable)
+  "metricsPort" 8081
+  "ownName" $lease
+}}
+{{ include "pumice.rights" $service }}
+---
+{{ include "pumice.workload" $service }}
+{{- if $custom.controller_metrics_enable }}
+---
+{{ include "pumice.service" $service }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,201 @@
+# The keys under basic, custom and service are Volcano's, with a few additions. `~` always means the default.
+# Volcano's other keys are accepted too: volcano-only.yaml says what becomes of them.
+
+basic:
+  # The whole name of the image of all three services, such as registry.example.com/pumice:0.1.0. None is published, so
+  # build and push your own. It takes the place of the registry, names and tags below.
+  image: ~
+  # Where the images are, if basic.image is not set. No registry can ever have the default's name.
+  image_registry: image-not-set.invalid
+  # The tag of the images, if basic.image is not set. The default is the chart's version.
+  image_tag_version: ~
+  # The scheduler's image in that registry. If it is Volcano's, then it is ignored, and so are the registry and tags.
+  scheduler_image_name: pumice
+  # The same for the controllers.
+  controller_image_name: pumice
+  # The same for the webhook.
+  admission_image_name: pumice
+  # A tag for the scheduler alone.
+  scheduler_image_tag_version: ~
+  # A tag for the controllers alone.
+  controller_image_tag_version: ~
+  # A tag for the webhook alone.
+  admission_image_tag_version: ~
+  # Always, IfNotPresent or Never. With Always, no pod can restart while the registry is down.
+  image_pull_policy: IfNotPresent
+  # A Secret in the release's namespace with which to pull the image.
+  image_pull_secret: ~
+  # The Secret in which the webhook keeps the certificates that it makes for itself.
+  admission_secret_name: volcano-admission-secret
+  # The port on which the webhook's pods take reviews.
+  admission_port: 8443
+  # The port of the webhook's Service, which the API server calls.
+  admission_service_port: 443
+  # The file in the chart that configures the scheduler, if custom.scheduler_config_override is not set.
+  scheduler_config_file: config/volcano-scheduler.conf
+  # The file in the chart that lists resource groups, if custom.admission_config_override is not set.
+  admission_config_file: config/volcano-admission.conf
+
+custom:
+  # Whether to run the scheduler.
+  scheduler_enable: true
+  # Whether to run the controllers.
+  controller_enable: true
+  # Whether to run and register the webhook. Without it nothing is checked, not even who may command a Queue.
+  admission_enable: true
+  # Pods of the scheduler. One leads, and the others stand by.
+  scheduler_replicas: 2
+  # Pods of the controllers. One leads, and the others stand by.
+  controller_replicas: 2
+  # Pods of the webhook. All of them serve.
+  admission_replicas: 2
+
+  # The schedulerName that Pumice answers to.
+  scheduler_name: volcano
+  # The text of the scheduler's configuration. A change needs no restart.
+  scheduler_config_override: ~
+  # The text of the webhook's resource groups. A change needs no restart.
+  admission_config_override: ~
+  # The webhooks to register, as paths with commas between. The default is all but /pods/mutate, /pods/validate and
+  # /podgroups/mutate. Those that Volcano lacks, such as /commands/validate, are on whatever is listed.
+  enabled_admissions: ~
+  # Further matchExpressions that a namespace must meet to have its objects reviewed. kube-system and the release's
+  # namespace never do. Commands are reviewed everywhere.
+  webhooks_namespace_selector_expressions: ~
+  # The controllers' --controllers, such as `*,-cronjob-controller`.
+  controller_enabled_controllers: ~
+  # The scheduler's --ignored-provisioners.
+  ignored_provisioners: ~
+
+  # The scheduler's most requests a second to the API server. The default is no limit.
+  scheduler_kube_api_qps: ~
+  # Requests by which the scheduler may exceed that rate.
+  scheduler_kube_api_burst: ~
+  # The scheduler's wait before a retry that no event announces, such as 1s.
+  scheduler_schedule_period: ~
+  # The controllers' most requests a second to the API server. The default is no limit.
+  controller_kube_api_qps: ~
+  # Requests by which the controllers may exceed that rate.
+  controller_kube_api_burst: ~
+  # The controllers' --worker-threads: jobs that are reconciled at once.
+  controller_worker_threads: ~
+  # The controllers' --worker-threads-for-gc.
+  controller_worker_threads_for_gc: ~
+  # The controllers' --worker-threads-for-podgroup.
+  controller_worker_threads_for_podgroup: ~
+  # Whether the scheduler serves metrics, and has a Service for them.
+  scheduler_metrics_enable: true
+  # Whether the controllers serve metrics, and have a Service for them.
+  controller_metrics_enable: true
+
+  # The scheduler's verbosity. 5 and above adds debug lines.
+  scheduler_log_level: 3
+  # The same for the controllers.
+  controller_log_level: 4
+  # The same for the webhook.
+  admission_log_level: 4
+  # The scheduler's feature gates, as Name=true|false with commas between.
+  scheduler_feature_gates: ~
+  # The same for the controllers.
+  controller_feature_gates: ~
+  # The same for the webhook.
+  admission_feature_gates: ~
+  # A list of further flags for the scheduler, such as --logging-format=json.
+  scheduler_extra_args: ~
+  # The same for the controllers.
+  controller_extra_args: ~
+  # The same for the webhook.
+  admission_extra_args: ~
+
+  # The scheduler's requests and limits. It requests 500m of CPU and 512Mi of memory, unless this names that resource.
+  scheduler_resources: ~
+  # The same for the controllers, which request 250m and 256Mi.
+  controller_resources: ~
+  # The same for the webhook, which requests 100m and 128Mi.
+  admission_resources: ~
+  # The PriorityClass of all pods. Empty for none.
+  priority_class_name: system-cluster-critical
+
+  # The affinity of all pods. Replicas are spread over nodes and zones in any case, where that is possible.
+  default_affinity: ~
+  # Replaces that for the scheduler.
+  scheduler_affinity: ~
+  # Replaces that for the controllers.
+  controller_affinity: ~
+  # Replaces that for the webhook.
+  admission_affinity: ~
+  # The tolerations of all pods.
+  default_tolerations: ~
+  # Replaces those for the scheduler.
+  scheduler_tolerations: ~
+  # Replaces those for the controllers.
+  controller_tolerations: ~
+  # Replaces those for the webhook.
+  admission_tolerations: ~
+  # The node selector of all pods.
+  default_ns: ~
+  # Replaces that for the scheduler.
+  scheduler_ns: ~
+  # Replaces that for the controllers.
+  controller_ns: ~
+  # Replaces that for the webhook.
+  admission_ns: ~
+
+  # The security context of all pods, laid over runAsNonRoot and the runtime's default seccomp profile.
+  default_sc:
+    # The image's user. Set it to null where the cluster assigns users, as OpenShift does.
+    runAsUser: 1000
+  # Laid over that for the scheduler.
+  scheduler_sc: ~
+  # Laid over that for the controllers.
+  controller_sc: ~
+  # Laid over that for the webhook.
+  admission_sc: ~
+  # The security context of all containers, laid over a read-only root, no capabilities and no privilege escalation.
+  default_csc: ~
+  # Laid over that for the scheduler.
+  scheduler_main_csc: ~
+  # Laid over that for the controllers.
+  controller_main_csc: ~
+  # Laid over that for the webhook.
+  admission_main_csc: ~
+
+  # Labels for every object but the CRDs.
+  common_labels: ~
+  # Labels for the scheduler's Deployment.
+  scheduler_labels: ~
+  # Labels for the controllers' Deployment.
+  controller_labels: ~
+  # Labels for the webhook's Deployment.
+  admission_labels: ~
+  # Labels for the scheduler's pods.
+  scheduler_podLabels: ~
+  # Labels for the controllers' pods.
+  controller_podLabels: ~
+  # Labels for the webhook's pods.
+  admission_podLabels: ~
+  # Labels for vcjob-viewer-role and vcjob-editor-role, by which ClusterRoles of your own can aggregate them.
+  aggregationRule_labels: ~
+
+service:
+  # SingleStack, PreferDualStack or RequireDualStack, for all Services. The default is the cluster's.
+  ipFamilyPolicy: ~
+  # A list of IPv4 and IPv6, for all Services.
+  ipFamilies: ~
+
+crds:
+  # Whether the chart installs and upgrades the CRDs. It never deletes them.
+  install: true
+
+userRoles:
+  # Whether those who have Kubernetes' view, edit or admin role in a namespace may see or submit jobs there.
+  aggregate: true
+
+certificates:
+  # A Secret of yours with tls.crt, tls.key and ca.crt, for the webhook to serve instead of making its own.
+  existingSecret: ~
+  certManager:
+    # Whether cert-manager issues the webhook's certificate.
+    enabled: false
+    # The issuerRef of an Issuer or ClusterIssuer of yours, which must fill in ca.crt. By default the chart makes a CA.
+    issuerRef: ~

@@ -1,0 +1,36 @@
+# What becomes of the values of Volcano's chart that values.yaml does not list. `keys` is a regular expression.
+
+# The installation stops if one of these is set to anything but `harmless`.
+refused:
+  - keys: custom.colocation_enable
+    why: Pumice has no node agent, so nothing would hold back the offline pods that share nodes with online ones
+  - keys: custom.agent_scheduler_enable
+    why: Pumice has no agent scheduler, so its pods would stay Pending
+  - keys: custom.scheduler_sharding_mode
+    harmless: none
+    why: Pumice has no node shards, so it would also fill the nodes that are meant for another scheduler
+
+# The notes after an installation name those of these that are set.
+ignored:
+  - keys: basic.agent_.*|custom.agent_.*
+    why: Pumice has no node agent and no agent scheduler
+  - keys: custom.sharding_configmap_.*|custom.scheduler_sharding_name
+    why: Pumice has no node shards
+  - keys: custom.controller_config_override
+    why: Pumice does not discover HyperNodes
+  - keys: custom.metrics_enable|custom.kube_state_metrics_ns
+    why: the chart installs no Prometheus, Grafana or kube-state-metrics; the values under `monitoring` feed yours
+  - keys: custom.vap_enable|custom.map_enable
+    why: the webhook does the checking and defaulting, as custom.enabled_admissions says
+  - keys: custom.admission_init_csc
+    why: the webhook makes its own certificates, so there is no init job
+  - keys: custom.scheduler_percentage_nodes_to_find
+    why: every node is always considered
+  - keys: custom.scheduler_node_worker_threads
+    why: nodes need no workers
+  - keys: custom.scheduler_plugins_dir
+    why: Go plugins cannot be loaded; plugins are Python packages in the image
+  - keys: custom.scheduler_pprof_enable|custom.go_memlimit_enable
+    why: the services are not Go programs
+  - keys: basic.crd_version
+    why: the CRDs are always apiextensions.k8s.io/v1

@@ -1,0 +1,47 @@
+"""The facts that the chart takes from the code. Its templates add what depends on the release and its values."""
+
+import yaml
+
+from hack.helm import CHART
+from pumice.api.objects import JsonObject
+from pumice.api.rights import RIGHTS
+from pumice_admission.hooks import HOOKS
+from pumice_admission.registration import USUAL_PATHS, ServiceReference, webhook_configurations
+
+# A list of paths that was written for Volcano cannot name these, so leaving them out is no choice to switch them off.
+_PATHS_THAT_VOLCANO_LACKS = ("/commands/validate", "/jobtemplates/validate", "/volcanojobs/validate")
+_SCHEDULER_NAME_MARK = "SCHEDULER_NAME"
+
+
+def rights() -> JsonObject:
+    return {
+        service: {
+            "cluster": [right.rule() for right in granted.cluster],
+            "namespace": [right.rule(granted.own_name) for right in granted.namespace],
+        }
+        for service, granted in RIGHTS.items()
+    }
+
+
+def webhooks() -> JsonObject:
+    service = ServiceReference("NAMESPACE", "SERVICE")
+    configurations = webhook_configurations(service, paths=HOOKS, scheduler_names=[_SCHEDULER_NAME_MARK])
+    return {
+        "usual": list(USUAL_PATHS),
+        "always": list(_PATHS_THAT_VOLCANO_LACKS),
+        "schedulerName": _SCHEDULER_NAME_MARK,
+        "configurations": dict(zip(HOOKS, configurations, strict=True)),
+    }
+
+
+def default_values() -> JsonObject:
+    """Helm hides values.yaml from templates, and leaves it out altogether under --reuse-values."""
+    return _without_nulls(yaml.safe_load((CHART / "values.yaml").read_bytes()))
+
+
+def _without_nulls(values: JsonObject) -> JsonObject:
+    return {
+        key: _without_nulls(value) if isinstance(value, dict) else value
+        for key, value in values.items()
+        if value is not None
+    }
