@@ -5,7 +5,7 @@ from pumice.runtime.workqueue import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS,
 
 @pytest.fixture
 def queue():
-    return WorkQueue()
+    return WorkQueue("tester")
 
 
 async def drain(queue):

@@ -4,28 +4,22 @@ import time
 from collections.abc import Iterable
 
 import structlog
-from prometheus_client import Gauge
 
 from pumice.api.jobflow import FlowPhase, JobFlow, JobTemplate
 from pumice.api.objects import Key
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Result
-from pumice.runtime.metrics import plain_counter
 from pumice_controllers.caches import Caches
 from pumice_controllers.job.phases import FINISHED
 from pumice_controllers.job.views import Cause, JobView
 from pumice_controllers.jobflow.status import ENDED, MAX_STEPS, flow_phase, flow_status
 from pumice_controllers.jobflow.steps import Progress, probes_network, progress_of, step_manifests
+from pumice_controllers.metrics import FlowEndings
 from pumice_controllers.owners.controller import JobRefused, Jobs, OwnerController
 from pumice_controllers.owners.source import Source, is_leaving, listing
 
 log = structlog.get_logger()
 
-_LABELS = ("jobflow_namespace",)
-_ENDINGS: dict[str, Gauge] = {
-    FlowPhase.SUCCEED: plain_counter("volcano_jobflow_succeed_phase_count", "Flows that succeeded", _LABELS),
-    FlowPhase.FAILED: plain_counter("volcano_jobflow_failed_phase_count", "Flows that failed", _LABELS),
-}
 _WORKERS = 5
 # These are part of every flow's life, and not worth an event.
 _ORDINARY = ("StepPending", "WaitingForSteps")
@@ -37,6 +31,7 @@ class JobFlowController(OwnerController[JobFlow]):
     def __init__(self, name: str, caches: Caches) -> None:
         super().__init__(name, caches, caches.job_flows, workers=_WORKERS)
         self._templates = caches.job_templates
+        self._endings = FlowEndings(self._owners)
         self._flows_by_template = self._owners.index(_needed_templates)
         self.needs(self._templates)
         self._templates.subscribe(self._template_changed)
@@ -77,8 +72,7 @@ class JobFlowController(OwnerController[JobFlow]):
         state = status.state
         if state.phase != flow.status.state.phase:
             log.info("flow changed phase", phase=state.phase)
-            if counter := _ENDINGS.get(state.phase):
-                counter.labels(entry.key.namespace).inc()
+            self._endings.phase_entered(entry.key.namespace, state.phase)
         cause = Cause(_SYNC_FAILED if obstacles else state.reason, state.message)
         self.announce(owner, Cause() if state.reason in ("", *_ORDINARY) else cause, warning=True)
         if not flow.status.state.phase:

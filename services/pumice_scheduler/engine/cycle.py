@@ -60,7 +60,7 @@ class Cycle:
                 volumes[task.info.uid] = choices
         self.hold(trial)
         if placements:
-            self.emit(Bind(job.spec, placements, volumes))
+            self.emit(Bind(job.spec, placements, volumes, starts_group=not job.started))
             self.state.touch(job)
             self.state.settle()
 

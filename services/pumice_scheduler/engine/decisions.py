@@ -35,6 +35,8 @@ class Bind:
     placements: list[tuple[PodInfo, str]]
     volumes: dict[str, tuple[VolumeChoice, ...]]
     """By UID, for the pods whose claims must be bound first."""
+    starts_group: bool
+    """Whether the group has not had its minimum on nodes since it was admitted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +75,27 @@ class GroupReport:
     has_pods: bool
     ready: bool
     """Whether it has pods, and enough of them are placed."""
+    lacking: int
+    """How many pods of its minimum have no room."""
     why_not: str | None
     """The message of its Unschedulable condition."""
+    waiting_for: str
+    """The kind of that reason, in one of a few words. Empty if it does not wait."""
     admission_refusal: str | None
     samples: tuple[Sample, ...]
     urgent: bool = False
     """Somebody waits for this status before creating the pods."""
+
+    @property
+    def started(self) -> bool:
+        return self.phase in (PodGroupPhase.RUNNING, PodGroupPhase.COMPLETED)
+
+
+@dataclass(frozen=True, slots=True)
+class JobSamples:
+    """New values for the gauges of jobs that have not changed themselves."""
+
+    samples: dict[Key, tuple[Sample, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,4 +113,4 @@ class QueueReport:
     samples: tuple[Sample, ...]
 
 
-Decision = Bind | Evict | GroupReport | PodReports | QueueReport
+Decision = Bind | Evict | GroupReport | JobSamples | PodReports | QueueReport

@@ -40,6 +40,10 @@ class Code(StrEnum):
     SCHEDULER_ERROR = "SchedulerError"
 
 
+# Why a whole job waits, where Unschedulable would say too little.
+WAITING_FOR_ADMISSION, WAITING_FOR_PODS = "WaitingForAdmission", "WaitingForPods"
+
+
 @lru_cache(maxsize=4096)
 def kind_of(message: str) -> frozenset[str]:
     """A message less its numbers, its word order, and the pod or node that it gives as an example.

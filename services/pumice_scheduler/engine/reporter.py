@@ -1,8 +1,9 @@
 """Decides when jobs and queues are reported. States that pass in a moment are not worth a write."""
 
 from pumice_scheduler.engine.cycle import Cycle
-from pumice_scheduler.engine.decisions import QueueReport
+from pumice_scheduler.engine.decisions import JobSamples, QueueReport
 from pumice_scheduler.engine.jobs import Job, Queue
+from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.resources import Tally, add
 from pumice_scheduler.engine.statuses import JobStatus
 from pumice_scheduler.engine.timers import Timers
@@ -20,6 +21,7 @@ class Reporter:
         self._changed: dict[Job, tuple[float, float]] = {}
         """When each unreported job first and last changed."""
         self._queues_due: float | None = None
+        self._cluster_size: Tally = {}
 
     def next_deadline(self) -> float | None:
         return min((due for due in (self._timers.next_deadline(), self._queues_due) if due is not None), default=None)
@@ -45,6 +47,7 @@ class Reporter:
         if self._queues_due is not None and self._queues_due <= now:
             self._queues_due, state.queues_unreported = None, False
             self._report_queues(cycle)
+            self._resample_jobs(cycle)
 
     def _report_job(self, cycle: Cycle, job: Job) -> None:
         status = JobStatus(cycle.state, cycle.policy, job)
@@ -61,6 +64,14 @@ class Reporter:
                 add(allocated[name], queue.allocated)
         for name, queue in queues.items():
             cycle.emit(QueueReport(name, allocated[name], cycle.policy.queue_samples(queue)))
+
+    def _resample_jobs(self, cycle: Cycle) -> None:
+        """A job's share moves with the size of the cluster."""
+        state = cycle.state
+        if state.nodes.total != self._cluster_size:
+            self._cluster_size = dict(state.nodes.total)
+            holders = (job for job in state.jobs.values() if job.allocated and not obstacle(state, job))
+            cycle.emit(JobSamples({job.key: cycle.policy.job_samples(job) for job in holders}))
 
 
 def _lineage(queue: Queue, queues: dict[str, Queue]) -> set[str]:

@@ -7,7 +7,7 @@ from pumice_scheduler.engine.decisions import GroupReport, PodReports
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.policy import Policy
-from pumice_scheduler.engine.reasons import Code, Verdict, Wait, tally
+from pumice_scheduler.engine.reasons import WAITING_FOR_ADMISSION, WAITING_FOR_PODS, Code, Verdict, Wait, tally
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.task_states import ACTIVE, READY, TaskState
 
@@ -35,16 +35,19 @@ class JobStatus:
         return PodReports([(task.info, wait or gangs) for task, wait in self._waits.items()])
 
     def of_group(self, *, urgent: bool = False) -> GroupReport:
-        job = self._job
+        job, phase, why_not = self._job, self._phase(), self._why_not()
+        waits = phase not in (PodGroupPhase.RUNNING, PodGroupPhase.COMPLETED) and (why_not or not job.tasks)
         return GroupReport(
             group=job.spec,
-            phase=self._phase(),
+            phase=phase,
             running=job.count(TaskState.RUNNING),
             succeeded=job.count(TaskState.SUCCEEDED),
             failed=job.count(TaskState.FAILED),
             has_pods=bool(job.tasks),
             ready=self._ready,
-            why_not=self._why_not(),
+            lacking=0 if self._ready else self._lacking(),
+            why_not=why_not,
+            waiting_for=self._kind_of_wait() if waits else "",
             admission_refusal=self._verdicts[0].cause.message if self._verdicts and not job.admitted else None,
             samples=() if self._obstacle else self._policy.job_samples(job),
             urgent=urgent,
@@ -83,9 +86,21 @@ class JobStatus:
         # A group that needs no more pods than have finished is ready with nothing on a node, and must still say why.
         if self._ready and (job.count(ACTIVE) or not job.unplaced):
             return self._wait_for_claims()
+        return f"{self._lacking()}/{len(job.tasks)} tasks in gang unschedulable: {self._summary}"
+
+    def _lacking(self) -> int:
         placeable = sum(1 for wait in self._waits.values() if wait and wait.code is Code.SCHEDULABLE)
-        lacking = max(1, job.spec.min_member - job.count(READY) - placeable)
-        return f"{lacking}/{len(job.tasks)} tasks in gang unschedulable: {self._summary}"
+        return max(1, self._job.spec.min_member - self._job.count(READY) - placeable)
+
+    def _kind_of_wait(self) -> str:
+        job = self._job
+        if self._ready and self._wait_for_claims():
+            return Code.WAITING_FOR_VOLUME
+        if self._code is not Code.UNSCHEDULABLE:
+            return self._code
+        if not job.admitted:
+            return WAITING_FOR_ADMISSION
+        return self._code if job.unplaced and not self._policy.job_valid(job) else WAITING_FOR_PODS
 
     def _wait_for_claims(self) -> str | None:
         job = self._job

@@ -1,6 +1,3 @@
-from collections.abc import Iterable
-
-from pumice_scheduler.engine.decisions import Sample
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
 from pumice_scheduler.engine.reasons import Wait
@@ -37,10 +34,6 @@ class Gang(Plugin):
     def job_order(self, job: Job) -> SortKey:
         # False sorts first, so gangs get their minimum before others grow beyond theirs.
         return job.count(READY) >= job.spec.min_member
-
-    def job_samples(self, job: Job) -> Iterable[Sample]:
-        if job.tasks:
-            yield Sample("unschedule_task_count", max(0, job.spec.min_member - job.count(READY)))
 
 
 def _has_its_minimums(job: Job, states: frozenset[TaskState]) -> bool:

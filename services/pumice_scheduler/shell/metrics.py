@@ -1,41 +1,57 @@
-"""The scheduler's metrics, under Volcano's names and in its units, so that existing dashboards work."""
+"""How long scheduling takes, under Volcano's names and in its units, so that existing dashboards work."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
-from prometheus_client import Counter, Gauge, Histogram
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import Histogram
 
-from pumice.api.objects import Key
-from pumice.runtime.metrics import geometric_buckets, plain_counter
-from pumice_scheduler.engine.decisions import Bind, GroupReport, QueueReport, Sample
-from pumice_scheduler.engine.inputs import GroupInfo, PodInfo
+from pumice.runtime.metrics import LEADER_REGISTRY, LiveMetric, geometric_buckets
+from pumice_scheduler.engine.decisions import Bind
+from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.stopwatch import Lap
 
 
 def _milliseconds(name: str, documentation: str, bounds: tuple[float, float, int], *labels: str) -> Histogram:
-    return Histogram(f"volcano_{name}_milliseconds", documentation, labels, buckets=geometric_buckets(*bounds))
+    buckets = geometric_buckets(*bounds)
+    return Histogram(f"volcano_{name}_milliseconds", documentation, labels, registry=LEADER_REGISTRY, buckets=buckets)
 
 
-_CYCLE = _milliseconds("e2e_scheduling_latency", "One cycle", (1, 5000, 20))
-_OPENING = _milliseconds("open_session_duration", "Setting up a cycle", (1, 5000, 20))
-_ACTION = _milliseconds("action_scheduling_latency", "One run of an action", (1, 2000, 20), "action")
-_PLUGIN = _milliseconds("plugin_scheduling_latency", "A plugin's set-up", (0.1, 100, 15), "plugin", "OnSession")
-_STAGE = _milliseconds("scheduling_stage_duration", "One stage of placing pods", (0.1, 500, 20), "stage")
-_TASK = _milliseconds("task_scheduling_latency", "From a pod's creation to a stage", (50, 60000, 30), "stage")
-_JOB = _milliseconds("e2e_job_scheduling_latency", "From a PodGroup's creation to a placement", (100, 120000, 30))
+_CYCLE = _milliseconds("e2e_scheduling_latency", "Time that a cycle took; none runs at rest", (1, 5000, 20))
+_OPENING = _milliseconds("open_session_duration", "Time that setting up a cycle took", (1, 5000, 20))
+_ACTION = _milliseconds("action_scheduling_latency", "Time that one run of an action took", (1, 2000, 20), "action")
+_PLUGIN = _milliseconds(
+    "plugin_scheduling_latency",
+    "Time that a plugin took to set up a cycle; OnSession is always OnSessionOpen",
+    (0.1, 100, 15),
+    "plugin",
+    "OnSession",
+)
+_STAGE = _milliseconds(
+    "scheduling_stage_duration",
+    "Time of a stage: Predicate and Scoring for a batch of nodes, PreBind for a pod's unbound claims, Bind for a pod",
+    (0.1, 500, 20),
+    "stage",
+)
+_TASK = _milliseconds(
+    "task_scheduling_latency",
+    "Time from a pod's creation until it was Watched, Assumed, PreBound and Bound",
+    (50, 60000, 30),
+    "stage",
+)
+_JOB = _milliseconds(
+    "e2e_job_scheduling_latency", "Time from a PodGroup's creation to the placement of each pod", (100, 120000, 30)
+)
 _WATCHED, _ASSUMED, _PRE_BOUND, _BOUND = map(_TASK.labels, ("Watched", "Assumed", "PreBound", "Bound"))
-_BIND = _STAGE.labels("Bind")
+_PRE_BIND, _BIND = map(_STAGE.labels, ("PreBind", "Bind"))
 
-_RETRIES = plain_counter("volcano_job_retry_counts", "Times that a job was reported short of its minimum", ["job_id"])
-
-# Dashboards ask for these. Nothing is preempted, and Volcano gives the others no samples either.
-Gauge("volcano_pod_preemption_victims", "Size of the latest set of victims")
-plain_counter("volcano_total_preemption_attempts", "Nodes on which preemption was tried")
-Counter("volcano_schedule_attempts_total", "Never sampled", ["result"])
+# Dashboards ask for these.
+for _preemption in (
+    LiveMetric("volcano_pod_preemption_victims", "Always 0, since this release does not preempt"),
+    LiveMetric("volcano_total_preemption_attempts", "Always 0, since this release does not preempt", kind="counter"),
+):
+    _preemption.read_from(lambda: [(0,)])
+LiveMetric("volcano_schedule_attempts_total", "Has no samples, as in Volcano", ["result"], "counter")
 for _figure in ("share", "weight", "weighted_share"):
-    Gauge(f"volcano_namespace_{_figure}", "Never sampled", ["namespace_name"])
+    LiveMetric(f"volcano_namespace_{_figure}", "Has no samples, as in Volcano", ["namespace_name"])
 
 
 def observe_laps(laps: Iterable[Lap]) -> None:
@@ -55,63 +71,25 @@ def observe_laps(laps: Iterable[Lap]) -> None:
 
 
 def observe_arrival(pod: PodInfo, now: float) -> None:
-    _WATCHED.observe(1000 * (now - pod.created))
+    _WATCHED.observe(_between(pod.created, now))
+
+
+def observe_commit(bind: Bind, now: float) -> None:
+    for pod, _ in bind.placements:
+        _ASSUMED.observe(_between(pod.created, now))
+        _JOB.observe(_between(bind.group.created, now))
+
+
+def observe_claims_bound(started: float, ended: float) -> None:
+    _PRE_BIND.observe(_between(started, ended))
 
 
 def observe_bind(pod: PodInfo, started: float, ended: float) -> None:
-    _PRE_BOUND.observe(1000 * (started - pod.created))
-    _BOUND.observe(1000 * (ended - pod.created))
-    _BIND.observe(1000 * (ended - started))
+    _PRE_BOUND.observe(_between(pod.created, started))
+    _BOUND.observe(_between(pod.created, ended))
+    _BIND.observe(_between(started, ended))
 
 
-@dataclass(eq=False)
-class ObjectMetrics(Collector):
-    """The series of jobs and queues. They are read off the latest reports, so they go when their object goes."""
-
-    groups: Mapping[Key, GroupReport]
-    queues: Mapping[Key, QueueReport]
-    _last_placed: dict[Key, tuple[GroupInfo, float]] = field(default_factory=dict)
-    _resources_seen: dict[Key, set[tuple[str, str]]] = field(default_factory=dict)
-
-    def observe_commit(self, bind: Bind, now: float) -> None:
-        self._last_placed[bind.group.key] = bind.group, now
-        for pod, _ in bind.placements:
-            _ASSUMED.observe(1000 * (now - pod.created))
-            _JOB.observe(1000 * (now - bind.group.created))
-
-    def observe_report(self, report: GroupReport) -> None:
-        if report.has_pods and not report.ready:
-            _RETRIES.labels(report.group.key.name).inc()
-
-    def forget_group(self, key: Key) -> None:
-        self._last_placed.pop(key, None)
-        _RETRIES.remove(key.name)
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        families: dict[str, GaugeMetricFamily] = {}
-        # Some series are keyed by a PodGroup's name alone, which two namespaces can share.
-        for (name, labels), value in {
-            (name, tuple(labels.items())): value for name, labels, value in self._series()
-        }.items():
-            if name not in families:
-                families[name] = GaugeMetricFamily(f"volcano_{name}", name.replace("_", " ").capitalize())
-            families[name].add_sample(f"volcano_{name}", dict(labels), value)
-        return iter(families.values())
-
-    def _series(self) -> Iterator[tuple[str, dict[str, str], float]]:
-        yield "unschedule_job_count", {}, sum(report.has_pods and not report.ready for report in self.groups.values())
-        for key, report in self.groups.items():
-            for name, value, _ in report.samples:
-                yield name, {"job_id": key.name} | ({"job_ns": key.namespace} if name == "job_share" else {}), value
-        for key, (group, placed_at) in self._last_placed.items():
-            labels = {"job_name": key.name, "queue": group.queue, "job_namespace": key.namespace}
-            yield "e2e_job_scheduling_duration", labels, 1000 * (placed_at - group.created)
-            yield "e2e_job_scheduling_start_time", labels, group.created
-            yield "e2e_job_scheduling_last_time", labels, placed_at
-        self._resources_seen = {key: self._resources_seen.get(key, set()) for key in self.queues}
-        for key, queue in self.queues.items():
-            # A resource that a queue no longer has reads 0. Its real samples come later, and so replace these.
-            vanished = [Sample(name, 0, resource) for name, resource in self._resources_seen[key]]
-            self._resources_seen[key] |= {(name, resource) for name, _, resource in queue.samples if resource}
-            for name, value, resource in (*vanished, *queue.samples):
-                yield name, {"queue_name": key.name} | ({"resource": resource} if resource else {}), value
+def _between(start: float, end: float) -> float:
+    """The API server's clock may be ahead of ours, and a sum that shrinks would read as a restart."""
+    return 1000 * (end - start) if end > start else 0.0

@@ -109,9 +109,8 @@ class QueueStatusWriter:
 
     def take(self, report: QueueReport) -> None:
         key = Key("", report.name)
-        if key in self._queues:
-            self.reports[key] = report
-            self.controller.enqueue(key)
+        self.reports[key] = report
+        self.controller.enqueue(key)
 
     def _forget_deleted(self, key: Key, _: QueueView | None, new: QueueView | None) -> None:
         if new is None:

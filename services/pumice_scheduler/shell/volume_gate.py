@@ -1,6 +1,7 @@
 """Holds a placed pod back until its claims are bound. It keeps its room meanwhile, and no other bind waits for it."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 
 import structlog
@@ -11,6 +12,7 @@ from pumice_scheduler.engine.decisions import PodReports, VolumeChoice
 from pumice_scheduler.engine.inputs import BindFailed, PodInfo, Update
 from pumice_scheduler.engine.reasons import Code, Wait
 from pumice_scheduler.engine.storage.inputs import VolumeInfo
+from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.caches import Caches
 from pumice_scheduler.shell.claim_binder import ClaimBinder, ClaimNotBound
 
@@ -50,6 +52,7 @@ class VolumeGate(Component):
         message = f"the pod will be assigned to {node} once {' and '.join(choice.outcome for choice in choices)}"
         report = PodReports([(pod, Wait(message, Code.WAITING_FOR_VOLUME))])
         reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._report, report)
+        started = time.time()
         try:
             volumes = await asyncio.gather(*map(self._claims.bound_volume, choices))
             for choice, volume in zip(choices, volumes, strict=True):
@@ -58,6 +61,7 @@ class VolumeGate(Component):
             log.warning("volume binding failed", pod=str(pod.key), node=node, error=str(error))
             self._tell_engine(BindFailed(pod.uid, node, str(error)))
         else:
+            metrics.observe_claims_bound(started, time.time())
             self._bind(pod, node)
         finally:
             reminder.cancel()

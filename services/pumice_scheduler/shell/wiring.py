@@ -3,18 +3,19 @@
 import time
 from typing import assert_never
 
-from prometheus_client import REGISTRY
-
 from pumice.api.objects import Key
 from pumice.runtime.manager import Manager
-from pumice_scheduler.engine.decisions import Bind, Decision, Evict, GroupReport, PodReports, QueueReport
+from pumice_scheduler.engine.decisions import Bind, Decision, Evict, GroupReport, JobSamples, PodReports, QueueReport
+from pumice_scheduler.engine.inputs import GroupInfo
 from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.binder import Binder
 from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
 from pumice_scheduler.shell.driver import Driver
+from pumice_scheduler.shell.series import JobSeries, QueueSeries
 from pumice_scheduler.shell.status import GroupStatusWriter, PodStatusWriter, QueueStatusWriter
 from pumice_scheduler.shell.volume_gate import VolumeGate
+from pumice_scheduler.shell.waiting import Waits
 
 
 class Scheduler:
@@ -22,14 +23,15 @@ class Scheduler:
         self, manager: Manager, caches: Caches, configuration: ConfigurationFile, retry_seconds: float
     ) -> None:
         driver = Driver(caches, configuration, retry_seconds, self._obey)
-        self._caches = caches
+        self._caches, self._health = caches, manager.health
         self._binder = Binder(manager.client, manager.events, driver.tell)
         self._groups = GroupStatusWriter(caches, manager.events, self._binder.traffic)
         self._pods = PodStatusWriter(caches, manager.events, self._binder.traffic)
         self._volumes = VolumeGate(caches, self._binder.bind, self._pods.take, driver.tell)
         self._queues = QueueStatusWriter(caches, self._binder.traffic)
-        self._metrics = metrics.ObjectMetrics(self._groups.reports, self._queues.reports)
-        REGISTRY.register(self._metrics)
+        self._job_series = JobSeries(caches.groups, self._groups.reports)
+        self._queue_series = QueueSeries(caches.queues)
+        self._waits = Waits(caches.groups, caches.queues, self._groups.reports)
         caches.groups.subscribe(self._group_changed)
         caches.pods.subscribe(self._pod_changed)
         writers = self._binder, *self._groups.controllers, self._pods.controller, self._queues.controller
@@ -41,18 +43,18 @@ class Scheduler:
             case Bind():
                 self._bind(decision)
                 self._pods.withdraw(decision)
-                if decision.group.key in self._caches.groups:
-                    self._metrics.observe_commit(decision, time.time())
+                self._observe_commit(decision)
             case Evict():
                 self._binder.evict(decision)
             case GroupReport():
-                if decision.group.key in self._caches.groups:
-                    self._groups.take(decision)
-                    self._metrics.observe_report(decision)
+                self._take_group_report(decision)
+            case JobSamples():
+                for key in decision.samples.keys() & self._groups.reports.keys():
+                    self._job_series.observe_samples(key, decision.samples[key])
             case PodReports():
                 self._pods.take(decision)
             case QueueReport():
-                self._queues.take(decision)
+                self._take_queue_report(decision)
             case _:
                 assert_never(decision)
 
@@ -63,11 +65,34 @@ class Scheduler:
             else:
                 self._binder.bind(pod, node)
 
+    def _observe_commit(self, bind: Bind) -> None:
+        now = time.time()
+        metrics.observe_commit(bind, now)
+        if self._exists(bind.group):
+            self._job_series.observe_commit(bind, now)
+            self._waits.observe_commit(bind, now)
+
+    def _take_group_report(self, report: GroupReport) -> None:
+        if self._exists(report.group):
+            self._groups.take(report)
+            self._job_series.observe_report(report)
+            self._waits.observe_report(report, time.time())
+
+    def _take_queue_report(self, report: QueueReport) -> None:
+        if Key("", report.name) in self._caches.queues:
+            self._queues.take(report)
+            self._queue_series.observe_report(report)
+            self._waits.observe_queue(report)
+
+    def _exists(self, group: GroupInfo) -> bool:
+        """The engine lags behind the caches, and nothing may be kept of an object that has gone."""
+        entry = self._caches.groups.entry(group.key)
+        return entry is not None and entry.uid == group.uid
+
     def _group_changed(self, key: Key, _: GroupView | None, new: GroupView | None) -> None:
         if new is None:
             self._groups.reports.pop(key, None)
-            self._metrics.forget_group(key)
 
     def _pod_changed(self, _: Key, old: PodView | None, new: PodView | None) -> None:
-        if old is None and new is not None and not new.info.node:
+        if old is None and new is not None and not new.info.node and self._health.is_leader():
             metrics.observe_arrival(new.info, time.time())

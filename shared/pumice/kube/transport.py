@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from functools import cache
 from urllib.parse import urlsplit
 
-from prometheus_client import Counter
+from prometheus_client import Counter, Histogram
 
 from pumice import __version__
 from pumice.kube.config import Cluster
@@ -17,7 +17,15 @@ from pumice.kube.errors import ApiError, Unauthorized, Unreachable, error_from_r
 from pumice.kube.pacing import TokenBucket
 from pumice.kube.proxy import proxy_for
 
-REQUESTS = Counter("pumice_api_requests_total", "Requests to the API server, by outcome", ["method", "code"])
+REQUESTS = Counter(
+    "pumice_api_requests_total", "Requests to the API server; the code is none if it did not answer", ["method", "code"]
+)
+REQUEST_DURATION = Histogram(
+    "pumice_api_request_duration_seconds",
+    "Time that the API server took to answer a request, or to accept a watch",
+    ["method"],
+    buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30),
+)
 
 JSON = "application/json"
 
@@ -89,12 +97,14 @@ class Transport:
             if self._limit:
                 await asyncio.sleep(self._limit.reserve(time.monotonic()))
             credentials = await self._credentials.get()
+            started = time.monotonic()
             try:
                 async with asyncio.timeout(deadline):
                     connection, answer = await self._attempt(method, target, body, content_type, credentials, streaming)
             except OSError as fault:
                 raise _unreachable(method, fault) from fault
             _requests(method, connection.status).inc()
+            _duration(method).observe(time.monotonic() - started)
             if connection.status < 300:
                 return connection, answer
             retry_after = connection.headers.get(b"retry-after", b"").decode(errors="replace")
@@ -138,6 +148,11 @@ def _may_repeat(method: str, error: ApiError) -> bool:
 @cache
 def _requests(method: str, code: int | str) -> Counter:
     return REQUESTS.labels(method, code)
+
+
+@cache
+def _duration(method: str) -> Histogram:
+    return REQUEST_DURATION.labels(method)
 
 
 def _unreachable(method: str, error: OSError) -> Unreachable:

@@ -19,9 +19,9 @@ log = structlog.get_logger()
 
 T = TypeVar("T")
 
-RECONCILES = Counter("pumice_reconciles_total", "Reconciles, by outcome", ["controller", "result"])
-RECONCILE_SECONDS = Histogram("pumice_reconcile_duration_seconds", "Time that a reconcile took", ["controller"])
-QUEUE_DEPTH = Gauge("pumice_workqueue_depth", "Keys that wait for a worker", ["controller"])
+_RECONCILES = Counter("pumice_reconciles_total", "Reconciles: success, conflict or error", ["controller", "result"])
+_SECONDS = Histogram("pumice_reconcile_duration_seconds", "Time that a reconcile took", ["controller"])
+_LONGEST = Gauge("pumice_workqueue_longest_running_seconds", "Age of the oldest reconcile under way", ["controller"])
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,15 @@ Reconcile = Callable[[Key], Awaitable[Result]]
 class Controller(Component):
     def __init__(self, name: str, reconcile: Reconcile, *, workers: int = 1, core: bool = True) -> None:
         super().__init__(name, core=core)
-        self.queue: WorkQueue[Key] = WorkQueue()
+        self.queue: WorkQueue[Key] = WorkQueue(name)
         self._reconcile = reconcile
         self._workers = workers
         self._watches: list[tuple[Informer[Any], Callable[[Key, Any], Iterable[Key]]]] = []
         self._started_at: dict[Key, float] = {}
         self._running = False
-        QUEUE_DEPTH.labels(name).set_function(lambda: len(self.queue))
+        self._outcomes = {result: _RECONCILES.labels(name, result) for result in ("success", "conflict", "error")}
+        self._seconds = _SECONDS.labels(name)
+        _LONGEST.labels(name).set_function(self.busy_seconds)
 
     def watch(
         self, informer: Informer[T], keys: Callable[[T], Iterable[Key]] | None = None, *, required: bool = True
@@ -103,9 +105,9 @@ class Controller(Component):
             structlog.contextvars.bind_contextvars(controller=self.name, object=str(key))
             self._started_at[key] = time.monotonic()
             try:
-                RECONCILES.labels(self.name, await self._process(key)).inc()
+                self._outcomes[await self._process(key)].inc()
             finally:
-                RECONCILE_SECONDS.labels(self.name).observe(time.monotonic() - self._started_at.pop(key))
+                self._seconds.observe(time.monotonic() - self._started_at.pop(key))
                 self.queue.done(key)
 
     async def _process(self, key: Key) -> str:

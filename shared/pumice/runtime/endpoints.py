@@ -57,7 +57,7 @@ async def serving(endpoints: Endpoints, health: Health) -> AsyncIterator[None]:
     if endpoints.health_address:
         routes[endpoints.health_address] = {"/healthz": partial(_healthz, health), "/readyz": partial(_readyz, health)}
     if endpoints.metrics_address:
-        routes.setdefault(endpoints.metrics_address, {})["/metrics"] = _scrape
+        routes.setdefault(endpoints.metrics_address, {})["/metrics"] = partial(_scrape, health)
     async with AsyncExitStack() as listeners:
         for address, served in routes.items():
             tls = endpoints.health_tls if address == endpoints.health_address else None
@@ -81,8 +81,8 @@ def _readyz(health: Health) -> _Page:
     return _Page(HTTPStatus.OK if report["ready"] else HTTPStatus.SERVICE_UNAVAILABLE, body, "application/json")
 
 
-def _scrape() -> _Page:
-    return _Page(HTTPStatus.OK, metrics.render(), "text/plain; version=0.0.4; charset=utf-8")
+def _scrape(health: Health) -> _Page:
+    return _Page(HTTPStatus.OK, metrics.render(leading=health.is_leader()), "text/plain; version=0.0.4; charset=utf-8")
 
 
 class _Server(ThreadingTCPServer):
