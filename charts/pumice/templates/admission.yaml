@@ -19,6 +19,7 @@
   {{- $_ := set $flags "tls-cert-file" (print $folder "/tls.crt") }}
   {{- $_ := set $flags "tls-private-key-file" (print $folder "/tls.key") }}
   {{- $_ := set $flags "ca-cert-file" (print $folder "/ca.crt") }}
+  {{- $_ := set $flags "healthz-tls" false }}
 {{- else }}
   {{- $_ := set $flags "certificate-secret" $basic.admission_secret_name }}
   {{- $_ := set $flags "webhook-namespace" .Release.Namespace }}

@@ -44,6 +44,7 @@ def service_flags(program: str, description: str, *, metrics_address: str | None
     flags.text("--ca-cert-file", None, "CA certificate; with the next two, health is served over TLS")
     flags.text("--tls-cert-file", None, "serving certificate")
     flags.text("--tls-private-key-file", None, "key of the serving certificate")
+    flags.boolean("--healthz-tls", True, "serve health over TLS if those three files are given")
     flags.integer("--v", 0, f"log verbosity; {DEBUG_VERBOSITY} and above adds debug lines", short="-v")
     flags.text("--logging-format", "text", "form of log lines", choices=["text", "json"])
     flags.no_effect("--logtostderr", "logs always go to stderr", boolean=True)
@@ -127,7 +128,8 @@ def _lease_settings(options: Namespace) -> LeaseSettings:
 
 def _endpoints(manager: Manager, options: Namespace) -> Endpoints:
     tls = None
-    if options.enable_healthz and options.ca_cert_file and options.tls_cert_file and options.tls_private_key_file:
+    has_files = options.ca_cert_file and options.tls_cert_file and options.tls_private_key_file
+    if options.enable_healthz and options.healthz_tls and has_files:
         from pumice.runtime.tls import certificate_files  # it loads cryptography, which slows the start
 
         tls = certificate_files(manager, options, core=False).context
