@@ -32,6 +32,17 @@ def random_job(name, rng):
     return job(name, task("a", 1, lead, cpu="10m"), task("b", workers, crew, cpu="10m"), **spec)
 
 
+def pod_name(model, slot):
+    return f"{model.name}-{slot[0]}-{slot[1]}"
+
+
+def prediction(model):
+    """What can be seen of the job and its pods once it has come to rest."""
+    counts = {phase.lower(): len(model.having(phase)) for phase in ("Running", "Succeeded", "Failed")}
+    pods = {"alive": model.having("Running"), "started": model.having("Running"), "created": dict(model.created)}
+    return {"phase": model.phase, "retryCount": model.retries, **counts, **pods}
+
+
 class JobModel:
     """Pods are (task, index). One thing happens at a time, to a job that has come to rest."""
 

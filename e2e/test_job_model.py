@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from contextlib import AsyncExitStack
 
 from e2e.controllers_support import command
-from e2e.job_model import EXIT_CODES, JobModel, random_job
+from e2e.job_model import EXIT_CODES, JobModel, pod_name, prediction, random_job
 from e2e.support import eventually
 from pumice.api.kinds import COMMAND, CONFIG_MAP, JOB, POD, POD_GROUP
 from pumice.api.objects import Key
@@ -54,16 +54,6 @@ class Witness:
 
     def _phase(self, model, slot):
         return self.pods.get(Key("default", pod_name(model, slot)))
-
-
-def pod_name(model, slot):
-    return f"{model.name}-{slot[0]}-{slot[1]}"
-
-
-def prediction(model):
-    counts = {phase.lower(): len(model.having(phase)) for phase in ("Running", "Succeeded", "Failed")}
-    pods = {"alive": model.having("Running"), "started": model.having("Running"), "created": dict(model.created)}
-    return {"phase": model.phase, "retryCount": model.retries, **counts, **pods}
 
 
 async def strike(c, witness, model, rng):

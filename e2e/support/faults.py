@@ -10,8 +10,8 @@ A fault is an async function of an `Exchange` that returns the response. A match
 import asyncio
 import math
 import time
-from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 
 import aiohttp
 import orjson
@@ -22,13 +22,17 @@ from pumice.kube.config import load_cluster
 from pumice.kube.credentials import CredentialSource
 from pumice_sandbox.processes import LOOPBACK, free_port
 
+_PASSED_ON = ("Accept", "Authorization", "Content-Type")
 
-@dataclass(frozen=True)
+
+@dataclass
 class Request:
     method: str
     path: str
     query: dict
     at: float
+    status: int = 0
+    """That of the API server's own answer, once it is being passed on."""
 
 
 def anything(_):
@@ -47,7 +51,7 @@ def writes(request):
     return request.method != "GET"
 
 
-@dataclass
+@dataclass(eq=False)
 class _Rule:
     fault: object
     matches: object
@@ -55,9 +59,12 @@ class _Rule:
 
 
 class FaultProxy:
-    """It speaks plain HTTP, and acts towards the API server as the user of `kubeconfig`: by default an admin."""
+    """It speaks plain HTTP, and acts towards the API server as the user of `kubeconfig`: by default an admin.
 
-    def __init__(self, control_plane, kubeconfig=None):
+    With a `token_file` it has no identity of its own: its clients are told to send that token, which it passes on.
+    """
+
+    def __init__(self, control_plane, kubeconfig=None, token_file=None):
         port = free_port()
         self._port, self._upstream = port, load_cluster(kubeconfig or control_plane.kubeconfig)
         self._requests, self._rules, self._open = [], [], set()
@@ -67,6 +74,10 @@ class FaultProxy:
             "contexts": [{"name": "proxy", "context": {"cluster": "proxy"}}],
             "clusters": [{"name": "proxy", "cluster": {"server": f"http://{LOOPBACK}:{port}"}}],
         }
+        if token_file:
+            self._upstream = replace(self._upstream, client_certificate=None, client_key=None)
+            config["users"] = [{"name": "proxy", "user": {"tokenFile": str(token_file)}}]
+            config["contexts"][0]["context"]["user"] = "proxy"
         self.kubeconfig = control_plane.workspace.write(f"proxy-{port}.kubeconfig", orjson.dumps(config))
 
     async def __aenter__(self):
@@ -91,14 +102,25 @@ class FaultProxy:
         """Applies to requests that are yet to come. Of several faults, the one injected first wins."""
         self._rules.append(_Rule(fault, matches, times))
 
+    @contextmanager
+    def injecting(self, fault, matches=anything):
+        """`inject` for the time of a block, which leaves other faults alone."""
+        self._rules.append(rule := _Rule(fault, matches, math.inf))
+        try:
+            yield
+        finally:
+            self._rules.remove(rule)
+
     def heal(self):
         self._rules.clear()
 
     def cut(self, matches=anything):
         """Break the connections of requests under way, such as open watches."""
-        for exchange in list(self._open):
-            if matches(exchange.request):
-                exchange.hang_up()
+        for exchange in self.under_way(matches):
+            exchange.hang_up()
+
+    def under_way(self, matches=anything):
+        return [exchange for exchange in self._open if matches(exchange.request)]
 
     async def _serve(self, incoming):
         exchange = Exchange(incoming, self._session, self._upstream.server)
@@ -114,16 +136,22 @@ class FaultProxy:
             return exchange.hang_up()
         finally:
             self._open.discard(exchange)
+            exchange.over = True
 
 
 class Exchange:
     def __init__(self, incoming, session, server):
         self.request = Request(incoming.method, incoming.path, dict(incoming.query), time.monotonic())
+        self.over = False
+        self.muted = False
+        """Once set, nothing more of the answer is passed on, not even its end, and the connection stays open."""
+        self.withheld = 0
+        """How many bytes that has cost the client."""
         self._incoming, self._session, self._server = incoming, session, server
 
     async def send_upstream(self):
         incoming = self._incoming
-        headers = {name: incoming.headers[name] for name in ("Accept", "Content-Type") if name in incoming.headers}
+        headers = {name: incoming.headers[name] for name in _PASSED_ON if name in incoming.headers}
         url = URL(self._server + incoming.raw_path, encoded=True)
         return await self._session.request(incoming.method, url, headers=headers, data=await incoming.content.read())
 
@@ -137,14 +165,20 @@ class Exchange:
             kept = {
                 name: upstream.headers[name] for name in ("Content-Type", "Retry-After") if name in upstream.headers
             }
+            self.request.status = upstream.status
             response, sent = await self.begin(upstream.status, kept), 0
             async for chunk in upstream.content.iter_any():
+                if self.muted:
+                    self.withheld += len(chunk)
+                    continue
                 if most_bytes is not None and sent + len(chunk) > most_bytes:
                     await response.write(chunk[: most_bytes - sent])
                     break
                 await response.write(chunk)
                 sent += len(chunk)
-            return response
+        if self.muted:
+            await asyncio.Event().wait()
+        return response
 
     def hang_up(self):
         if self._incoming.transport:
@@ -203,6 +237,13 @@ async def lose_answer(exchange):
     async with await exchange.send_upstream() as upstream:
         await upstream.read()
     return exchange.hang_up()
+
+
+async def fail_afterwards(exchange):
+    """The server carries out the request, but the client is told 500, as when the server's store answers too late."""
+    async with await exchange.send_upstream() as upstream:
+        await upstream.read()
+    return await answer(500, status(500, "InternalError"))(exchange)
 
 
 async def silence(exchange):
