@@ -13,12 +13,13 @@ from pumice.kube.errors import ApiError, KubeError
 from pumice_sandbox.containers.kubelets import ExecKubelets
 from pumice_sandbox.control_plane import ControlPlane, succeeds
 from pumice_sandbox.errors import SandboxError
+from pumice_sandbox.health_record import record_health_addresses
 from pumice_sandbox.kubelets import Kubelets
 from pumice_sandbox.nodes import numbered_nodes
 from pumice_sandbox.options import SandboxOptions
 from pumice_sandbox.processes import Workspace
 from pumice_sandbox.progress import SILENT, Progress
-from pumice_sandbox.services import Admission, Service, install_crds
+from pumice_sandbox.services import SYSTEM_NAMESPACE, Admission, Service, install_crds
 from pumice_sandbox.storage import DEFAULT_CLASS, Provisioner
 from pumice_sandbox.tasks import for_each, in_background
 
@@ -90,6 +91,7 @@ async def _start_pumice(control_plane: ControlPlane, client: Client, progress: P
         await service.wait_ready()
     await wait_for_default_queue(scheduler, client)
     await admission.register(client)
+    await record_health_addresses(client, SYSTEM_NAMESPACE, {each.name: each.health_address for each in services})
     return services
 
 
