@@ -4,9 +4,11 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
 VENV := .venv
 BIN := $(VENV)/bin
+NAMESPACE := volcano-system
+MANIFESTS := dist/pumice.yaml
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test test-frameworks chaos lint generate bench
+.PHONY: help demo test test-frameworks chaos lint generate manifests bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -31,6 +33,9 @@ lint: $(VENV)/installed-dev ## Check style, formatting, types and the direction 
 
 generate: $(VENV)/installed-dev ## Regenerate crds/, and what the chart and the docs take from the code
 	$(BIN)/python -m hack.generate
+
+manifests: $(VENV)/installed-all ## Render dist/pumice.yaml for kubectl apply (IMAGE=..., NAMESPACE=...; ARGS go to Helm)
+	@$(BIN)/python -m hack.manifests --image='$(IMAGE)' --namespace='$(NAMESPACE)' --output='$(MANIFESTS)' $(ARGS)
 
 bench: $(VENV)/installed-all ## Race Pumice against kube-scheduler and the API server's own limit (ARGS=--help)
 	@$(BIN)/python -m hack.bench $(ARGS)
