@@ -199,3 +199,34 @@ certificates:
     enabled: false
     # The issuerRef of an Issuer or ClusterIssuer of yours, which must fill in ca.crt. By default the chart makes a CA.
     issuerRef: ~
+
+monitoring:
+  # What gets the prometheus.io annotations: pods, services or none. The default is pods, or none with ServiceMonitors.
+  scrapeAnnotations: ~
+  serviceMonitor:
+    # Whether to make a ServiceMonitor for each service. It needs the Prometheus Operator.
+    enabled: false
+    # Their namespace. The default is the release's.
+    namespace: ~
+    # Labels by which your Prometheus selects them, such as `release: kube-prometheus-stack`.
+    labels: ~
+    # The time between scrapes, such as 30s. The default is that of your Prometheus.
+    interval: ~
+    # A list of metricRelabelings, with which to drop the series of single jobs, for example.
+    metricRelabelings: ~
+  prometheusRule:
+    # Whether to make a PrometheusRule with Pumice's alerts. It needs the Prometheus Operator.
+    enabled: false
+    # Its namespace. The default is the release's.
+    namespace: ~
+    # Labels by which your Prometheus selects it.
+    labels: ~
+    # A list of alerts to leave out, such as PumiceJobsWaitingLong.
+    disabled: ~
+  dashboard:
+    # Whether to make a ConfigMap with the Grafana dashboard, for Grafana's sidecar to load.
+    enabled: false
+    # Its namespace. The default is the release's.
+    namespace: ~
+    # Labels by which the sidecar selects it, laid over `grafana_dashboard: "1"`.
+    labels: ~

@@ -34,3 +34,10 @@ userRoles:
 certificates:
   certManager:
     enabled: false
+monitoring:
+  serviceMonitor:
+    enabled: false
+  prometheusRule:
+    enabled: false
+  dashboard:
+    enabled: false

@@ -33,6 +33,9 @@ spec:
     metadata:
       labels:
         {{- include "pumice.serviceLabels" (merge (dict "extra" $own.podLabels) .) | nindent 8 }}
+      {{- with include "pumice.scrapeAnnotations" (merge (dict "on" "pods") .) }}
+      {{- nindent 6 . }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "pumice.name" . }}
       enableServiceLinks: false
@@ -183,6 +186,9 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "pumice.metadata" (merge (dict "suffix" "-service") .) | nindent 2 }}
+  {{- with include "pumice.scrapeAnnotations" (merge (dict "on" "services") .) }}
+  {{- nindent 2 . }}
+  {{- end }}
 spec:
   selector:
     {{- include "pumice.selector" . | nindent 4 }}
