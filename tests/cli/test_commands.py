@@ -20,7 +20,7 @@ def run_main(prelude, *arguments):
     return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("command", [[], ["demo"], ["sandbox", "up"]], ids=str)
+@pytest.mark.parametrize("command", [[], ["demo"], ["doctor"], ["sandbox", "up"]], ids=str)
 def test_help_loads_no_client(command):
     result = run_main("atexit.register(lambda: print(*sys.modules, file=sys.stderr))", *command, "--help")
     loaded = set(result.stderr.split())

@@ -7,6 +7,7 @@ import click
 
 from pumice import __version__
 from pumice_cli.commands.demo import demo
+from pumice_cli.commands.doctor import doctor
 from pumice_cli.commands.sandbox import sandbox
 from pumice_cli.errors import CommandError
 from pumice_sandbox.errors import Interrupted, SandboxError
@@ -25,7 +26,7 @@ class _Root(click.Group):
             sys.exit(interruption.exit_code if isinstance(interruption, Interrupted) else 130)
 
 
-@click.group(cls=_Root, commands=[demo, sandbox], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Root, commands=[demo, doctor, sandbox], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="pumice")
 def pumice() -> None:
     """Pumice, a batch scheduler for Kubernetes. Start with `pumice demo`."""

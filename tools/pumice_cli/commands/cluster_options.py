@@ -1,0 +1,51 @@
+"""The options with which a command finds its cluster. They are spelt as kubectl's."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from pumice.api.duration import parse_duration
+
+_LONGEST_TIMEOUT_SECONDS = 3600
+
+Command = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    kubeconfig: str | None = None
+    context: str | None = None
+    request_timeout: float = 5.0
+
+
+def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> float:
+    try:
+        seconds = parse_duration(f"{text}s" if text.isdecimal() else text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+    if not 0 < seconds <= _LONGEST_TIMEOUT_SECONDS:
+        raise click.BadParameter("it must be more than 0 and at most 1h")
+    return seconds
+
+
+def cluster_options(command: Command) -> Command:
+    """Add the options, and pass them to the command as one argument, `cluster`."""
+
+    @click.option("--kubeconfig", metavar="FILE", help="Else $KUBECONFIG, the pod's account, or ~/.kube/config.")
+    @click.option("--context", metavar="NAME", help="The kubeconfig's context to use, in place of the current one.")
+    @click.option(
+        "--request-timeout",
+        metavar="DURATION",
+        default=f"{ClusterOptions.request_timeout:g}s",
+        show_default=True,
+        callback=_seconds,
+        help="How long to wait for any one answer.",
+    )
+    @functools.wraps(command)
+    def with_options(kubeconfig: str | None, context: str | None, request_timeout: float, **others: Any) -> None:
+        command(cluster=ClusterOptions(kubeconfig, context, request_timeout), **others)
+
+    return with_options

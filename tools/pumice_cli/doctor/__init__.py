@@ -1,0 +1,1 @@
+"""`pumice doctor`: `gathering` reads a cluster into facts, and `checks` judges them without I/O."""

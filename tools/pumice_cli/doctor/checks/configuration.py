@@ -1,0 +1,87 @@
+"""Do the services' own parsers accept their ConfigMaps, and is the default Queue there?"""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+
+from pumice.api.kinds import COMMAND, QUEUE
+from pumice.api.objects import JsonObject
+from pumice.api.queue import QueueState
+from pumice_admission.rules import resource_groups
+from pumice_cli.doctor import causes
+from pumice_cli.doctor.facts import ConfigurationFile, Facts, Service, Unknown
+from pumice_cli.doctor.findings import Check, Finding
+from pumice_cli.doctor.remedies import Remedies
+from pumice_cli.doctor.workloads import SCHEDULER
+from pumice_scheduler.engine.assembly import assemble
+from pumice_scheduler.engine.configuration import parse_configuration
+from pumice_scheduler.engine.state import State
+
+CHECK = Check("configuration")
+_REMARKS_SHOWN = 20
+
+
+def check_configuration(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
+    for service in facts.services:
+        if service.configuration:
+            yield _file(service, service.configuration, remedies)
+    for name, queue in facts.default_queues.items():
+        yield _default_queue(name, queue, remedies)
+
+
+def _remarks(component: str, content: bytes) -> Sequence[str]:
+    """What has no effect. Raises ValueError for a file that the service would not use."""
+    if component == SCHEDULER:
+        return assemble(parse_configuration(content), State()).remarks
+    return resource_groups.parse_configuration(content).remarks
+
+
+def _file(service: Service, file: ConfigurationFile, remedies: Remedies) -> Finding:
+    name = f"{file.place.entry} in the ConfigMap {file.place.source.name}"
+    explains = [causes.configuration(service.component)]
+    if isinstance(file.content, Unknown):
+        return CHECK.not_checked(f"{name} cannot be read: {file.content.reason}")
+    if file.content is None:
+        return CHECK.fault(f"there is no {name}", *remedies.reinstall(), explains=explains)
+    edit = [
+        "# Correct it, also in the chart's values if it comes from there. The service needs no restart.",
+        remedies.on("edit", "configmap", file.place.source),
+    ]
+    try:
+        remarks = _remarks(service.component, file.content.encode())
+    except ValueError as error:
+        return CHECK.fault(f"{name} cannot be used: {error}", *edit, explains=explains)
+    if not remarks:
+        return CHECK.ok(f"{name} is valid")
+    said = [fault.message for report in service.reports for fault in report.faults]
+    if any(message.endswith(remark) for message in said for remark in remarks[:_REMARKS_SHOWN]):
+        return CHECK.fault(f"part of {name} has no effect", *edit, details=remarks[:_REMARKS_SHOWN], explains=explains)
+    # The service may have a plugin that is not installed where this command runs.
+    return CHECK.warning(f"part of {name} seems to have no effect: {'; '.join(remarks[:_REMARKS_SHOWN])}", *edit)
+
+
+def _default_queue(name: str, queue: JsonObject | Unknown | None, remedies: Remedies) -> Finding:
+    def create(body: JsonObject) -> str:
+        return f"echo {shlex.quote(json.dumps(body))} | {remedies.kubectl('create', '-f', '-')}"
+
+    reference = {"apiVersion": QUEUE.api_version, "kind": QUEUE.kind}
+    if isinstance(queue, Unknown):
+        return CHECK.not_checked(f"the Queue {name} cannot be read: {queue.reason}")
+    if queue is None:
+        return CHECK.fault(
+            f"the Queue {name} does not exist, so no job runs that names no queue",
+            create(reference | {"metadata": {"name": name}, "spec": {"weight": 1}}),
+            # The scheduler creates it as it starts.
+            caused_by=[causes.crd(QUEUE.resource), causes.down(SCHEDULER), causes.WEBHOOK],
+        )
+    state = queue.get("status", {}).get("state") or QueueState.OPEN
+    if state == QueueState.OPEN:
+        return CHECK.ok(f"the Queue {name} is open")
+    command = {
+        "apiVersion": COMMAND.api_version,
+        "kind": COMMAND.kind,
+        "metadata": {"generateName": "open-", "namespace": remedies.namespace},
+        "action": "OpenQueue",
+        "target": reference | {"name": name, "uid": queue["metadata"]["uid"]},
+    }
+    return CHECK.warning(f"the Queue {name} is {state}, so jobs that name no queue are refused", create(command))

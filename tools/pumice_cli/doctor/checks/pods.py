@@ -1,0 +1,73 @@
+"""Why the pods of a service's Deployment do not run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pumice.api.objects import JsonObject, Key
+from pumice_cli.doctor.remedies import Remedies
+from pumice_cli.doctor.workloads import Workload, condition, is_ready
+
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_STARTING = ("ContainerCreating", "PodInitializing")
+
+
+@dataclass(frozen=True)
+class Trouble:
+    text: str
+    remedy: tuple[str, ...]
+
+
+def trouble_of(pod: JsonObject, remedies: Remedies) -> Trouble | None:
+    """What keeps a pod's containers from running. A container's last words are left out: they may hold anything."""
+    key = Key.of(pod)
+    describe = remedies.on("describe", "pod", key)
+    if not pod["spec"].get("nodeName"):
+        why = condition(pod, "PodScheduled").get("message") or "no scheduler has looked at it"
+        return Trouble(
+            f"on no node: {why}", ("# Make room, or change its requests, selector or tolerations.", describe)
+        )
+    for status in _container_statuses(pod):
+        state = status.get("state", {})
+        reason = state.get("waiting", {}).get("reason", "")
+        if reason in _PULL_FAILURES:
+            advice = "# Push the image, or correct its name or the pull secret. The pod's events have the cause:"
+            return Trouble(f"the image {status.get('image')} cannot be pulled ({reason})", (advice, describe))
+        if reason == "CrashLoopBackOff" or state.get("terminated", {}).get("exitCode"):
+            return _crash(key, status, remedies)
+        if reason and reason not in _STARTING:
+            return Trouble(f"cannot start ({reason}): {state['waiting'].get('message', '')}", (describe,))
+    if pod["status"].get("phase") != "Running":
+        return Trouble("not started yet", ("# If that lasts, the pod's events say why:", describe))
+    return None
+
+
+def _crash(key: Key, status: JsonObject, remedies: Remedies) -> Trouble:
+    latest = status["state"].get("terminated")
+    end = latest or status.get("lastState", {}).get("terminated", {})
+    if end.get("reason") == "OOMKilled":
+        advice = "# Raise its memory limit, in the chart's resources."
+        return Trouble("crashing: killed for lack of memory", (advice, remedies.on("describe", "pod", key)))
+    logs = remedies.on("logs", "pod", key, "-c", status["name"], "--tail=30", *([] if latest else ["--previous"]))
+    return Trouble(f"crashing with exit code {end.get('exitCode', 'unknown')}", ("# Its last lines say why:", logs))
+
+
+def ran_out_of_memory(pod: JsonObject) -> bool:
+    ends = (status.get("lastState", {}).get("terminated", {}) for status in _container_statuses(pod))
+    return is_ready(pod) and any(end.get("reason") == "OOMKilled" for end in ends)
+
+
+def _container_statuses(pod: JsonObject) -> Iterator[JsonObject]:
+    for field in ("initContainerStatuses", "containerStatuses"):
+        yield from pod["status"].get(field, ())
+
+
+def shortfall(workload: Workload, pod_count: int, remedies: Remedies) -> Trouble | None:
+    """Why a Deployment has fewer pods than a service needs."""
+    if not workload.wanted_replicas:
+        return Trouble("is scaled to 0", (remedies.on("scale", "deployment", workload.key, "--replicas=2"),))
+    if pod_count >= workload.wanted_replicas:
+        return None
+    failure = condition(workload.raw, "ReplicaFailure").get("message")
+    text = f"has {pod_count} of its {workload.wanted_replicas} pods" + (f": {failure}" if failure else "")
+    events = remedies.kubectl("-n", workload.key.namespace, "get", "events", "--field-selector=reason=FailedCreate")
+    return Trouble(text, ("# If that lasts, these say what refuses them:", events))

@@ -1,0 +1,62 @@
+"""Is Pumice there at all, and each of its services?"""
+
+from collections.abc import Iterator
+
+from pumice_cli.doctor import causes
+from pumice_cli.doctor.checks.admission import was_called
+from pumice_cli.doctor.checks.crds import check_crds
+from pumice_cli.doctor.facts import Facts, Lease, Service
+from pumice_cli.doctor.findings import Check, Finding
+from pumice_cli.doctor.remedies import Remedies
+from pumice_cli.doctor.workloads import ADMISSION, Product
+
+CHECK = Check("installation")
+_OUTSIDE = "# For a service that runs outside the cluster, pass --readyz with its health address."
+
+
+def is_installed(facts: Facts) -> bool:
+    """True also where that cannot be told."""
+    return bool(facts.here_unknown) or any(each.found or _works_unseen(each, facts) for each in facts.services)
+
+
+def not_installed(facts: Facts, remedies: Remedies) -> list[Finding]:
+    if elsewhere := next(facts.workloads_of(Product.PUMICE), None):
+        found_in = elsewhere.key.namespace
+        message = f"Pumice is not in the namespace {facts.namespace}, but in {found_in}"
+        return [CHECK.fault(message, f"# Run this command with -n {found_in}, or without -n.")]
+    if volcano := [str(workload.key) for workload in facts.workloads_of(Product.VOLCANO)]:
+        advice = "# To replace it and keep every job, follow docs/replacing-volcano.md. Do not uninstall it first."
+        return [CHECK.fault(f"this cluster runs Volcano ({', '.join(volcano)}), and not Pumice", advice)]
+    install = remedies.helm("install", "volcano", "charts/pumice", "-n", facts.namespace, "--create-namespace")
+    remedy = "# In a checkout, with the image values that docs/install.md describes:", install, _OUTSIDE
+    if not any(isinstance(crd, dict) for crd in facts.crds.values()):
+        return [CHECK.fault("Pumice is not installed", *remedy)]
+    return [CHECK.fault("there are CRDs, but none of Pumice's services", *remedy), *check_crds(facts, remedies)]
+
+
+def check_presence(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
+    for service in facts.services:
+        if service.found:
+            continue
+        check, component = Check(service.component), service.component
+        if facts.here_unknown:
+            yield check.not_checked(f"its Deployment cannot be looked for: {facts.here_unknown.reason}")
+        elif _works_unseen(service, facts):
+            yield check.not_checked("something does its work, but no Deployment of Pumice's", _OUTSIDE)
+        else:
+            yield check.fault(
+                f"no Deployment in {facts.namespace} runs {service.name}",
+                *remedies.reinstall(),
+                _OUTSIDE,
+                explains=[causes.down(component)],
+                caused_by=[causes.UNNAMED_SERVICE],
+            )
+
+
+def _works_unseen(service: Service, facts: Facts) -> bool:
+    stand_ins = (*facts.workloads_of(Product.VOLCANO), *facts.workloads_of(Product.PUMICE))
+    if any(workload.component == service.component for workload in stand_ins):
+        return False
+    if service.component == ADMISSION:
+        return any(map(was_called, facts.dry_runs))
+    return isinstance(service.lease, Lease) and service.lease.renewed is True

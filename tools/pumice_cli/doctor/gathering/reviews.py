@@ -1,0 +1,58 @@
+"""Asks the API server which of its rights a service's account lacks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pumice.api.objects import Key
+from pumice.api.rights import RIGHTS
+from pumice_cli.doctor.facts import Need, Service, Unknown
+from pumice_cli.doctor.gathering.reader import Reader
+from pumice_cli.doctor.workloads import Workload
+from pumice_sandbox.tasks import for_each
+
+_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+
+
+def needs(service: Service, workload: Workload) -> Iterator[Need]:
+    rights = RIGHTS[service.component]
+    yield from map(Need, rights.cluster)
+    secret = workload.flag("--certificate-secret")
+    own = Key(workload.flag("--webhook-namespace") or workload.key.namespace, secret) if secret else service.lease_key
+    if own:
+        yield from (Need(right, own.namespace, own.name if right.own_only else "") for right in rights.namespace)
+
+
+async def lacking_rights(reader: Reader, service: Service, workload: Workload) -> list[Need] | Unknown:
+    wanted = list(needs(service, workload))
+    refused: set[tuple[Need, str]] = set()
+
+    async def review(question: tuple[Need, str]) -> None:
+        if not await _allowed(reader, workload.account, *question):
+            refused.add(question)
+
+    failure = await reader.attempt(for_each([(need, verb) for need in wanted for verb in need.right.verbs], review, 8))
+    if failure:
+        return failure
+    return [
+        replace(need, right=replace(need.right, verbs=verbs))
+        for need in wanted
+        if (verbs := tuple(verb for verb in need.right.verbs if (need, verb) in refused))
+    ]
+
+
+async def _allowed(reader: Reader, account: Key, need: Need, verb: str) -> bool:
+    resource, _, subresource = need.right.resource.partition("/")
+    spec = {
+        "user": f"system:serviceaccount:{account.namespace}:{account.name}",
+        "groups": ["system:serviceaccounts", f"system:serviceaccounts:{account.namespace}", "system:authenticated"],
+        "resourceAttributes": {
+            "verb": verb,
+            "group": need.right.group,
+            "resource": resource,
+            "subresource": subresource,
+            "namespace": need.namespace,
+            "name": need.name,
+        },
+    }
+    answer = await reader.client.request("POST", _REVIEWS, {"spec": spec})
+    return bool(answer["status"]["allowed"])
