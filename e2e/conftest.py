@@ -8,6 +8,7 @@ fresh_cluster   The same on a control plane of the test's own, which costs sever
 pumice          `cluster` with all three services ready, the webhooks in force and the `default` queue there.
 client          `cluster.client`, an administrator's `pumice.kube.client.Client`.
 shell           Runs the `pumice` command in a home folder of its own. See `e2e.support.commands.Shell`.
+bare_sandbox    `pumice sandbox up --bare --exec` in that shell, for Helm. See `e2e.support.installation`.
 programs        The folder that holds kubectl and the other Kubernetes programs.
 bubblewrap      For `cluster.run_commands(bubblewrap)`. Skips the test where namespaces are forbidden, except in CI.
 
@@ -31,6 +32,7 @@ import pytest
 
 from e2e.support.cluster import Cluster
 from e2e.support.commands import Shell
+from e2e.support.installation import open_bare_sandbox
 from e2e.support.reset import Baseline
 from pumice_sandbox.containers.bubblewrap import ExecUnavailable, find_bubblewrap
 from pumice_sandbox.control_plane import ControlPlane
@@ -107,3 +109,9 @@ def client(cluster):
 def shell(tmp_path, programs):
     with closing(Shell(tmp_path, programs)) as shell:
         yield shell
+
+
+@pytest.fixture
+async def bare_sandbox(shell, helm, bubblewrap):
+    async with open_bare_sandbox(shell, helm, bubblewrap) as sandbox:
+        yield sandbox

@@ -11,16 +11,12 @@ from e2e.support import eventually
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def state_folder(shell):
-    return shell.home / ".local" / "state" / "pumice" / "sandbox"
-
-
 def sandbox_pid(shell):
-    return json.loads((state_folder(shell) / "lock").read_text())["pid"]
+    return shell.sandbox_record()["pid"]
 
 
 def data_folders(shell):
-    return [path for path in state_folder(shell).iterdir() if path.is_dir()]
+    return [path for path in shell.sandbox_state.iterdir() if path.is_dir()]
 
 
 def up(shell, *options):

@@ -26,58 +26,14 @@ def _key(kind, name, namespace):
     return Key(namespace if kind.namespaced else "", name)
 
 
-class Cluster:
-    """Objects are plain JSON, kinds are those of `pumice.api.kinds`, and the namespace is `default` unless given.
+class ClusterView:
+    """Objects are plain JSON, kinds are those of `pumice.api.kinds`, and the namespace is `default` unless given."""
 
-    `control_plane` has `.kubeconfig`, `.kubeconfig_for(user, *groups)`, `.kill_api_server()`, `.start_api_server()`.
-    """
-
-    def __init__(self, control_plane, client):
-        self.control_plane = control_plane
+    def __init__(self, client, programs, kubeconfig):
         self.client = client
+        self.programs = programs
+        self.kubeconfig = kubeconfig
         self._kinds = {}
-        self._handles = []
-        self._kubelets = AsyncExitStack()
-        self.admission = self.replica("admission", "")
-        self.controllers = self.replica("controllers", "")
-        self.scheduler = self.replica("scheduler", "")
-
-    async def __aenter__(self):
-        await self.start_kubelets()
-        return self
-
-    async def __aexit__(self, *_):
-        for handle in self._handles:
-            handle.close()
-        await self.stop_kubelets()
-
-    def replica(self, service, name):
-        """One more process of a service, with addresses and a log of its own. It is not started yet."""
-        self._handles.append(ServiceHandle(service, self.control_plane, self.client, name))
-        return self._handles[-1]
-
-    async def start_pumice(self):
-        await asyncio.gather(self.scheduler.start(), self.controllers.start(), self.admission.start())
-        await wait_for_default_queue(self.scheduler.service, self.client)
-
-    async def start_kubelets(self):
-        await self._kubelets.enter_async_context(in_background(Kubelets(self.client).run()))
-
-    async def run_commands(self, *bubblewrap):
-        """From now on, containers' commands really run, as with `--exec`. Pass the `bubblewrap` fixture."""
-        await self.stop_kubelets()
-        kubelets = ExecKubelets(self.control_plane, self.client, [str(word) for word in bubblewrap])
-        await self._kubelets.enter_async_context(in_background(kubelets.run()))
-
-    async def logs(self, pod_name, *flags):
-        """What `kubectl logs` prints. It needs `run_commands`."""
-        result = await self.kubectl("logs", pod_name, *flags)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
-    async def stop_kubelets(self):
-        """From now on, bound pods stay Pending and deleted ones stay Terminating."""
-        await self._kubelets.aclose()
 
     async def create(self, *objects):
         """Create these in order, whatever their kinds. Returns the last one as stored."""
@@ -143,7 +99,59 @@ class Cluster:
 
     async def kubectl(self, *arguments, input=None):
         """Returns the CompletedProcess, whatever the exit code."""
-        plane = self.control_plane
-        flags = [f"--kubeconfig={plane.kubeconfig}", f"--cache-dir={plane.workspace.folder / 'kubectl'}"]
-        command = [plane.programs / "kubectl", *flags, *arguments]
+        flags = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.kubeconfig.parent / 'kubectl'}"]
+        command = [self.programs / "kubectl", *flags, *arguments]
         return await asyncio.to_thread(subprocess.run, command, input=input, capture_output=True, text=True)
+
+    async def logs(self, pod_name, *flags):
+        """What `kubectl logs` prints. It needs nodes that run commands."""
+        result = await self.kubectl("logs", pod_name, *flags)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+
+class Cluster(ClusterView):
+    """A cluster whose services and kubelets the test starts and stops.
+
+    `control_plane` has `.kubeconfig`, `.kubeconfig_for(user, *groups)`, `.kill_api_server()`, `.start_api_server()`.
+    """
+
+    def __init__(self, control_plane, client):
+        super().__init__(client, control_plane.programs, control_plane.kubeconfig)
+        self.control_plane = control_plane
+        self._handles = []
+        self._kubelets = AsyncExitStack()
+        self.admission = self.replica("admission", "")
+        self.controllers = self.replica("controllers", "")
+        self.scheduler = self.replica("scheduler", "")
+
+    async def __aenter__(self):
+        await self.start_kubelets()
+        return self
+
+    async def __aexit__(self, *_):
+        for handle in self._handles:
+            handle.close()
+        await self.stop_kubelets()
+
+    def replica(self, service, name):
+        """One more process of a service, with addresses and a log of its own. It is not started yet."""
+        self._handles.append(ServiceHandle(service, self.control_plane, self.client, name))
+        return self._handles[-1]
+
+    async def start_pumice(self):
+        await asyncio.gather(self.scheduler.start(), self.controllers.start(), self.admission.start())
+        await wait_for_default_queue(self.scheduler.service, self.client)
+
+    async def start_kubelets(self):
+        await self._kubelets.enter_async_context(in_background(Kubelets(self.client).run()))
+
+    async def run_commands(self, *bubblewrap):
+        """From now on, containers' commands really run, as with `--exec`. Pass the `bubblewrap` fixture."""
+        await self.stop_kubelets()
+        kubelets = ExecKubelets(self.control_plane, self.client, [str(word) for word in bubblewrap])
+        await self._kubelets.enter_async_context(in_background(kubelets.run()))
+
+    async def stop_kubelets(self):
+        """From now on, bound pods stay Pending and deleted ones stay Terminating."""
+        await self._kubelets.aclose()

@@ -1,5 +1,6 @@
 """Runs the installed `pumice` command as a user would, in a home of its own, and sees what it leaves behind."""
 
+import json
 import os
 import signal
 import subprocess
@@ -16,6 +17,7 @@ COMMAND_SECONDS = 300
 class Shell:
     def __init__(self, folder, programs):
         self.home = folder / "Ada's home"
+        self.sandbox_state = self.home / ".local" / "state" / "pumice" / "sandbox"
         self.temporary = folder / "tmp"
         self.home.mkdir()
         self.temporary.mkdir()
@@ -46,6 +48,10 @@ class Shell:
         result = subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=COMMAND_SECONDS)
         assert result.returncode == 0, result.stderr
         return result.stdout
+
+    def sandbox_record(self):
+        """The `pid`, `kubeconfig`, `programs` and `logs` of the sandbox that runs."""
+        return json.loads((self.sandbox_state / "lock").read_text())
 
     def note_family(self, ancestor):
         """Remember this process and its descendants for `survivors`, and return their command lines by id."""
