@@ -77,16 +77,26 @@ class Arena:
 
     def start_scheduler(self) -> None:
         pumice = self.contestant is Contestant.PUMICE
-        self._scheduler = self._launch("scheduler") if pumice else self._plane.start_kube_scheduler()
+        self._scheduler = self._launch("scheduler").process if pumice else self._plane.start_kube_scheduler()
 
     def start_controllers(self) -> None:
         self._launch("controllers")
 
-    def _launch(self, name: str) -> Process:
+    async def start_two_schedulers(self) -> Process:
+        """Returns the leader, which the caller may end. The standby is the one whose footprint is measured."""
+        leader = self._launch("scheduler", "--leader-elect")
+        await leader.wait_ready()
+        self._contenders.remove(leader.process)
+        standby = self._launch("scheduler", "--leader-elect")
+        await standby.wait_ready()
+        self._scheduler = standby.process
+        return leader.process
+
+    def _launch(self, name: str, *flags: str) -> Service:
         service = Service(name, self._plane)
-        service.launch(kubeconfig=self._plane.kubeconfig)  # as its peers: the server queues no administrator
+        service.launch(*flags, kubeconfig=self._plane.kubeconfig)  # as its peers: the server queues no administrator
         self._contenders.append(service.process)
-        return service.process
+        return service
 
     def check_running(self) -> None:
         self._plane.check_running()

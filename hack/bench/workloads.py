@@ -1,6 +1,7 @@
 """The workloads. To add one, write a function that returns its figure and decorate it with `workload`."""
 
 import asyncio
+import signal
 import statistics
 import time
 from collections.abc import Awaitable, Callable
@@ -83,6 +84,32 @@ async def backlog(arena: Arena) -> float:
     if arena.bound:
         raise SandboxError(f"{arena.contestant} bound a pod that fits on no node.")
     return (arena.scheduler_cpu_seconds() - before) / window
+
+
+@workload("s")
+async def handover(arena: Arena) -> float:
+    """The leading scheduler is asked to stop; from then until its standby has bound a new gang."""
+    return await _time_takeover(arena, signal.SIGTERM)
+
+
+@workload("s")
+async def failover(arena: Arena) -> float:
+    """The same, but the leader is killed."""
+    return await _time_takeover(arena, signal.SIGKILL)
+
+
+async def _time_takeover(arena: Arena, ending: signal.Signals) -> float:
+    running = await _create_waiting_gangs(arena, 50, cpu=1, memory="1Gi")
+    leader = await arena.start_two_schedulers()
+    await arena.until_bound(len(running))
+    await asyncio.sleep(arena.size.settle_seconds / 2)
+    began = time.monotonic()
+    leader.send_signal(ending)
+    await asyncio.sleep(0.1)  # else the leader might still bind the gang itself
+    await arena.create(POD_GROUP, [pod_group("late", 8)])
+    await arena.create(POD, (pod(f"late-{index}", "late") for index in range(8)))
+    await arena.until_bound(len(running) + 8)
+    return time.monotonic() - began
 
 
 async def _create_waiting_gangs(arena: Arena, gang_size: int, **requests: str | int) -> list[str]:

@@ -49,7 +49,7 @@ class Client:
     async def close(self) -> None:
         await self._transport.close()
 
-    def fence(self, check: Callable[[], None]) -> None:
+    def fence(self, check: Callable[[], None] | None) -> None:
         """Call `check` just before every write from now on. It stops the write by raising."""
         self._transport.before_write = check
 

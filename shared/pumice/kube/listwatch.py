@@ -128,17 +128,19 @@ class ListWatch:
         latest = (await self._client.request("GET", source.kind.path(), query={**query, "limit": 1}))["metadata"]
         if self.state is not CacheState.SYNCED or latest.get("remainingItemCount", 0) < PAGE_SIZE:
             return False
-        # Versions are shared between kinds, so ours may never reach the latest. Then a watch with no news ends this.
-        while int(start := self._version or 0) < int(latest["resourceVersion"]):
+        while True:
+            start = self._version
             asked = {**query, "resourceVersion": start, "timeoutSeconds": _REPLAY_SECONDS}
             watch = self._client.watch(source.kind, asked, silence=_REPLAY_SECONDS + self._timing.grace_seconds)
             async with aclosing(watch) as batches:
                 async for events in batches:
                     for event in events:
                         self._apply(event["type"], event["object"])
+                    if int(self._version or 0) >= int(latest["resourceVersion"]):
+                        return True
+            # Kinds share one series of versions, so a quiet kind never reaches the latest.
             if self._version == start:
-                break
-        return True
+                return True
 
     async def _list(self) -> AsyncIterator[list[JsonObject]]:
         # No resource version: "0" may be so stale that a new leader would miss its predecessor's bindings.

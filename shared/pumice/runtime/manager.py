@@ -58,11 +58,12 @@ class Manager:
         finally:
             self.health.stopping = True
             await _cancel([stopped, *working])
+            if self._elector and self._elector.is_leader:
+                self.client.fence(None)  # only events are left, and the standby should not wait for those
+                await self._elector.release()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.events.flush(), _EVENT_FLUSH_SECONDS)
             await _cancel(supporting)
-            if self._elector:
-                await self._elector.release()
 
     async def _lead(self) -> None:
         if self._elector:
