@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -14,8 +15,9 @@ AUTHORITY_LIFETIME = timedelta(days=3650)
 LEAF_LIFETIME = timedelta(days=365)
 
 # A certificate starts in the past, so that a peer whose clock is behind accepts it.
-_CLOCK_SKEW = timedelta(hours=1)
+BACKDATING = timedelta(hours=1)
 _MAX_COMMON_NAME = 64
+_PEM_START = b"-----BEGIN CERTIFICATE-----"
 
 
 @dataclass(frozen=True)
@@ -26,47 +28,72 @@ class Credential:
     key: bytes = field(repr=False)
 
 
-def make_authority(name: str, lifetime: timedelta = AUTHORITY_LIFETIME) -> Credential:
+def make_authority(name: str, lifetime: timedelta = AUTHORITY_LIFETIME, now: datetime | None = None) -> Credential:
     """A self-signed authority that can sign leaves, but no other authority."""
     key = ec.generate_private_key(ec.SECP256R1())
     subject = _subject(name)
-    builder = _builder(subject, key, lifetime, is_authority=True)
+    builder = _builder(subject, key, lifetime, now, is_authority=True)
     return _signed(builder, key, subject, key)
 
 
-def issue_serving(authority: Credential, hosts: Sequence[str], lifetime: timedelta = LEAF_LIFETIME) -> Credential:
+def issue_serving(
+    authority: Credential, hosts: Sequence[str], lifetime: timedelta = LEAF_LIFETIME, now: datetime | None = None
+) -> Credential:
     """A certificate for a server that is reached by any of these DNS names or IP addresses."""
     if not hosts:
         raise ValueError("a serving certificate needs at least one host name or address")
     names = x509.SubjectAlternativeName([_host_name(host) for host in hosts])
     usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
-    return _issue(authority, _subject(hosts[0][:_MAX_COMMON_NAME]), lifetime, usage, names)
+    return _issue(authority, _subject(hosts[0][:_MAX_COMMON_NAME]), lifetime, now, usage, names)
 
 
 def issue_client(
     authority: Credential, user: str, groups: Iterable[str] = (), lifetime: timedelta = LEAF_LIFETIME
 ) -> Credential:
     """A certificate that an API server which trusts the authority takes for this user, in these groups."""
-    return _issue(authority, _subject(user, groups), lifetime, x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]))
+    usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+    return _issue(authority, _subject(user, groups), lifetime, None, usage)
+
+
+def certificates_in(pem: bytes) -> list[x509.Certificate]:
+    """Like the API server, it skips whatever is not a certificate, and keeps the rest."""
+    certificates = []
+    for block in pem.split(_PEM_START)[1:]:
+        with suppress(ValueError, x509.InvalidVersion):
+            certificates.append(x509.load_pem_x509_certificate(_PEM_START + block))
+    return certificates
+
+
+def as_pem(certificates: Iterable[x509.Certificate]) -> bytes:
+    return b"".join(certificate.public_bytes(serialization.Encoding.PEM) for certificate in certificates)
 
 
 def _issue(
-    authority: Credential, subject: x509.Name, lifetime: timedelta, *extensions: x509.ExtensionType
+    authority: Credential,
+    subject: x509.Name,
+    lifetime: timedelta,
+    now: datetime | None,
+    *extensions: x509.ExtensionType,
 ) -> Credential:
     issuer_key = serialization.load_pem_private_key(authority.key, password=None)
     if not isinstance(issuer_key, ec.EllipticCurvePrivateKey):
         raise ValueError("the authority's key is not an ECDSA key")
     key = ec.generate_private_key(ec.SECP256R1())
-    builder = _builder(subject, key, lifetime, is_authority=False)
+    builder = _builder(subject, key, lifetime, now, is_authority=False)
     for extension in extensions:
         builder = builder.add_extension(extension, critical=False)
     return _signed(builder, key, x509.load_pem_x509_certificate(authority.certificate).subject, issuer_key)
 
 
 def _builder(
-    subject: x509.Name, key: ec.EllipticCurvePrivateKey, lifetime: timedelta, *, is_authority: bool
+    subject: x509.Name,
+    key: ec.EllipticCurvePrivateKey,
+    lifetime: timedelta,
+    now: datetime | None,
+    *,
+    is_authority: bool,
 ) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
+    now = now or datetime.now(UTC)
     usage = x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=is_authority,
@@ -83,7 +110,7 @@ def _builder(
         .subject_name(subject)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(now - _CLOCK_SKEW)
+        .not_valid_before(now - BACKDATING)
         .not_valid_after(now + lifetime)
         .add_extension(x509.BasicConstraints(ca=is_authority, path_length=0 if is_authority else None), critical=True)
         .add_extension(usage, critical=True)

@@ -10,7 +10,7 @@ from pumice.kube.errors import NotFound
 from pumice.kube.informer import Informer
 from pumice_admission.rules.submission import Destination
 
-_ACCESS_REVIEW = kinds.Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
+ACCESS_REVIEW = kinds.Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
 
 
 class Lookups:
@@ -51,7 +51,7 @@ class Lookups:
 
     async def access(self, question: JsonObject) -> JsonObject:
         """What the API server's authorizers say. Never cached, so a right that is withdrawn is gone at once."""
-        status: JsonObject = (await self._client.create(_ACCESS_REVIEW, {"metadata": {}, "spec": question}))["status"]
+        status: JsonObject = (await self._client.create(ACCESS_REVIEW, {"metadata": {}, "spec": question}))["status"]
         return status
 
     async def _get(self, kind: kinds.Kind, key: Key) -> JsonObject | None:

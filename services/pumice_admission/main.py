@@ -9,17 +9,17 @@ from pumice.api import kinds
 from pumice.api.keys import DEFAULT_SCHEDULER_NAME
 from pumice.api.queue import Queue
 from pumice.runtime.errors import StartupError
-from pumice.runtime.flags import Address, Flags
+from pumice.runtime.flags import Address, Flags, listen_host
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
-from pumice.runtime.tls import certificate_files
 from pumice_admission.configuration import ConfigurationFile
 from pumice_admission.hooks import HOOKS, Hook
-from pumice_admission.injection import CaInjector
-from pumice_admission.lookups import Lookups
+from pumice_admission.identity import add_certificate_flags, certificate_needs, serving_context
+from pumice_admission.lookups import ACCESS_REVIEW, Lookups
 from pumice_admission.reviewer import Reviewer
+from pumice_admission.rights_check import Need, RightsCheck
 from pumice_admission.rules.queue import QueuePolicy
-from pumice_admission.server import WebhookServer
+from pumice_admission.server import Shutdown, WebhookServer
 from pumice_admission.trials import TemplateTrials
 
 log = structlog.get_logger()
@@ -31,7 +31,7 @@ def admission_flags() -> Flags:
     flags = service_flags(
         "pumice-admission",
         "Fills in the defaults of jobs, queues and pod groups, and refuses faulty ones. "
-        "It needs --tls-cert-file and --tls-private-key-file.",
+        "It needs --certificate-secret, or --tls-cert-file and --tls-private-key-file.",
         metrics_address=None,
         lease_name=None,
     )
@@ -45,20 +45,18 @@ def admission_flags() -> Flags:
     flags.boolean(
         "--enable-queue-allocated-pods-check", policy.keep_while_allocated, "refuse to delete a queue that has pods"
     )
-    flags.duration("--graceful-shutdown-time", "30s", "how long reviews under way may take after SIGTERM")
+    flags.duration("--shutdown-delay", "5s", "how long to go on taking reviews after SIGTERM, while endpoints catch up")
+    flags.duration("--graceful-shutdown-time", "30s", "how long the reviews under way may take after that")
     flags.text("--admission-conf", None, "file of the resource groups for /pods/mutate; read again on a change")
-    for name in ("--webhook-namespace", "--webhook-service-name", "--webhook-url"):
-        flags.no_effect(name, "the webhook configuration objects say where the server is")
+    add_certificate_flags(flags)
     return flags
 
 
 def setup(manager: Manager, options: Namespace) -> None:
-    if not options.tls_cert_file or not options.tls_private_key_file:
-        raise StartupError("--tls-cert-file and --tls-private-key-file are required: webhooks are called over TLS")
     if options.port > _HIGHEST_PORT:
         raise StartupError(f"--port must be at most {_HIGHEST_PORT}")
     hooks = _enabled_hooks(options.enabled_admission)
-    files = certificate_files(manager, options, core=True)
+    tls = serving_context(manager, options, hooks)
 
     queues = manager.informer(kinds.QUEUE, Queue.model_validate)
     policy = QueuePolicy(
@@ -66,16 +64,19 @@ def setup(manager: Manager, options: Namespace) -> None:
     )
     trials, configuration = TemplateTrials(manager.client), _configuration(options.admission_conf, hooks)
     reviewer = Reviewer(Lookups(manager.client, queues), trials, options.scheduler_name, policy, configuration)
-    address = Address(options.listen_address.strip("[]"), options.port)
-    server = WebhookServer(hooks, reviewer, address, files.context, options.graceful_shutdown_time)
+    address = Address(listen_host(options.listen_address), options.port)
+    shutdown = Shutdown(options.shutdown_delay, options.graceful_shutdown_time)
+    server = WebhookServer(hooks, reviewer, address, tls, shutdown)
     server.needs(queues)
 
     manager.add(server)
     manager.add(trials)
     if configuration:
         manager.add(configuration)
-    if options.ca_cert_file:
-        manager.add(CaInjector(manager, hooks, files))
+    needs = certificate_needs(options, hooks)
+    if HOOKS["/commands/validate"] in hooks:
+        needs.append(Need("create", ACCESS_REVIEW, "every Command on a Queue is refused"))
+    manager.add(RightsCheck(manager.client, needs))
 
 
 def _configuration(path: str | None, hooks: list[Hook]) -> ConfigurationFile | None:

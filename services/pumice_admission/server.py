@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Iterable
 from functools import partial
 from http import HTTPStatus
+from typing import NamedTuple
 
 import orjson
 import structlog
@@ -39,6 +40,13 @@ REVIEW_SECONDS = Histogram(
 )
 
 
+class Shutdown(NamedTuple):
+    delay_seconds: float
+    """API servers go on sending reviews until they have learnt that this replica is no endpoint any more."""
+    drain_seconds: float
+    """For the reviews that are under way after that."""
+
+
 class WebhookServer(Component):
     """Serves before its cache has synced, and without it: lookups then go to the API server."""
 
@@ -46,18 +54,18 @@ class WebhookServer(Component):
     kind = "server"
 
     def __init__(
-        self, hooks: Iterable[Hook], reviewer: Reviewer, address: Address, tls: ssl.SSLContext, drain_seconds: float
+        self, hooks: Iterable[Hook], reviewer: Reviewer, address: Address, tls: ssl.SSLContext, shutdown: Shutdown
     ) -> None:
         super().__init__("webhook")
         self._reviewer = reviewer
-        self._address, self._tls, self._drain_seconds = address, tls, drain_seconds
-        self._listening = False
+        self._address, self._tls, self._shutdown = address, tls, shutdown
+        self._listening = self._leaving = False
         self._application = web.Application(client_max_size=MAX_REVIEW_BYTES)
         self._application.add_routes(web.post(hook.path, partial(self._serve, hook)) for hook in hooks)
 
     async def run(self) -> None:
         server_logger.addFilter(_is_our_fault)
-        runner = web.AppRunner(self._application, access_log=None, shutdown_timeout=self._drain_seconds)
+        runner = web.AppRunner(self._application, access_log=None, shutdown_timeout=self._shutdown.drain_seconds)
         await runner.setup()
         try:
             await web.TCPSite(runner, self._address.host or None, self._address.port, ssl_context=self._tls).start()
@@ -67,7 +75,17 @@ class WebhookServer(Component):
         except OSError as error:
             raise StartupError(f"cannot listen on {self._address}: {error.strerror}") from None
         finally:
+            if self._listening:
+                self._leaving = True
+                await asyncio.sleep(self._shutdown.delay_seconds)
             await runner.cleanup()
+
+    def resync(self) -> None:
+        """A cache that is lost later leaves us ready. All replicas would lose it together, and so all their traffic.
+
+        Then even the reviews that need no queue would fail, and the others would not be told why.
+        """
+        self.optional, self.required = self.optional + self.required, []
 
     def faults(self) -> list[Fault]:
         return [] if self._listening else [Fault("the webhook does not listen yet", "wait a moment", blocking=True)]
@@ -81,7 +99,11 @@ class WebhookServer(Component):
                 raise
             result, review = await self._review(hook, request)
         REVIEWS.labels(hook.path, result).inc()
-        return web.Response(body=orjson.dumps(review), content_type="application/json")
+        response = web.Response(body=orjson.dumps(review), content_type="application/json")
+        if self._leaving:
+            # Closing a connection that a caller is just using again would fail its request. Now it knows in advance.
+            response.force_close()
+        return response
 
     async def _review(self, hook: Hook, request: Request) -> tuple[str, JsonObject]:
         try:

@@ -17,6 +17,7 @@ from pumice.api.objects import JsonObject
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError, Forbidden, KubeError
 from pumice.runtime.component import Component, Fault
+from pumice_admission.rights_check import OWN_ACCESS_REVIEW
 from pumice_admission.rules.trial import Report, read_refusal
 
 log = structlog.get_logger()
@@ -31,7 +32,6 @@ _REMEMBER_SECONDS = 600.0
 _AT_ONCE, _AT_ONCE_PER_REVIEW = 32, 8
 _RIGHT_RECHECK_SECONDS = 2.0
 
-_ACCESS_REVIEW = kinds.Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
 _OUT_OF_TIME = Report(why_unchecked=f"the API server did not get to it within {DEADLINE_SECONDS:.0f} s")
 
 CHECKS = Counter("pumice_admission_template_checks_total", "Pod templates in reviews, by how they fared", ["result"])
@@ -82,7 +82,7 @@ class TemplateTrials(Component):
         while True:
             self._was_forbidden.clear()
             with suppress(KubeError):
-                self._note_right((await self._client.create(_ACCESS_REVIEW, wanted))["status"]["allowed"])
+                self._note_right((await self._client.create(OWN_ACCESS_REVIEW, wanted))["status"]["allowed"])
             await asyncio.sleep(_RIGHT_RECHECK_SECONDS)
             if not self._lacks_right:
                 await self._was_forbidden.wait()

@@ -7,7 +7,7 @@ import pytest
 from cryptography import x509
 
 from pumice.runtime.errors import StartupError
-from pumice.runtime.tls import CertificateFiles
+from pumice.runtime.tls import CertificateFiles, server_context
 from pumice_admission.certificates import issue_client, issue_serving, make_authority
 from pumice_admission.injection import trusting
 from pumice_admission.registration import encode_bundle
@@ -57,12 +57,14 @@ def test_it_refuses_another_host_or_authority(files, authority, host):
         handshake(files.context, strict_client(authority), host)
 
 
-def test_a_client_certificate_names_its_user_and_groups(files, tmp_path):
+def test_a_client_certificate_names_its_user_and_groups(tmp_path):
+    serving = issue_serving(AUTHORITY, ["127.0.0.1"])
+    server = server_context(serving.certificate, serving.key)
     client = strict_client(AUTHORITY)
     client.load_cert_chain(*save(tmp_path, issue_client(AUTHORITY, "ada", ["dev"]), "client"))
-    files.context.verify_mode, files.context.verify_flags = ssl.CERT_REQUIRED, ssl.VERIFY_X509_STRICT
-    files.context.load_verify_locations(cadata=AUTHORITY.certificate.decode())
-    subject = handshake(files.context, client).getpeercert()["subject"]
+    server.verify_mode, server.verify_flags = ssl.CERT_REQUIRED, ssl.VERIFY_X509_STRICT
+    server.load_verify_locations(cadata=AUTHORITY.certificate.decode())
+    subject = handshake(server, client).getpeercert()["subject"]
     assert subject == ((("organizationName", "dev"),), (("commonName", "ada"),))
 
 

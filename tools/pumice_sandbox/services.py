@@ -108,7 +108,7 @@ class Admission(Service):
 
     def _own_flags(self) -> list[str]:
         certificate = self.control_plane.serving_flags(self._log_name)
-        return [f"--listen-address={LOOPBACK}", f"--port={self._port}", *certificate]
+        return [f"--listen-address={LOOPBACK}", f"--port={self._port}", "--shutdown-delay=0s", *certificate]
 
     async def register(self, client: Client, more_paths: Sequence[str] = ()) -> None:
         """Make the API server call the usual webhooks and these others, and return when it does."""

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,7 +13,7 @@ import structlog
 
 from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject
-from pumice.kube.client import PAGE_SIZE, Client
+from pumice.kube.client import PAGE_SIZE, Client, Query
 from pumice.kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound, Unreachable
 from pumice.kube.pacing import TokenBucket, doubling_delay, jittered
 
@@ -59,6 +59,7 @@ class Source:
 
     kind: Kind
     field_selector: str = ""
+    namespace: str = ""
 
 
 class Sink(Protocol):
@@ -125,13 +126,14 @@ class ListWatch:
         """Fetch only the changes that a large cache has missed. For a small one, a list is quicker."""
         source = self._source
         query = {"fieldSelector": source.field_selector}
-        latest = (await self._client.request("GET", source.kind.path(), query={**query, "limit": 1}))["metadata"]
+        path = source.kind.path(source.namespace)
+        latest = (await self._client.request("GET", path, query={**query, "limit": 1}))["metadata"]
         if self.state is not CacheState.SYNCED or latest.get("remainingItemCount", 0) < PAGE_SIZE:
             return False
         while True:
             start = self._version
             asked = {**query, "resourceVersion": start, "timeoutSeconds": _REPLAY_SECONDS}
-            watch = self._client.watch(source.kind, asked, silence=_REPLAY_SECONDS + self._timing.grace_seconds)
+            watch = self._open_watch(asked, silence=_REPLAY_SECONDS + self._timing.grace_seconds)
             async with aclosing(watch) as batches:
                 async for events in batches:
                     for event in events:
@@ -144,8 +146,8 @@ class ListWatch:
 
     async def _list(self) -> AsyncIterator[list[JsonObject]]:
         # No resource version: "0" may be so stale that a new leader would miss its predecessor's bindings.
-        version = None
-        async for page in self._client.pages(self._source.kind, field_selector=self._source.field_selector):
+        version, source = None, self._source
+        async for page in self._client.pages(source.kind, source.namespace, field_selector=source.field_selector):
             version = version or page["metadata"]["resourceVersion"]
             yield page["items"]
         self._version, self._failing_since = version, time.monotonic()
@@ -155,7 +157,7 @@ class ListWatch:
         seconds = random.randint(timing.watch_seconds, timing.watch_seconds * 3 // 2)
         query = {"resourceVersion": self._version, "timeoutSeconds": seconds, "fieldSelector": source.field_selector}
         first_version = self._version
-        async with aclosing(self._client.watch(source.kind, query, silence=seconds + timing.grace_seconds)) as batches:
+        async with aclosing(self._open_watch(query, silence=seconds + timing.grace_seconds)) as batches:
             await anext(batches)
             if not just_listed and self.state not in (CacheState.SYNCING, CacheState.SYNCED):
                 # A watch never says when it has caught up, so only a list can make stale contents trusted again.
@@ -175,6 +177,9 @@ class ListWatch:
                     self._failures = 0
         if not worked:
             raise Unreachable("the API server closed the watch at once")
+
+    def _open_watch(self, query: Query, *, silence: float) -> AsyncGenerator[list[JsonObject]]:
+        return self._client.watch(self._source.kind, query, silence=silence, namespace=self._source.namespace)
 
     async def _let_a_flood_gather(self, events: int) -> None:
         """Events cost less in batches than one at a time. A trickle, or one small gang, is never held up."""

@@ -1,6 +1,7 @@
-"""The certificate files, which are followed as they change: a renewal needs no restart."""
+"""A serving certificate that can change under its listeners, and the files that it may be read from."""
 
 import asyncio
+import os
 import ssl
 from argparse import Namespace
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import structlog
 from cryptography import x509
+from prometheus_client import Gauge
 
 from pumice.runtime.component import Component, Fault
 from pumice.runtime.errors import StartupError
@@ -18,6 +20,32 @@ log = structlog.get_logger()
 
 # A mounted Secret changes by the swap of a symbolic link, which reading the files sees most surely.
 _POLL_SECONDS = 1.0
+
+EXPIRY = Gauge(
+    "pumice_certificate_expiry_timestamp_seconds", "When the certificate that is being served expires; 0 without one"
+)
+
+
+class ServingCertificate:
+    def __init__(self) -> None:
+        self.context = self._current = _new_context()
+        """What a listener is given. It hands each new connection over to the newest certificate."""
+        self.context.sni_callback = self._hand_over
+
+    def use(self, context: ssl.SSLContext, expiry: datetime) -> None:
+        self._current = context
+        EXPIRY.set(expiry.timestamp())
+
+    def _hand_over(self, connection: ssl.SSLSocket | ssl.SSLObject, _name: str | None, _first: ssl.SSLContext) -> None:
+        connection.context = self._current
+
+
+def server_context(certificate: bytes, key: bytes) -> ssl.SSLContext:
+    """Raises ValueError if OpenSSL will not serve with these. It reads only files, so it gets one in memory."""
+    with os.fdopen(os.memfd_create("certificate"), "wb", buffering=0) as file:
+        file.write(certificate + b"\n" + key)
+        path = Path(f"/proc/self/fd/{file.fileno()}")
+        return _context_of_files(path, path)
 
 
 class CertificateFiles(Component):
@@ -33,12 +61,11 @@ class CertificateFiles(Component):
         self._certificate, self._key, self._authority = certificate, key, authority
         self._contents: list[bytes] = []
         self._error: str | None = None
+        self._serving = ServingCertificate()
+        self.context = self._serving.context
         self.refresh()
         if self._error:
             raise StartupError(self._error)
-        self.context = self._current
-        """What a listener is given. It hands each new connection over to the newest certificate."""
-        self.context.sni_callback = self._hand_over
 
     async def run(self) -> None:
         while True:
@@ -77,17 +104,8 @@ class CertificateFiles(Component):
     def _load(self, certificate: bytes, _key: bytes, authority: bytes | None = None) -> None:
         expiry = _certificates(certificate, self._certificate)[0].not_valid_after_utc
         authorities = [] if authority is None else _certificates(authority, self._authority)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.minimum_version = ssl.TLSVersion.TLSv1_2
-        try:
-            # Without a password, OpenSSL would ask the terminal for that of an encrypted key.
-            context.load_cert_chain(self._certificate, self._key, password="")
-        except ssl.SSLError:
-            raise ValueError(f"{self._key} is not the certificate's own key, unencrypted and in PEM") from None
-        self._current, self._expiry, self.authorities = context, expiry, authorities
-
-    def _hand_over(self, connection: ssl.SSLSocket | ssl.SSLObject, _name: str | None, _first: ssl.SSLContext) -> None:
-        connection.context = self._current
+        self._serving.use(_context_of_files(self._certificate, self._key), expiry)
+        self._expiry, self.authorities = expiry, authorities
 
 
 def certificate_files(manager: Manager, options: Namespace, *, core: bool) -> CertificateFiles:
@@ -106,3 +124,19 @@ def _certificates(pem: bytes, source: Path | None) -> list[x509.Certificate]:
         return x509.load_pem_x509_certificates(pem)
     except ValueError:
         raise ValueError(f"{source} holds no certificate in PEM") from None
+
+
+def _context_of_files(certificate: Path, key: Path) -> ssl.SSLContext:
+    context = _new_context()
+    try:
+        # Without a password, OpenSSL would ask the terminal for that of an encrypted key.
+        context.load_cert_chain(certificate, key, password="")
+    except ssl.SSLError:
+        raise ValueError(f"{key} is not the certificate's own key, unencrypted and in PEM") from None
+    return context
+
+
+def _new_context() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    return context
