@@ -10,6 +10,7 @@ import pytest
 from e2e.support import eventually, manifest
 from e2e.support.containers import UNTIL_DELETED, container, ends, first_status, pod, prints
 from pumice.api.kinds import POD, SECRET, SERVICE
+from pumice_sandbox.control_plane import succeeds
 from pumice_sandbox.processes import free_port
 
 PORTS = [{"name": "web", "containerPort": 8000}]
@@ -77,6 +78,11 @@ async def tell(cluster, name, method, path):
 async def is_ready(cluster, name):
     conditions = (await cluster.status(POD, name)).get("conditions", ())
     return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+
+async def evict(cluster, name):
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    return await succeeds(cluster.client.request("POST", POD.path("default", name, "eviction"), eviction))
 
 
 async def warns(cluster, name, reason, words):
@@ -198,6 +204,11 @@ async def test_a_cluster_ip_leads_to_the_ready_pods(cluster):
     await eventually(answering, equals={"one", "two"})
     await tell(cluster, "one", "DELETE", "/ready")
     await eventually(answering, equals={"two"})
+
+    budget = ["create", "poddisruptionbudget", "web", "--selector=app=web", "--min-available=1"]
+    assert (await cluster.kubectl(*budget)).returncode == 0
+    await eventually(lambda: evict(cluster, "one"), "a pod that is not ready may go")
+    assert not await evict(cluster, "two")
 
     fetch = "import sys, urllib.request as r; print(*(r.urlopen(url).read().decode() for url in sys.argv[1:]))"
     urls = ["http://web:8080/name", "http://same-port.default.svc.cluster.local:8000/name"]
