@@ -2,14 +2,21 @@
 
 from contextlib import suppress
 
+import structlog
+
 from pumice.api.keys import ROOT_QUEUE
 from pumice.api.kinds import QUEUE
 from pumice.api.objects import Key
 from pumice.kube.client import Client
-from pumice.kube.errors import AlreadyExists
+from pumice.kube.errors import AlreadyExists, ApiError
 from pumice.kube.informer import Informer
 from pumice.runtime.controller import Controller, Result
 from pumice_scheduler.shell.caches import QueueView
+
+log = structlog.get_logger()
+
+# A new installation refuses every job until the default queue is there, so no back-off may outlast the webhook's start.
+_WEBHOOK_RETRY_SECONDS = 0.5
 
 
 class BuiltinQueues(Controller):
@@ -18,6 +25,7 @@ class BuiltinQueues(Controller):
     def __init__(self, client: Client, queues: Informer[QueueView], default_queue: str) -> None:
         super().__init__("builtin-queues", self._create_if_absent)
         self._client, self._queues, self._default_queue = client, queues, default_queue
+        self._waiting: set[Key] = set()
         self.needs(queues)
 
     def resync(self) -> None:
@@ -28,6 +36,15 @@ class BuiltinQueues(Controller):
         if key not in self._queues:
             spec = {"weight": 1, "reclaimable": key.name != ROOT_QUEUE}
             queue = {"apiVersion": QUEUE.api_version, "kind": QUEUE.kind, "metadata": {"name": key.name}, "spec": spec}
-            with suppress(AlreadyExists):
-                await self._client.create(QUEUE, queue)
+            try:
+                with suppress(AlreadyExists):
+                    await self._client.create(QUEUE, queue)
+            except ApiError as error:
+                if "failed calling webhook" not in error.message:
+                    raise
+                if key not in self._waiting:
+                    self._waiting.add(key)
+                    log.warning("queue waits for a webhook", queue=key.name, error=error.message)
+                return Result.after(_WEBHOOK_RETRY_SECONDS)
+        self._waiting.discard(key)
         return Result.done()
