@@ -60,4 +60,6 @@ class Helm:
             "KUBECACHEDIR": self.home / "cache" / "kube",
             **{f"XDG_{use.upper()}_HOME": self.home / use for use in ("cache", "config", "data")},
         }
-        return inherited | {name: str(path) for name, path in own.items()}
+        # Without a kubeconfig Helm would try whatever listens on port 8080. Nothing can listen on port 0.
+        nowhere = {"KUBERNETES_MASTER": "http://127.0.0.1:0"}
+        return inherited | nowhere | {name: str(path) for name, path in own.items()}

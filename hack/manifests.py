@@ -31,7 +31,9 @@ def render_manifests(helm: Helm, namespace: str, image: str = "", helm_flags: Se
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `helm template`.", allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="Other flags go to `helm template`.", allow_abbrev=False
+    )
     parser.add_argument("--image", default="")
     parser.add_argument("--namespace", required=True)
     parser.add_argument("--output", type=Path, required=True)

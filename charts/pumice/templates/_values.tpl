@@ -5,6 +5,7 @@ Gives every value that is absent or null its default, in place. Each template in
 {{- define "pumice.defaults" -}}
 {{- $defaults := .Files.Get "generated/defaults.yaml" | fromYaml }}
 {{- include "pumice.fill" (dict "values" .Values "defaults" $defaults "deep" true) }}
+{{- $_ := set .Values.custom "scheduler_name" (.Values.custom.scheduler_name | default $defaults.custom.scheduler_name) }}
 {{- end }}
 
 {{/* The maps under `custom` are parts of Kubernetes objects, where a key may be left out on purpose. */}}
