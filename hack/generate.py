@@ -6,6 +6,7 @@ import yaml
 
 from hack import chart_files
 from hack.helm import CHART
+from hack.reference.page import reference
 from pumice.api.crd import custom_resource_definitions
 from pumice.api.objects import JsonObject
 from pumice_scheduler.engine.configuration import DEFAULT as DEFAULT_CONFIGURATION
@@ -33,6 +34,7 @@ def generated_files() -> dict[Path, str]:
         IN_CHART / "defaults.yaml": _document("values.yaml", chart_files.default_values()),
         # It has no header, because it becomes a ConfigMap that operators are meant to edit.
         CHART / "config" / "volcano-scheduler.conf": DEFAULT_CONFIGURATION.decode().lstrip(),
+        ROOT / "docs" / "reference.md": reference(),
     }
 
 

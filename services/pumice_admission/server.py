@@ -31,7 +31,11 @@ MAX_REVIEW_BYTES = 7 * 1024 * 1024
 # The API server gives up after 10 s. An answer before that can at least name the cause.
 _DEADLINE_SECONDS = 8.0
 
-REVIEWS = Counter("pumice_admission_reviews_total", "Admission reviews, by outcome", ["path", "result"])
+REVIEWS = Counter(
+    "pumice_admission_reviews_total",
+    "Reviews: allowed, denied, error, or malformed for a request that got HTTP 400, 413 or 415",
+    ["path", "result"],
+)
 REVIEW_SECONDS = Histogram(
     "pumice_admission_review_duration_seconds",
     "Time from the arrival of a review to its answer",

@@ -34,7 +34,9 @@ _RIGHT_RECHECK_SECONDS = 2.0
 
 _OUT_OF_TIME = Report(why_unchecked=f"the API server did not get to it within {DEADLINE_SECONDS:.0f} s")
 
-CHECKS = Counter("pumice_admission_template_checks_total", "Pod templates in reviews, by how they fared", ["result"])
+CHECKS = Counter(
+    "pumice_admission_template_checks_total", "Pod templates: tried in a dry run, cached, or unchecked", ["result"]
+)
 _CACHED, _TRIED, _UNCHECKED = (CHECKS.labels(result) for result in ("cached", "tried", "unchecked"))
 
 

@@ -11,10 +11,10 @@ from pumice_scheduler.engine.decisions import Bind, GroupReport, QueueReport, Sa
 from pumice_scheduler.shell.caches import GroupView, QueueView
 
 _JOB = ("job_name", "queue", "job_namespace")
-_CREATED = LiveMetric("volcano_e2e_job_scheduling_start_time", "When the PodGroup was created, in Unix seconds", _JOB)
-_PLACED = LiveMetric("volcano_e2e_job_scheduling_last_time", "When it last had a pod placed, in Unix seconds", _JOB)
+_CREATED = LiveMetric("volcano_e2e_job_scheduling_start_time", "Unix time of a PodGroup's creation", _JOB)
+_PLACED = LiveMetric("volcano_e2e_job_scheduling_last_time", "Unix time of a PodGroup's latest placement", _JOB)
 _DURATION = LiveMetric(
-    "volcano_e2e_job_scheduling_duration", "Milliseconds from the PodGroup's creation to its latest placement", _JOB
+    "volcano_e2e_job_scheduling_duration", "Milliseconds from a PodGroup's creation to its latest placement", _JOB
 )
 _UNREADY = LiveMetric("volcano_unschedule_job_count", "PodGroups that have pods, and are short of their minimum")
 _LACKING = LiveMetric(

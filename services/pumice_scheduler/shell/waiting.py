@@ -17,7 +17,7 @@ from pumice_scheduler.shell.patches import SCHEDULED, UNSCHEDULABLE
 
 _LABELS = ("queue_name", "reason")
 _WAITING = LiveMetric("pumice_waiting_jobs", "PodGroups that wait for their minimum of pods to be bound", _LABELS)
-_OLDEST = LiveMetric("pumice_oldest_wait_seconds", "How long the oldest of those PodGroups has waited", _LABELS)
+_OLDEST = LiveMetric("pumice_oldest_wait_seconds", "How long the longest of the present waits has lasted", _LABELS)
 _WAITED = Histogram(
     "pumice_job_wait_seconds",
     "Time from a PodGroup's creation, or from its return to the queue, to its start",
@@ -50,9 +50,9 @@ class Waits:
 
     def observe_report(self, report: GroupReport, now: float) -> None:
         key = report.group.key
-        if report.started:
-            self._count_start(key)
-            self._since.pop(key, None)
+        # The pods of a short job can be gone before it is reported.
+        if report.started or (key in self._starting and not report.has_pods):
+            self._end(key)
         elif report.waiting_for and not report.ready:
             self._starting.pop(key, None)
         # A group that has run and is idle, such as that of a Deployment scaled to zero, waits only once it has pods.
@@ -74,13 +74,14 @@ class Waits:
                 self._since[key] = times[UNSCHEDULABLE] if times.get(UNSCHEDULABLE, 0) > times[SCHEDULED] else now
         return self._since[key]
 
+    def _end(self, key: Key) -> None:
+        self._since.pop(key, None)
+        if (start := self._starting.pop(key, None)) and Key("", start[0]) in self._queues:
+            _WAITED.labels(start[0]).observe(start[1])
+
     def _condition_times(self, key: Key) -> dict[str, float]:
         conditions = view.status.conditions if (view := self._groups.get(key)) else ()
         return {each.type: parse_time(at) for each in conditions if (at := each.last_transition_time)}
-
-    def _count_start(self, key: Key) -> None:
-        if (start := self._starting.pop(key, None)) and Key("", start[0]) in self._queues:
-            _WAITED.labels(start[0]).observe(start[1])
 
     def _counts(self) -> list[Row]:
         counts = Counter((each.group.queue, each.waiting_for) for each in self._reports.values() if each.waiting_for)
@@ -96,8 +97,7 @@ class Waits:
 
     def _group_changed(self, key: Key, _: GroupView | None, new: GroupView | None) -> None:
         if new is None:
-            self._count_start(key)  # a short job can be over before it is reported
-            self._since.pop(key, None)
+            self._end(key)
 
     def _queue_changed(self, key: Key, _: QueueView | None, new: QueueView | None) -> None:
         if new is None:

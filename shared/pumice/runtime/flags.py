@@ -46,12 +46,22 @@ def _gates(text: str) -> dict[str, bool]:
     return {name.strip(): _boolean(value.strip()) for name, _, value in pairs}
 
 
+class Description(NamedTuple):
+    """A flag, for the reference."""
+
+    names: list[str]
+    default: str
+    help: str
+    choices: Sequence[str] | None
+
+
 class Flags:
     """After `parse`, `without_effect` maps each flag or gate that was given but does nothing to the reason."""
 
     def __init__(self, program: str, description: str) -> None:
         self.program = program
         self.without_effect: dict[str, str] = {}
+        self.descriptions: list[Description] = []
         self._parser = argparse.ArgumentParser(
             program, usage="%(prog)s [flags]", description=description, allow_abbrev=False
         )
@@ -59,7 +69,7 @@ class Flags:
         self._booleans: set[str] = set()
         self._list_defaults: dict[str, Sequence[str]] = {}
         self._inert: dict[str, tuple[str, str]] = {}
-        self._gate_defaults: dict[str, bool] = {}
+        self.gate_defaults: dict[str, bool] = {}
         self._add(["--feature-gates"], _gates, None, "comma-separated Name=true|false pairs", action="append")
 
     def text(self, name: str, default: str | None, help: str, *, choices: Sequence[str] | None = None) -> None:
@@ -67,8 +77,8 @@ class Flags:
 
     def texts(self, name: str, default: Sequence[str], help: str) -> None:
         """A flag that may be repeated. Giving it replaces the default."""
-        shown = f" (default {', '.join(default)})" if default else ""
-        self._list_defaults[self._add([name], str, None, f"{help}; repeatable{shown}", action="append")] = default
+        destination = self._add([name], str, None, f"{help}; repeatable", shown=", ".join(default), action="append")
+        self._list_defaults[destination] = default
 
     def integer(self, name: str, default: int, help: str, *, minimum: int | None = None, short: str = "") -> None:
         def convert(text: str) -> int:
@@ -100,7 +110,7 @@ class Flags:
 
     def feature_gates(self, defaults: Mapping[str, bool]) -> None:
         """Declare the gates that work, which `feature_gates` then always holds. Any other has no effect."""
-        self._gate_defaults.update(defaults)
+        self.gate_defaults.update(defaults)
 
     def parse(self, arguments: Sequence[str] | None = None) -> argparse.Namespace:
         words = [word for word in (sys.argv[1:] if arguments is None else arguments) if word != _STRAY_REDIRECTION]
@@ -111,20 +121,24 @@ class Flags:
             name: why for destination, (name, why) in self._inert.items() if getattr(options, destination) is not None
         }
         gates = {name: on for given in options.feature_gates or () for name, on in given.items()}
-        for name in sorted(gates.keys() - self._gate_defaults.keys()):
+        for name in sorted(gates.keys() - self.gate_defaults.keys()):
             self.without_effect[f"--feature-gates={name}"] = f"{self.program} has no such gate"
-        options.feature_gates = {name: gates.get(name, on) for name, on in self._gate_defaults.items()}
+        options.feature_gates = {name: gates.get(name, on) for name, on in self.gate_defaults.items()}
         return options
 
-    def _add(self, names: list[str], convert: Callable[[str], Any], default: Any, help: str, **more: Any) -> str:
+    def _add(
+        self, names: list[str], convert: Callable[[str], Any], default: Any, help: str, shown: str = "", **more: Any
+    ) -> str:
         def checked(text: str) -> Any:
             try:
                 return convert(text)
             except ValueError as error:
                 raise argparse.ArgumentTypeError(str(error)) from None
 
-        shown = help if default in (None, "") else f"{help} (default {default})"
+        shown = shown if default is None else str(default)
+        self.descriptions.append(Description(names, shown, help, more.get("choices")))
+        help = f"{help} (default {shown})" if shown else help
         more.setdefault("metavar", None if more.get("choices") else "VALUE")
         return self._parser.add_argument(
-            *names, type=checked, default=default, help=shown.replace("%", "%%"), **more
+            *names, type=checked, default=default, help=help.replace("%", "%%"), **more
         ).dest

@@ -22,7 +22,7 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 class LiveMetric:
     """Read off the leader's state at each scrape, so that a series goes when its object goes.
 
-    It writes its own text: prometheus-client would hold up the event loop ten times as long, and would append
+    It writes its own text: prometheus-client would hold up the event loop six times as long, and would append
     `_total` to the names of Volcano's counters.
     """
 
@@ -41,7 +41,7 @@ class LiveMetric:
     def text(self) -> str:
         rows = list(self._rows())
         lines = self._lines(rows)
-        # Names of objects need no escaping, but a few labels are free text, such as a queue that does not exist.
+        # Names of objects need no escaping, but a resource in a queue's guarantee is free text.
         if "\\" in lines or (lines.count("\n"), lines.count('"')) != (len(rows), 2 * len(self.labels) * len(rows)):
             lines = self._lines((*(str(label).translate(_ESCAPES) for label in row[:-1]), row[-1]) for row in rows)
         return f"# HELP {self.name} {self.documentation}\n# TYPE {self.name} {self.kind}\n{lines}"
