@@ -1,16 +1,16 @@
 """Keeps each queue's state, parent and counters in step with its Commands, its parent and its PodGroups."""
 
 import structlog
-from prometheus_client import Gauge
 
 from pumice.api import keys
 from pumice.api.command import QueueAction
 from pumice.api.kinds import QUEUE
-from pumice.api.objects import JsonObject, Key
+from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
 from pumice.kube.events import Subject
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Controller, Result
+from pumice_controllers import metrics
 from pumice_controllers.caches import Caches
 from pumice_controllers.commands import CommandInbox
 from pumice_controllers.queue.states import SHUT, Outcome, next_state
@@ -18,14 +18,11 @@ from pumice_controllers.views import CommandView, GroupView, QueueView
 
 log = structlog.get_logger()
 
-_GROUP_COUNTS = [
-    Gauge(f"volcano_queue_pod_group_{phase.lower()}_count", f"The queue's {phase} PodGroups", ["queue_name"])
-    for phase in PodGroupPhase
-]
-
 # However many groups change, a queue's counters are written this often at most.
 _BATCH_SECONDS = 1.0
 _PARENT_FIRST_SECONDS = 0.1
+# Volcano applies the state under this name and does not force, so it could never change one that another name owns.
+_STATE_MANAGER = "queue-controller"
 
 
 class QueueController(Controller):
@@ -39,6 +36,7 @@ class QueueController(Controller):
         self._queues.subscribe(self._queue_changed)
         self.needs(caches.groups)
         caches.groups.subscribe(self._group_changed)
+        metrics.count_groups(self._queues, self._groups.count)
 
     def resync(self) -> None:
         super().resync()
@@ -53,8 +51,6 @@ class QueueController(Controller):
             return Result.done()
         queue = entry.value
         counts = tuple(self._groups.count((queue.name, phase)) for phase in PodGroupPhase)
-        for gauge, count in zip(_GROUP_COUNTS, counts, strict=True):
-            gauge.labels(queue.name).set(count)
 
         parent = self._queues.get(Key("", queue.parent)) if queue.parent != queue.name else None
         command = next(iter(self._commands.waiting(key)), None)
@@ -67,20 +63,21 @@ class QueueController(Controller):
         if mark_differs and (outcome.state in SHUT or outcome.state == queue.state):
             mark = {keys.CLOSED_BY_PARENT: str(outcome.closed_by_parent).lower()}
             await self._queues.patch(entry, {"metadata": {"annotations": mark}})
-        elif outcome.state != queue.state or (counts != queue.counts and not command):
-            await self._write_status(entry, outcome.state, counts)
+        elif outcome.state != queue.state:
+            await self._write_state(entry, outcome.state)
+        elif counts != queue.counts and not command:
+            status = {phase.lower(): count or None for phase, count in zip(PodGroupPhase, counts, strict=True)}
+            await self._queues.patch(entry, {"status": status}, subresource="status")
         elif command:
             await self._finish(entry, command, outcome)
         elif not queue.parent and queue.name != keys.ROOT_QUEUE:
             await self._queues.patch(entry, {"spec": {"parent": keys.ROOT_QUEUE}})
         return Result.done()
 
-    async def _write_status(self, entry: Entry[QueueView], state: str, counts: tuple[int, ...]) -> None:
-        status: JsonObject = {phase.lower(): count or None for phase, count in zip(PodGroupPhase, counts, strict=True)}
-        await self._queues.patch(entry, {"status": status | {"state": state}}, subresource="status")
+    async def _write_state(self, entry: Entry[QueueView], state: str) -> None:
+        await self._queues.apply(entry, {"status": {"state": state}}, _STATE_MANAGER, subresource="status")
         before, subject = entry.value.state, Subject(QUEUE, entry.key, entry.uid)
-        if state != before:
-            log.info("queue changed state", state=str(state))
+        log.info("queue changed state", state=str(state))
         if state in SHUT and before not in SHUT:
             self._events.normal(subject, QueueAction.CLOSE_QUEUE, "Close queue succeed")
         elif before in SHUT and state not in SHUT:
@@ -94,9 +91,6 @@ class QueueController(Controller):
             self._events.warning(Subject(QUEUE, entry.key, entry.uid), reason, message)
 
     def _queue_changed(self, key: Key, old: QueueView | None, new: QueueView | None) -> None:
-        if new is None:
-            for gauge in _GROUP_COUNTS:
-                gauge.remove(key.name)
         if old and new and new.parent and old._replace(counts=new.counts) == new:
             self.enqueue(key, after=_BATCH_SECONDS)
             return

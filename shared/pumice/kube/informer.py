@@ -59,6 +59,16 @@ class Informer(Store[T]):
         self.advance(base, written)
         return written
 
+    async def apply(self, base: Entry[T], body: JsonObject, manager: str, *, subresource: str = "") -> None:
+        """Like `patch`, by server-side apply: `manager` takes these fields over, and drops any others that it had."""
+        metadata = {"name": base.key.name, "resourceVersion": base.version}
+        whole = {"apiVersion": self.kind.api_version, "kind": self.kind.kind, "metadata": metadata, **body}
+        query = {"fieldManager": manager, "force": "true"}
+        written = await self._client.patch(
+            self.kind, base.key, whole, subresource=subresource, patch_type=PatchType.APPLY, query=query
+        )
+        self.advance(base, written)
+
     def _state_changed(self) -> None:
         for handler in self._state_handlers:
             try:
