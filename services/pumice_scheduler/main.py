@@ -14,6 +14,7 @@ from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.shell.builtin_queues import BuiltinQueues
 from pumice_scheduler.shell.caches import Caches, Scope
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
+from pumice_scheduler.shell.queue_gates import QueueGates
 from pumice_scheduler.shell.wiring import Scheduler
 
 _NO_SAMPLING = "every node is always considered"
@@ -28,7 +29,7 @@ _WITHOUT_EFFECT = {
     "--resource-sync-timeout": "scheduling always waits for its caches, and /readyz says for which",
     "--plugins-dir": "plugins are Python packages, found by entry point",
     "--cache-dump-dir": _NOT_IN_THIS_RELEASE,
-    "--gate-removal-worker-num": _NOT_IN_THIS_RELEASE,
+    "--gate-removal-worker-num": "Volcano's queue gates are lifted at once, by a fixed number of workers",
     "--scheduler-sharding-name": _NOT_IN_THIS_RELEASE,
 }
 
@@ -80,6 +81,7 @@ def _setup(manager: Manager, options: Namespace) -> None:
     priorities = options.priority_class and options.feature_gates["PriorityClass"]
     caches = Caches.watch(manager, scope, storage_settings(options), priorities=priorities)
     Scheduler(manager, caches, configuration, options.schedule_period)
+    manager.add(QueueGates(caches.pods))
     manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
 
 

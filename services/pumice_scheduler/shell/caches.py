@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pumice.api.keys import QUEUE_ALLOCATION_GATE
 from pumice.api.kinds import NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
 from pumice.api.objects import JsonObject
 from pumice.api.podgroup import PodGroup, PodGroupStatus
@@ -28,6 +29,7 @@ class Unscheduled(NamedTuple):
 class PodView(NamedTuple):
     info: PodInfo
     condition: Unscheduled | None
+    has_queue_gate: bool = False
 
 
 class GroupView(NamedTuple):
@@ -63,7 +65,7 @@ class Scope:
         if raw["spec"].get("nodeName"):
             return PodView(PodInfo.of(raw), None)
         if raw["spec"].get("schedulerName") in self.scheduler_names:
-            return PodView(PodInfo.of(raw), _unscheduled(raw.get("status") or {}))
+            return PodView(PodInfo.of(raw), _unscheduled(raw.get("status") or {}), _has_queue_gate(raw))
         return None
 
     def group(self, raw: JsonObject) -> GroupView:
@@ -113,6 +115,14 @@ def _unscheduled(status: JsonObject) -> Unscheduled | None:
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
             return Unscheduled(sys.intern(condition.get("reason", "")), sys.intern(condition.get("message", "")))
     return None
+
+
+def _has_queue_gate(pod: JsonObject) -> bool:
+    """Without the annotation, a gate of that name is someone else's."""
+    if {"name": QUEUE_ALLOCATION_GATE} not in pod["spec"].get("schedulingGates", ()):
+        return False
+    annotations: Mapping[str, str] = pod["metadata"].get("annotations") or {}
+    return annotations.get(QUEUE_ALLOCATION_GATE) == "true"
 
 
 def _queue(raw: JsonObject) -> QueueView:

@@ -11,6 +11,9 @@ GROUP_MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 NETWORK_TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 NETWORK_TOPOLOGY_HIGHEST_TIER = "volcano.sh/network-topology-highest-tier"
 
+# A pod's annotation that asks Volcano for a scheduling gate until its queue has room, and the name of that gate.
+QUEUE_ALLOCATION_GATE = "scheduling.volcano.sh/queue-allocation-gate"
+
 # Put on the pods of a Job.
 JOB_NAME = "volcano.sh/job-name"
 JOB_NAMESPACE = "volcano.sh/job-namespace"
