@@ -14,6 +14,7 @@ slots = st.frozensets(slot)
 small = st.integers(0, 3)
 timers = st.dictionaries(slot | st.just(NO_SLOT), st.builds(Timer, st.just("PodFailed"), st.text(), small, small))
 clock = {"ran": small, "running_since": st.none() | st.integers(1, 2**40)}
+adoption = {"oldest_version": st.none() | st.integers(0, 9), "as_of": st.text()}
 
 
 @given(indexes)
@@ -21,7 +22,9 @@ def test_indexes_survive_their_text(chosen):
     assert parse_indexes(format_indexes(chosen)) == sorted(chosen)
 
 
-@given(st.builds(Ledger, slots, slots, slots, slots, timers, st.frozensets(st.text()), st.booleans(), **clock))
+@given(
+    st.builds(Ledger, slots, slots, slots, slots, timers, st.frozensets(st.text()), st.booleans(), **clock, **adoption)
+)
 def test_a_ledger_survives_its_text(ledger):
     assert Ledger.decode(ledger.encode()) == ledger
 
@@ -30,7 +33,7 @@ def test_the_stored_format_stays_readable():
     text = (
         '{"created":{"w":"0-2,5"},"succeeded":{"w":"x5"},"failed":{"w":"1"},"deleting":{"ps":"0"},"later":1,'
         '"timers":[{"event":"PodFailed","action":"AbortJob","due":17,"pods":{"w":"1"}}],'
-        '"commands":["c"],"groupUnknown":true}'
+        '"commands":["c"],"groupUnknown":true,"oldestVersion":0,"asOf":"2026-01-01T00:00:00Z"}'
     )
     assert Ledger.decode(text) == Ledger(
         created=frozenset(Slot("w", index) for index in (0, 1, 2, 5)),
@@ -40,6 +43,8 @@ def test_the_stored_format_stays_readable():
         timers={Slot("w", 1): Timer("PodFailed", "AbortJob", 17)},
         commands=frozenset({"c"}),
         group_unknown=True,
+        oldest_version=0,
+        as_of="2026-01-01T00:00:00Z",
     )
 
 

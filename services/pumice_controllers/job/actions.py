@@ -69,6 +69,6 @@ def restart_slots(plan: Plan, pods: Pods, slots: set[Slot]) -> None:
 def tear_down(plan: Plan, pods: Pods, teardown: Teardown) -> None:
     """A new version dooms every unfinished pod. A hard teardown has to name the finished ones too."""
     plan.version += 1
-    plan.ledger = replace(plan.ledger, created=plan.ledger.finished, timers={})
+    plan.ledger = replace(plan.ledger, created=plan.ledger.finished, timers={}, oldest_version=None)
     if teardown == Teardown.HARD:
         restart_slots(plan, pods, {*plan.ledger.created, *pods.present, *pods.creating})

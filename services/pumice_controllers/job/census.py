@@ -28,8 +28,8 @@ class News:
     """Pods that went before they finished, with their last sight if there was one."""
 
 
-def take_census(job: JobView, pods: Pods) -> tuple[Ledger, News]:
-    stored, version = job.ledger, job.status.version
+def take_census(job: JobView, stored: Ledger, pods: Pods) -> tuple[Ledger, News]:
+    version = stored.first_version(job.status.version)
     unwanted = {slot for slot, pod in pods.present.items() if pod.out_of_sync or not job.has(slot)}
     disowned = stored.deleting | unwanted | {slot for slot, pod in pods.departed.items() if pod.out_of_sync}
 

@@ -14,9 +14,9 @@ from pumice.kube.errors import ApiError, Conflict, NotFound
 from pumice.kube.events import Subject
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Controller, Result
+from pumice_controllers import metrics
 from pumice_controllers.caches import Caches, PodView
 from pumice_controllers.commands import CommandInbox
-from pumice_controllers.job import metrics
 from pumice_controllers.job.census import Pods
 from pumice_controllers.job.decision import decide
 from pumice_controllers.job.dispatch import Batch, Dispatcher
@@ -30,7 +30,7 @@ from pumice_controllers.job.pods import pod_manifest
 from pumice_controllers.job.prerequisites import Prerequisites
 from pumice_controllers.job.quota_line import QuotaLines
 from pumice_controllers.job.roster import Roster
-from pumice_controllers.job.status import is_urgent, job_status, may_be_wired
+from pumice_controllers.job.status import is_urgent, job_status, lists_plugins, may_be_wired
 from pumice_controllers.job.views import Cause, JobPod, JobView, PodPhase
 from pumice_controllers.job.waiting import waiting_cause, warnings_for
 from pumice_controllers.patches import merge_patch
@@ -55,6 +55,7 @@ class JobController(Controller):
         self._prerequisites = Prerequisites(self, caches, priority_classes=priority_classes)
         self._commands = CommandInbox(self, caches.manager, JOB, caches.commands if commands else None)
         self._roster = Roster()
+        self._endings = metrics.JobEndings(self._jobs)
         self._creates, self._deletes = Dispatcher(self.enqueue), Dispatcher(self.enqueue)
         self._quota_lines = QuotaLines(lambda key, seconds: self.enqueue(key, after=seconds))
         self._write_due: dict[str, float] = {}
@@ -104,10 +105,12 @@ class JobController(Controller):
             self.enqueue(key, after=plan.wake_at - now)
 
         # 2. Provide what the pods need. Repeating any of it is harmless, so it need not wait for the status.
-        obstacle, cause, wired = None, plan.cause, plan.phase in ACTIVE or may_be_wired(job)
+        obstacle, cause, wired = None, plan.cause, lists_plugins(job) if plan.phase in ACTIVE else may_be_wired(job)
         if plan.phase in WORKING:
             obstacle = await self._provide(job, plan, pods, group)
             cause = waiting_cause(job, plan, current_group, obstacle.cause if obstacle else self._refusal(job, plan))
+            # Not sooner: Volcano, should it take over, makes no objects for a plugin that is listed.
+            wired = wired or self._prerequisites.companions.in_place(job)
         elif wired and plan.phase not in ACTIVE and not plan.counts.terminating:
             # Not sooner: a pod that saves its work as it stops still needs to find its peers.
             obstacle = await self._unwire(job)
@@ -193,7 +196,7 @@ class JobController(Controller):
 
         state = status.state
         if state.phase != job.status.state.phase:
-            metrics.phase_entered(job, plan.phase)
+            self._endings.phase_entered(job, plan.phase)
             log.info("job changed phase", phase=state.phase, reason=state.reason)
         for notice in (*plan.notices, *warnings_for(job, plan, Cause(state.reason, state.message), group)):
             self._record(job, notice)
@@ -236,8 +239,6 @@ class JobController(Controller):
     def _job_changed(self, _key: Key, old: JobView | None, new: JobView | None) -> None:
         if old and (new is None or new.metadata.deletion_timestamp):
             self._forget(old)
-        if old and new is None:
-            metrics.job_removed(old)
 
     def _forget(self, job: JobView) -> None:
         for memory in (self._creates, self._deletes, self._prerequisites):

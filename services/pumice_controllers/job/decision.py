@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from pumice.api.job import JobEvent, JobPhase
 from pumice_controllers.job.actions import carry_out, restart_slots, tear_down
+from pumice_controllers.job.adoption import adopted_ledger
 from pumice_controllers.job.census import Pods, take_census
 from pumice_controllers.job.dependencies import what_it_awaits
 from pumice_controllers.job.ledger import NO_SLOT, Ledger
 from pumice_controllers.job.phases import ACTIVE, TARGETED_ACTIONS, WORKING, Teardown, on_action, on_counts
-from pumice_controllers.job.plan import Notice, Plan, phase_was_imposed
+from pumice_controllers.job.plan import Notice, Plan
 from pumice_controllers.job.policies import Order, apply_policies, failure_of
 from pumice_controllers.job.tally import staying_pods, tally
 from pumice_controllers.job.views import Cause, JobView, PodPhase
@@ -34,13 +35,13 @@ def decide(
 
     With `give_way`, a job whose gang is incomplete gives up its pods, so that another can have their quota.
     """
-    ledger, news = take_census(job, pods)
+    ledger, news = take_census(job, adopted_ledger(job, pods) if job.needs_adoption else job.ledger, pods)
     taken = ledger.commands & {command.uid for command in commands}
     status = job.status
     plan = Plan(job.phase, status.version, status.retry_count, job.cause, replace(ledger, commands=taken))
     _judge_group(plan, job, pods, now, unknown=group_unknown)
 
-    if phase_was_imposed(job):
+    if job.phase_was_imposed:
         _accept_imposed_phase(plan, pods)
     elif command := next((command for command in commands if command.uid not in taken), None):
         _obey(plan, job, pods, command)

@@ -57,10 +57,18 @@ class Ledger:
     ran: int = 0
     """Seconds of wall time that the job used before `running_since`."""
     running_since: int | None = None
+    oldest_version: int | None = None
+    """Pods from this `status.version` on belong to the present attempt. Only an adopted job has earlier ones."""
+    as_of: str = ""
+    """The `lastTransitionTime` that it was stored with. Volcano keeps the ledger unread, but moves that time."""
 
     @property
     def finished(self) -> frozenset[Slot]:
         return self.succeeded | self.failed
+
+    def first_version(self, job_version: int) -> int:
+        """Unfinished pods of an earlier version than this are left over from a teardown."""
+        return job_version if self.oldest_version is None else self.oldest_version
 
     def encode(self) -> str:
         """The stored text; empty if there is nothing to remember."""
@@ -73,8 +81,11 @@ class Ledger:
             "groupUnknown": self.group_unknown,
             "ran": self.ran,
             "runningSince": self.running_since,
+            "asOf": self.as_of,
         }
         entries = {name: entry for name, entry in document.items() if entry}
+        if self.oldest_version is not None:
+            entries["oldestVersion"] = self.oldest_version
         return orjson.dumps(entries).decode() if entries else ""
 
     @classmethod
@@ -106,10 +117,18 @@ class Ledger:
             for entry in document.get("timers", ())
             for slot in slots(entry["pods"])
         }
-        commands = frozenset(map(str, document.get("commands", ())))
-        ran, since = int(document.get("ran", 0)), int(document.get("runningSince", 0)) or None
         return cls(
-            created, succeeded, failed, deleting, timers, commands, bool(document.get("groupUnknown")), ran, since
+            created,
+            succeeded,
+            failed,
+            deleting,
+            timers,
+            commands=frozenset(map(str, document.get("commands", ()))),
+            group_unknown=bool(document.get("groupUnknown")),
+            ran=int(document.get("ran", 0)),
+            running_since=int(document.get("runningSince", 0)) or None,
+            oldest_version=int(document["oldestVersion"]) if "oldestVersion" in document else None,
+            as_of=str(document.get("asOf", "")),
         )
 
 

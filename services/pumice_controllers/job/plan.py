@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pumice.api.job import JobPhase
 from pumice_controllers.job.census import Counts
 from pumice_controllers.job.ledger import Ledger, Slot
-from pumice_controllers.job.views import Cause, JobPod, JobView
+from pumice_controllers.job.views import Cause, JobPod
 
 
 class Notice(NamedTuple):
@@ -42,9 +42,3 @@ class Plan:
     def wake_by(self, instant: float | None) -> None:
         if instant is not None:
             self.wake_at = min(instant, self.wake_at or instant)
-
-
-def phase_was_imposed(job: JobView) -> bool:
-    """Whether someone else wrote the phase, as TorchX does to cancel. The controller always adds a condition."""
-    phase, conditions = job.status.state.phase, job.status.conditions
-    return bool(phase) and (not conditions or conditions[-1].status != phase)

@@ -20,7 +20,7 @@ from pumice_controllers.job.plan import Plan
 from pumice_controllers.job.views import JobView
 from pumice_controllers.job.volumes import claim_manifest, claim_names
 from pumice_controllers.patches import group_spec_patch
-from pumice_controllers.views import GroupView, QueueView
+from pumice_controllers.views import GROUP_JOB_VERSION, GroupView, QueueView
 
 _KEPT_CURRENT = {"min_member", "min_task_member", "min_resources", "priority_class_name", "sub_group_policy"}
 
@@ -73,7 +73,7 @@ class Prerequisites:
             if group is None:
                 await self._create_group(job, spec, plan.version)
             elif group.is_current(plan.version):
-                await self._update_group(group, spec)
+                await self._update_group(group, spec, plan.version)
 
     async def delete_group(self, job: JobView, group: GroupView) -> None:
         if not group.deleting:
@@ -93,7 +93,9 @@ class Prerequisites:
         if self.forwards(job) and job.metadata.annotations.get(keys.JOB_FORWARDING) != "true":
             patch["metadata"] = {"annotations": {keys.JOB_FORWARDING: "true"}}
         volumes = list(zip(job.spec.volumes, claim_names(job), strict=True))
-        if any(volume.volume_claim_name != name for volume, name in volumes):
+        unnamed = [Key(job.key.namespace, name) for volume, name in volumes if volume.volume_claim_name != name]
+        # Only once they exist: Volcano, should it take over, creates no claim that has a name.
+        if unnamed and all(claim in self._claims for claim in unnamed):
             named = [volume.model_dump(exclude_none=True) | {"volumeClaimName": name} for volume, name in volumes]
             patch["spec"] = {"volumes": named}
         return patch
@@ -127,10 +129,13 @@ class Prerequisites:
             self._unseen_groups.forget(job.uid)
             raise
 
-    async def _update_group(self, group: GroupView, spec: PodGroupSpec) -> None:
-        if patch := group_spec_patch(group.spec, spec, _KEPT_CURRENT):
+    async def _update_group(self, group: GroupView, spec: PodGroupSpec, version: int) -> None:
+        """A group that Volcano made also gets the job's version, so that the next teardown outdates it."""
+        patch = group_spec_patch(group.spec, spec, _KEPT_CURRENT)
+        mark = {"annotations": {GROUP_JOB_VERSION: str(version)}} if group.job_version is None else {}
+        if patch or mark:
             with suppress(NotFound):
-                await self._client.patch(POD_GROUP, group.key, {"metadata": {"uid": group.uid}, "spec": patch})
+                await self._client.patch(POD_GROUP, group.key, {"metadata": {"uid": group.uid, **mark}, "spec": patch})
 
     def _group_changed(self, key: Key, old: GroupView | None, new: GroupView | None) -> None:
         for group in (old, new):

@@ -1,12 +1,14 @@
 """The status that a plan leads to, and whether it may wait to be written."""
 
+from dataclasses import replace
+
 from pumice.api.duration import format_duration
 from pumice.api.job import JobCondition, JobState, JobStatus, TaskState
 from pumice.api.objects import format_time, parse_time
 from pumice_controllers.job.census import Pods
-from pumice_controllers.job.ledger import LEDGER_KEY
+from pumice_controllers.job.ledger import LEDGER_KEY, Ledger
 from pumice_controllers.job.phases import ACTIVE, WORKING
-from pumice_controllers.job.plan import Plan, phase_was_imposed
+from pumice_controllers.job.plan import Plan
 from pumice_controllers.job.plugins import PLUGINS
 from pumice_controllers.job.views import Cause, JobView, PodPhase
 from pumice_controllers.job.volumes import claim_names
@@ -17,10 +19,10 @@ _PLUGIN_PREFIX = "plugin-"
 
 
 def job_status(job: JobView, plan: Plan, cause: Cause, now: float, *, wired: bool = False) -> JobStatus:
-    """`wired` is whether objects of the job's plugins may exist."""
+    """`wired` is whether to list the job's plugins: their objects have been made, or may have to be removed."""
     stored = job.status
     since, conditions, duration = stored.state.last_transition_time, stored.conditions, stored.running_duration
-    if plan.phase != stored.state.phase or phase_was_imposed(job):
+    if plan.phase != stored.state.phase or job.phase_was_imposed:
         if (
             plan.phase != stored.state.phase
             or not since
@@ -49,7 +51,7 @@ def job_status(job: JobView, plan: Plan, cause: Cause, now: float, *, wired: boo
         version=plan.version,
         retry_count=plan.retry_count,
         running_duration=duration,
-        controlled_resources=_controlled_resources(job, plan, wired),
+        controlled_resources=_controlled_resources(job, plan, since or "", wired),
         conditions=conditions,
     )
 
@@ -59,7 +61,8 @@ def is_urgent(job: JobView, plan: Plan, pods: Pods) -> bool:
     stored, ledger = job.ledger, plan.ledger
     return (
         (plan.phase, plan.version) != (job.phase, job.status.version)
-        or phase_was_imposed(job)
+        or job.phase_was_imposed
+        or job.needs_adoption
         or bool(plan.notices)
         or not stored.created <= ledger.created
         or not ledger.deleting <= stored.deleting
@@ -69,13 +72,16 @@ def is_urgent(job: JobView, plan: Plan, pods: Pods) -> bool:
     )
 
 
+def lists_plugins(job: JobView) -> bool:
+    return any(name.startswith(_PLUGIN_PREFIX) for name in job.status.controlled_resources)
+
+
 def may_be_wired(job: JobView) -> bool:
     """Whether the stored status leaves it open that objects of the job's plugins exist."""
-    listed = any(name.startswith(_PLUGIN_PREFIX) for name in job.status.controlled_resources)
-    return bool(job.spec.plugins) and (listed or job.phase in ACTIVE)
+    return bool(job.spec.plugins) and (lists_plugins(job) or job.phase in ACTIVE)
 
 
-def _controlled_resources(job: JobView, plan: Plan, wired: bool) -> dict[str, str]:
+def _controlled_resources(job: JobView, plan: Plan, since: str, wired: bool) -> dict[str, str]:
     resources = {
         name: value
         for name, value in job.status.controlled_resources.items()
@@ -85,6 +91,7 @@ def _controlled_resources(job: JobView, plan: Plan, wired: bool) -> dict[str, st
         recorded = (name for name in job.spec.plugins if name in PLUGINS and PLUGINS[name].recorded)
         resources |= {f"{_PLUGIN_PREFIX}{name}": name for name in recorded}
     resources |= {f"volume-pvc-{claim}": claim for claim in claim_names(job) if claim}
-    if ledger := plan.ledger.encode():
-        resources[LEDGER_KEY] = ledger
+    # Even an empty ledger tells that an active job needs no adoption.
+    if plan.phase in ACTIVE or replace(plan.ledger, as_of="") != Ledger():
+        resources[LEDGER_KEY] = replace(plan.ledger, as_of=since).encode()
     return resources

@@ -15,11 +15,11 @@ def staying_pods(plan: Plan, pods: Pods) -> dict[Slot, JobPod]:
     """The unfinished pods that the job keeps."""
     if plan.phase not in ACTIVE:
         return {}
-    closed = plan.ledger.deleting | plan.ledger.finished
+    closed, version = plan.ledger.deleting | plan.ledger.finished, plan.ledger.first_version(plan.version)
     return {
         slot: pod
         for slot, pod in pods.present.items()
-        if not pod.deleting and pod.version >= plan.version and slot not in closed
+        if not pod.deleting and pod.version >= version and slot not in closed
     }
 
 

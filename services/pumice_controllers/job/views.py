@@ -21,6 +21,7 @@ from pumice_controllers.job.ledger import LEDGER_KEY, Ledger, Slot
 # What reading a pod template can raise: the CRD does not check what is in one.
 _MALFORMED = (ValueError, TypeError, AttributeError)
 _LONGEST_FAILURE = 64
+_NO_LEDGER = Ledger()
 # A policy's timeout is read for every pending pod.
 _seconds = lru_cache(maxsize=1024)(parse_duration)
 
@@ -95,13 +96,30 @@ class JobView:
         """What one pod of each task is charged. Only for a job without a `fault`."""
         return {task.name: _usage(task) for task in self.spec.tasks}
 
-    @cached_property
+    @property
+    def phase_was_imposed(self) -> bool:
+        """Whether someone else wrote the phase, as TorchX does to cancel. The controller always adds a condition."""
+        phase, conditions = self.status.state.phase, self.status.conditions
+        return bool(phase) and (not conditions or conditions[-1].status != phase)
+
+    @property
     def ledger(self) -> Ledger:
+        return self._own_ledger or _NO_LEDGER
+
+    @property
+    def needs_adoption(self) -> bool:
+        """Whether another controller wrote the status last, so that a ledger has yet to be drawn up."""
+        return bool(self.status.state.phase) and self._own_ledger is None
+
+    @cached_property
+    def _own_ledger(self) -> Ledger | None:
+        text = self.status.controlled_resources.get(LEDGER_KEY)
         try:
-            return Ledger.decode(self.status.controlled_resources.get(LEDGER_KEY, ""))
+            ledger = Ledger.decode(text) if text else None
         except ValueError:
-            # As for a job taken over from Volcano, which has no ledger, a new one is drawn up from the pods.
-            return Ledger()
+            return None
+        outdated = ledger and ledger.as_of and ledger.as_of != self.status.state.last_transition_time
+        return None if outdated and not self.phase_was_imposed else ledger
 
     @cached_property
     def fault(self) -> str:
