@@ -56,16 +56,20 @@ class Check:
 def fold(findings: Iterable[Finding]) -> list[Finding]:
     """The findings that nothing explains, each with all that follows from it, however indirectly."""
     listed = list(findings)
-    causes: dict[str, int] = {}
+    explainers: dict[str, list[int]] = {}
     for index, finding in enumerate(listed):
         for name in finding.explains:
-            causes.setdefault(name, index)
+            explainers.setdefault(name, []).append(index)
+
+    def cause_of(index: int) -> int:
+        candidates = (other for name in listed[index].caused_by for other in explainers.get(name, ()))
+        return next((other for other in candidates if other != index), index)
 
     def root(index: int) -> int:
         trail = []
         while index not in trail:
             trail.append(index)
-            index = next((causes[name] for name in listed[index].caused_by if name in causes), index)
+            index = cause_of(index)
         return min(trail[trail.index(index) :])  # of faults that explain each other, the first
 
     roots = [root(index) for index in range(len(listed))]

@@ -117,7 +117,7 @@ def _backend(key: Key, backend: Backend | Unknown, callers: Sequence[Webhook], r
 
 def _calls(facts: Facts, remedies: Remedies) -> Finding:
     """The verdict of the dry runs, which alone go the whole way."""
-    suspects = [causes.down(ADMISSION), causes.WEBHOOK]
+    suspects = [causes.down(ADMISSION), causes.WEBHOOK, causes.UNNAMED_SERVICE]
     served = _served_paths(facts)
     runs = [run for run in facts.dry_runs if served is None or run.path in served]
     for run in runs:
