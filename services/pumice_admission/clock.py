@@ -7,7 +7,7 @@ import structlog
 
 from pumice.api import kinds
 from pumice.kube.client import Client
-from pumice.kube.errors import ApiError
+from pumice.kube.errors import KubeError
 
 log = structlog.get_logger()
 
@@ -29,12 +29,12 @@ class ServerClock:
         return datetime.fromtimestamp(time.time() + self._offset, UTC)
 
     async def set(self) -> None:
-        """By the date that a dry run gives an empty Secret. If that is refused, the last setting stays."""
+        """By the date that a dry run gives an empty Secret. If that fails, the last setting stays."""
         probe = {"metadata": {"generateName": "pumice-clock-", "namespace": self._namespace}}
         asked_at = time.time()
         try:
             dated = await self._client.create(kinds.SECRET, probe, query={"dryRun": "All"})
-        except ApiError as error:
+        except KubeError as error:
             log.debug("cannot read the API server's clock", error=str(error))
             return
         stamp = datetime.fromisoformat(dated["metadata"]["creationTimestamp"]).timestamp()

@@ -1,6 +1,7 @@
 """Where the webhook's certificate comes from: files that someone else renews, or a Secret that it keeps itself."""
 
 import ipaddress
+import os
 import re
 import ssl
 from argparse import Namespace
@@ -86,6 +87,8 @@ def renewal_policy(options: Namespace) -> Policy:
 def _from_secret(manager: Manager, options: Namespace, hooks: Sequence[Hook]) -> ssl.SSLContext:
     if options.tls_cert_file or options.tls_private_key_file or options.ca_cert_file:
         raise StartupError("--certificate-secret rules out --tls-cert-file, --tls-private-key-file and --ca-cert-file")
+    if not hasattr(os, "memfd_create"):
+        raise StartupError("--certificate-secret needs memfd_create, which this system or Python lacks; use files")
     policy, secret = renewal_policy(options), Key(options.webhook_namespace, options.certificate_secret)
     clock = ServerClock(manager.client, secret.namespace)
     injector = CaInjector(manager, hooks, clock.now)

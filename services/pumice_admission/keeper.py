@@ -8,10 +8,7 @@ from cryptography import x509
 
 from pumice.api import kinds
 from pumice.api.objects import JsonObject, Key
-from pumice.kube.client import Client
 from pumice.kube.errors import AlreadyExists, Conflict, KubeError, NotFound
-from pumice.kube.informer import Informer
-from pumice.kube.listwatch import ListWatch, Source, Timing
 from pumice.runtime.component import Fault
 from pumice.runtime.controller import Controller, Result
 from pumice.runtime.manager import Manager
@@ -19,18 +16,16 @@ from pumice.runtime.tls import ServingCertificate, server_context
 from pumice_admission.clock import ServerClock
 from pumice_admission.injection import CaInjector
 from pumice_admission.keyring import Issued, Keyring, read_keyring, secret_data
-from pumice_admission.renewal import Policy, Situation, certificate_to_serve, renewed, time_to_next_look
+from pumice_admission.renewal import (
+    Policy,
+    Situation,
+    authorities_in_use,
+    certificate_to_serve,
+    renewed,
+    time_to_next_look,
+)
 
 log = structlog.get_logger()
-
-
-class _SecretChanges(Informer[str]):
-    """Follows the one Secret that we may read. It only wakes us, and holds no key."""
-
-    def __init__(self, client: Client, secret: Key) -> None:
-        super().__init__(client, kinds.SECRET, lambda raw: str(raw["metadata"]["resourceVersion"]))
-        source = Source(kinds.SECRET, f"metadata.name={secret.name}", secret.namespace)
-        self.feed = ListWatch(client, source, self, self._state_changed, Timing())
 
 
 class CertificateKeeper(Controller):
@@ -46,9 +41,9 @@ class CertificateKeeper(Controller):
         self._served: Issued | None = None
         self._trusted_since: dict[x509.Certificate, float] = {}
         self._error: str | None = None
-        changes = _SecretChanges(manager.client, secret)
-        manager.health.informers.append(changes)
-        self.watch(changes, required=False)
+        # This cache only wakes us, and holds no key.
+        versions = manager.informer(kinds.SECRET, lambda raw: raw["metadata"]["resourceVersion"], only=secret)
+        self.watch(versions, required=False)
         injector.on_change(self._bundles_changed)
 
     def resync(self) -> None:
@@ -57,7 +52,7 @@ class CertificateKeeper(Controller):
     def faults(self) -> list[Fault]:
         faults = []
         if self._error:
-            hint = "its namespace must exist, it must not be immutable, and we must be allowed to read and write it"
+            hint = "check that the API server answers, that we may read and write it, and that it is not immutable"
             faults.append(Fault(f"cannot keep certificates in the Secret {self._secret}: {self._error}", hint))
         if obstacle := self._obstacle():
             hint = "this mends itself within seconds, unless another fault here says what is in the way"
@@ -108,7 +103,7 @@ class CertificateKeeper(Controller):
         self._follow(keyring)
 
     def _follow(self, stored: Keyring) -> None:
-        self._injector.inject([*stored.authorities, *([self._served.issuer] if self._served else [])])
+        self._injector.inject(authorities_in_use(stored, self._served, self._clock.now()))
         self._note_trust()
         situation = self._situation(stored)
         chosen = certificate_to_serve(situation, self._policy)

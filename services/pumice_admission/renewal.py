@@ -82,6 +82,12 @@ def certificate_to_serve(situation: Situation, policy: Policy) -> Issued | None:
     return offered if _may_replace(served, offered.issuer, situation, policy) else served
 
 
+def authorities_in_use(stored: Keyring, served: Issued | None, now: datetime) -> list[x509.Certificate]:
+    """What a replica keeps in every bundle. Its own authority may be gone from a Secret that someone has replaced."""
+    known = dict.fromkeys([*stored.authorities, *([served.issuer] if served else [])])
+    return [authority for authority in known if authority.not_valid_after_utc >= now]
+
+
 def time_to_next_look(situation: Situation, policy: Policy) -> timedelta:
     """A notice that runs out is acted on at once. What depends on the date has time to spare."""
     notices = policy.short_notice, policy.notice
@@ -106,8 +112,7 @@ def _after(step: Step, situation: Situation, policy: Policy) -> Keyring:
         signer = Issued.authority(
             make_authority(f"pumice-admission@{now:%Y-%m-%dT%H:%M:%SZ}", 3 * policy.lifetime, now)
         )
-        unexpired = [authority for authority in stored.authorities if authority.not_valid_after_utc >= now]
-        return replace(stored, authorities=(signer.issuer, *unexpired), signer=signer)
+        return replace(stored, authorities=(signer.issuer, *authorities_in_use(stored, served, now)), signer=signer)
     # Replicas with the old names may still run. Those names go at the next renewal.
     kept = stored.serving.hosts if step is Step.ADD_HOSTS and stored.serving else ()
     credential = issue_serving(stored.signer.credential, [*dict.fromkeys(policy.hosts + kept)], policy.lifetime, now)

@@ -1,4 +1,4 @@
-"""Names a missing right before it is needed. That to renew a certificate is not used for months."""
+"""Names a missing right before it is needed. The right to renew a certificate goes unused for months."""
 
 import asyncio
 from collections.abc import Sequence

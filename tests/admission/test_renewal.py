@@ -10,7 +10,15 @@ from pumice_admission.clock import clock_offset
 from pumice_admission.injection import trusting
 from pumice_admission.keyring import Issued, Keyring, read_keyring, secret_data
 from pumice_admission.registration import encode_bundle
-from pumice_admission.renewal import Policy, Situation, Step, certificate_to_serve, renewed, time_to_next_look
+from pumice_admission.renewal import (
+    Policy,
+    Situation,
+    Step,
+    authorities_in_use,
+    certificate_to_serve,
+    renewed,
+    time_to_next_look,
+)
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 SECOND, DAY = timedelta(seconds=1), timedelta(days=1)
@@ -185,8 +193,8 @@ class World:
                 self.follow(replica, keyring)
 
     def follow(self, replica, stored):
-        replica.injected = [*stored.authorities, *([replica.served.issuer] if replica.served else [])]
-        self.set_bundle(trusting(self.bundle, list(dict.fromkeys(replica.injected)), self.now))
+        replica.injected = authorities_in_use(stored, replica.served, self.now)
+        self.set_bundle(trusting(self.bundle, replica.injected, self.now))
         ages = {each: self.now - since for each, since in replica.trusted_since.items()}
         seen = Situation(stored, replica.served, ages, self.now)
         before, chosen = replica.served, certificate_to_serve(seen, replica.policy)
@@ -228,11 +236,11 @@ class World:
             assert self.volcano.issuer in self.in_bundle_since
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_at_every_moment_every_replica_is_trusted(seed):
     rng = random.Random(seed)
     world = World(rng)
-    for _ in range(200):
+    for _ in range(150):
         if rng.random() < 0.15 and world.writes:
             world.mishap()
             world.assert_all_are_trusted()

@@ -23,13 +23,15 @@ class Informer(Store[T]):
         project: Projection[T],
         *,
         field_selector: str = "",
+        namespace: str = "",
         timing: Timing | None = None,
     ) -> None:
         super().__init__(project)
         self.kind = kind
         self._client = client
         self._state_handlers: list[Callable[[], None]] = []
-        self.feed = ListWatch(client, Source(kind, field_selector), self, self._state_changed, timing or Timing())
+        source = Source(kind, field_selector, namespace)
+        self.feed = ListWatch(client, source, self, self._state_changed, timing or Timing())
 
     def __bool__(self) -> bool:
         """An empty cache is still a cache."""

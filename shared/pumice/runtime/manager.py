@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import structlog
 
 from pumice.api.kinds import Kind
+from pumice.api.objects import Key
 from pumice.kube.client import Client
 from pumice.kube.events import EventRecorder, Subject
 from pumice.kube.informer import Informer
@@ -34,11 +35,12 @@ class Manager:
         if elector:
             client.fence(elector.check)
 
-    def informer(self, kind: Kind, project: Projection[T]) -> Informer[T]:
-        """The service's one cache of a kind. Make it once and hand it to every component that reads it."""
+    def informer(self, kind: Kind, project: Projection[T], *, only: Key | None = None) -> Informer[T]:
+        """The service's one cache of a kind, or of `only` one object. Hand it to every component that reads it."""
         if any(known.kind == kind for known in self.health.informers):
             raise ValueError(f"there is a cache of {kind.resource} already")
-        informer = Informer(self.client, kind, project)
+        selector, namespace = (f"metadata.name={only.name}", only.namespace) if only else ("", "")
+        informer = Informer(self.client, kind, project, field_selector=selector, namespace=namespace)
         informer.on_unreadable = lambda unreadable: self._report_unreadable(kind, unreadable)
         self.health.informers.append(informer)
         return informer
