@@ -2,12 +2,18 @@
 
 import asyncio
 import json
+import shutil
 import socket
+import subprocess
+import sys
 import time
 from contextlib import asynccontextmanager
 
-from e2e.support import manifest, pod_template
-from e2e.support.doctor import PATIENT_SECONDS, Doctor, paste
+import pytest
+
+from e2e.doctor_behind_proxy import POD_ADDRESS
+from e2e.support import manifest
+from e2e.support.doctor import PATIENT_SECONDS, REPOSITORY, Doctor, deployment, paste
 from e2e.support.installation import NAMESPACE, RELEASE, VALUES
 from hack.helm import CHART
 from pumice.api import kinds
@@ -26,16 +32,6 @@ JOBS_VALIDATE = "volcano-admission-service-jobs-validate"
 async def run_doctor(shell, kubeconfig, *flags):
     flags = f"--kubeconfig={kubeconfig}", f"--request-timeout={PATIENT_SECONDS}", *flags
     return await asyncio.to_thread(shell.pumice, "doctor", *flags)
-
-
-def deployment(name, namespace, volumes=(), **container):
-    """Its pod waits for a scheduler that does not exist, so nothing of it ever runs."""
-    containers = [{"name": "main", **container}]
-    template = pod_template(
-        labels={"run": name}, containers=containers, volumes=volumes, restartPolicy="Always", schedulerName="none"
-    )
-    spec = {"selector": {"matchLabels": {"run": name}}, "template": template}
-    return manifest(kinds.DEPLOYMENT, name, namespace=namespace, spec=spec)
 
 
 async def test_services_that_run_outside_the_cluster(cluster, shell, programs):
@@ -111,6 +107,16 @@ async def test_an_api_server_that_never_answers(shell, tmp_path):
         result = await run_doctor(shell, tmp_path / "config", "--context=mute", "--request-timeout=100ms")
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr == f"Error: {server}: no answer from the API server within 0.1 s\n"
+
+
+def test_readyz_is_read_through_the_api_servers_proxy(programs):
+    setup = f'ip link set lo up && ip address add {POD_ADDRESS}/32 dev lo && exec "$@"'
+    isolated = ["unshare", "--user", "--map-root-user", "--net", "sh", "-c", setup, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "true"], capture_output=True).returncode:
+        pytest.skip("it needs unshare, ip, and the right to make a network namespace")
+    command = [*isolated, sys.executable, "-m", "e2e.doctor_behind_proxy", programs]
+    result = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
 
 
 async def test_the_chart(bare_sandbox, shell, helm):

@@ -7,13 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from e2e.support.waiting import eventually
+from pumice.api import kinds
 from pumice_cli.commands.cluster_options import ClusterOptions
 from pumice_cli.doctor.findings import Status
 from pumice_cli.doctor.report import is_healthy
 from pumice_cli.doctor.visit import examine
+from pumice_sandbox.builders import manifest, pod_template
 
 REPOSITORY = Path(__file__).parents[2]
 PATIENT_SECONDS = 30
+
+
+def deployment(name, namespace, volumes=(), **container):
+    """Its pod waits for a scheduler that does not exist, so nothing of it ever runs."""
+    containers = [{"name": "main", **container}]
+    template = pod_template(
+        labels={"run": name}, containers=containers, volumes=volumes, restartPolicy="Always", schedulerName="none"
+    )
+    spec = {"selector": {"matchLabels": {"run": name}}, "template": template}
+    return manifest(kinds.DEPLOYMENT, name, namespace=namespace, spec=spec)
 
 
 @dataclass
@@ -32,6 +44,16 @@ class Doctor:
             return findings
 
         return await eventually(check, "the doctor is content")
+
+    async def says(self, words):
+        """Waits until any finding or consequence has these words."""
+
+        async def check():
+            messages = [each.message for root in await self.findings() for each in (root, *root.consequences)]
+            assert any(words in message for message in messages), messages
+            return True
+
+        await eventually(check, words)
 
     async def finds(self, words, *, so=()):
         """Waits until the only fault has these words, and has consequences with each of those in `so`."""

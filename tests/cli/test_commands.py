@@ -44,6 +44,9 @@ ERRORS = {
     "not a quantity": ("sandbox up --memory 8GB", 2, "--memory"),
     "a negative quantity": ("sandbox up --device a.io/b=-1", 2, "negative"),
     "not a pair": ("sandbox up --label zone", 2, "KEY=VALUE"),
+    "not a namespace": ("doctor -n a/b", 2, "namespace"),
+    "not an address": ("doctor --readyz ftp://127.0.0.1", 2, "HOST:PORT"),
+    "no time at all": ("doctor --request-timeout 0", 2, "more than 0"),
     "nodes for the tour": ("demo --gpus 2", 2, "need -f"),
 }
 

@@ -227,6 +227,10 @@ CASES = {
         ),
         [(FAULT, "delete validatingwebhookconfigurations/volcano-admission-service-podgroups-mutate")],
     ),
+    "another installation's webhook": (
+        facts(webhooks=webhooks(target=GONE), backends={GONE: Backend([443], 1)}),
+        [(FAULT, "old/gone, which is not this installation's")],
+    ),
     "a path that is not served": (
         facts(service(ADMISSION, f"--enabled-admission={','.join(USUAL_PATHS[:-1])}")),
         [(FAULT, "does not serve")],

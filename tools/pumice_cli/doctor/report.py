@@ -27,7 +27,7 @@ def is_healthy(findings: Sequence[Finding]) -> bool:
 
 def as_text(server: str, namespace: str, findings: Sequence[Finding]) -> Text:
     """The worst comes last, where the eye is when the command ends."""
-    lines = [Text(printable(f"Cluster {server}, namespace {namespace}")), Text()]
+    lines = [Text(printable(f"Cluster {server}, namespace {namespace}"), "bold")]
     fine: dict[str, list[str]] = {}
     for finding in findings:
         if finding.status is Status.OK:

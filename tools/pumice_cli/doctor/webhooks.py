@@ -38,7 +38,10 @@ class Webhook:
     @property
     def port(self) -> int:
         target = self.raw["clientConfig"]
-        return (target["service"].get("port") if self.service else urlsplit(target["url"]).port) or _HTTPS_PORT
+        try:
+            return (target["service"].get("port") if self.service else urlsplit(target["url"]).port) or _HTTPS_PORT
+        except ValueError:  # the API server takes a URL with any number in it
+            return 0
 
     @property
     def path(self) -> str:

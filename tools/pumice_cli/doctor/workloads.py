@@ -52,9 +52,11 @@ class Workload:
         for container in containers:
             if known := _PROGRAMS.get(_program(container)):
                 return cls(*known, raw, template["spec"], container)
-        # Pumice's chart names its programs, so this is Volcano from an image that has been renamed.
-        if component := _APPS.get(template["metadata"].get("labels", {}).get("app", "")):
-            return cls(Product.VOLCANO, component, raw, template["spec"], containers[0])
+        # An image that has been renamed, or a program that is started by a script.
+        labels = template["metadata"].get("labels", {})
+        if component := _APPS.get(labels.get("app", "")):
+            product = Product.PUMICE if labels.get("app.kubernetes.io/name") == "pumice" else Product.VOLCANO
+            return cls(product, component, raw, template["spec"], containers[0])
         return None
 
     @property

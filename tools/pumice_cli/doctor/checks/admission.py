@@ -29,7 +29,7 @@ def check_leftovers(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
         return
     for key in (key for key, backend in facts.backends.items() if backend is None):
         callers = [webhook for webhook in facts.webhooks if webhook.service == key]
-        is_ours = key in _own_services(facts)
+        is_ours = key in own_services(facts)
         yield CHECK.fault(
             f"the Service {key} does not exist, but webhook configurations point to it",
             *(remedies.reinstall() if is_ours else ["# They are left over. Delete them:", remedies.delete(callers)]),
@@ -45,7 +45,8 @@ def check_leftovers(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
         )
 
 
-def _own_services(facts: Facts) -> set[Key]:
+def own_services(facts: Facts) -> set[Key]:
+    """Those of the installation's webhook. There are none if it runs outside the cluster."""
     return {
         Key(
             workload.flag("--webhook-namespace") or workload.key.namespace,
@@ -86,7 +87,19 @@ def _configurations(facts: Facts, webhooks: Sequence[Webhook], remedies: Remedie
             explains=[f"no webhook for {path}" for path in missing],
             caused_by=[] if facts.of(ADMISSION) else [causes.down(ADMISSION)],
         )
-    ours = [webhook for webhook in webhooks if webhook.service in _own_services(facts)]
+    own = own_services(facts)
+    for key, backend in facts.backends.items():
+        if own and backend and key not in own:
+            strays = [webhook for webhook in webhooks if webhook.service == key]
+            yield CHECK.fault(
+                f"webhook configurations call the Service {key}, which is not this installation's",
+                "# They are Volcano's, or another release's. Delete them, and put back any of ours that they replaced.",
+                remedies.delete(strays),
+                *remedies.reinstall(),
+                details=_names(strays),
+                explains=[causes.WEBHOOK],
+            )
+    ours = [webhook for webhook in webhooks if webhook.service in own]
     if unserved := [hook for hook in ours if hook.path not in (HOOKS if served is None else served)]:
         yield CHECK.fault(
             "webhook configurations name paths that the webhook does not serve",

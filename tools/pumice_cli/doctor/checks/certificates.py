@@ -7,7 +7,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 
 from pumice_cli.doctor import causes
-from pumice_cli.doctor.checks.admission import was_called
+from pumice_cli.doctor.checks.admission import own_services, was_called
 from pumice_cli.doctor.facts import Facts, ServingCertificate, Unknown
 from pumice_cli.doctor.findings import Check, Finding
 from pumice_cli.doctor.remedies import Remedies
@@ -23,8 +23,9 @@ _LAST_PART = 0.1
 def check_certificates(facts: Facts, remedies: Remedies) -> list[Finding]:
     if isinstance(facts.webhooks, Unknown):
         return [CHECK.not_checked("the CA bundles are in the webhook configurations, which cannot be listed")]
-    # A configuration that points to nothing is a fault of its own.
-    webhooks = [hook for hook in facts.webhooks if not hook.service or facts.backends.get(hook.service)]
+    # A configuration that points to nothing, or to somebody else, is a fault of its own.
+    services = {key for key in own_services(facts) or facts.backends if facts.backends.get(key)}
+    webhooks = [hook for hook in facts.webhooks if not hook.service or hook.service in services]
     if not webhooks:
         return []
     renew = _renewal(facts, remedies)

@@ -41,7 +41,7 @@ def _check_service(service: Service, remedies: Remedies) -> Iterator[Finding]:
     for finding in findings:
         yield replace(finding, explains=explains) if finding.status is Status.FAULT else finding
     if not any(finding.status is Status.FAULT for finding in findings):
-        verdict = "ready" if service.reports else "Ready by the kubelet's word"
+        verdict = "ready" if len(service.reports) >= serving else "Ready by the kubelet's word"
         yield check.ok(f"{service.name} has {counted(serving, 'replica')}, {verdict}")
 
 

@@ -14,6 +14,7 @@ from pumice_cli.doctor.gathering.reviews import lacking_rights
 from pumice_cli.doctor.workloads import ADMISSION, COMPONENTS, SCHEDULER, Product, Workload
 from pumice_sandbox.health_record import HEALTH_RECORD
 
+_NAME_KEPT = 58  # of its owner's, in a generated name
 _CONFIGURATION_FLAGS = {
     (Product.PUMICE, SCHEDULER): "--scheduler-conf",
     (Product.PUMICE, ADMISSION): "--admission-conf",
@@ -45,7 +46,7 @@ async def _deployed(reader: Reader, workload: Workload) -> Service:
     if isinstance(pods, Unknown):
         return Service(workload.component, workload, pods_unknown=pods)
     # Two releases in one namespace have the same selector, but a pod is named after its Deployment.
-    pods = [pod for pod in pods if Key.of(pod).name.startswith(workload.key.name[:40])]
+    pods = [pod for pod in pods if Key.of(pod).name.startswith(workload.key.name[:_NAME_KEPT])]
     reports = await asyncio.gather(*(readyz.from_pod(reader, workload, pod) for pod in pods))
     replicas = [Replica(Key.of(pod).name, report, pod) for pod, report in zip(pods, reports, strict=True)]
     return Service(workload.component, workload, replicas)
