@@ -59,7 +59,7 @@ async def test_series_are_served_once_and_go_with_their_objects(cluster):
     baseline = await series_of(*replicas)
 
     targets = [replica.service.health_address for replica in replicas]
-    async with prometheus(cluster.control_plane, targets=targets, rule_files=[ALERTS_FILE]) as server:
+    async with prometheus(targets, rule_files=[ALERTS_FILE]) as server:
 
         async def shows(expression, by, wanted):
             await eventually(lambda: server.values(expression, by), expression, equals=wanted)

@@ -1,7 +1,7 @@
 """A real Prometheus on loopback, and promtool. Debian's package `prometheus` has both.
 
-    async with prometheus(cluster.control_plane) as server:
-        await eventually(lambda: server.values("up", by="app"), equals={"volcano-scheduler": 2, ...})
+    async with prometheus([cluster.scheduler.service.health_address]) as server:
+        await eventually(lambda: server.values("up", by="job"), equals={"pumice": 1})
         for url in await server.targets():
             assert await metric_complaints(await fetch(url)) == []
 
@@ -9,22 +9,18 @@ Whatever needs the programs skips its test where they are missing, except in CI.
 """
 
 import asyncio
-import json
 import os
 import re
 import shutil
 import subprocess
 from collections import Counter
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
 import yaml
 
-from pumice.api.kinds import POD
-from pumice.kube.errors import KubeError
-from pumice_sandbox.processes import LOOPBACK, free_port
-from pumice_sandbox.tasks import in_background
+from pumice_sandbox.processes import LOOPBACK, Workspace, free_port
 
 # What promtool's lint says about names that Volcano chose, and that dashboards depend on.
 _INHERITED = {
@@ -137,53 +133,21 @@ class Prometheus:
             return False
 
 
-def _annotated(pod):
-    """The target that the usual `kubernetes-pods` job makes of a pod, ready or not; None if it makes none."""
-    metadata, address = pod["metadata"], pod.get("status", {}).get("podIP", "")
-    annotations = metadata.get("annotations", {})
-    # A pod of a simulated node can have any address, and tests send nothing beyond loopback.
-    if annotations.get("prometheus.io/scrape") != "true" or not address.startswith("127."):
-        return None
-    labels = {re.sub(r"\W", "_", key): value for key, value in metadata.get("labels", {}).items()}
-    labels |= {"namespace": metadata["namespace"], "pod": metadata["name"]}
-    labels["__metrics_path__"] = annotations.get("prometheus.io/path", "/metrics")
-    return {"targets": [f"{address}:{annotations['prometheus.io/port']}"], "labels": labels}
-
-
-async def _follow_pods(control_plane, path):
-    """Debian builds Prometheus without Kubernetes discovery, so the pods reach it through a file."""
-    async with control_plane.client() as client:
-        while True:
-            with suppress(KubeError):
-                targets = [target for pod in await client.list(POD) if (target := _annotated(pod))]
-                draft = control_plane.workspace.write(f"{path.name}.new", json.dumps(targets).encode())
-                draft.replace(path)
-            await asyncio.sleep(1)
-
-
 @asynccontextmanager
-async def prometheus(control_plane, *, targets=None, rule_files=()):
-    """Scrapes every second: `targets` (HOST:PORT) if given, else the pods that have the prometheus.io annotations.
-
-    Prometheus takes 5 s to adopt new targets.
-    """
-    program, workspace, port = _program("prometheus"), control_plane.workspace, free_port()
-    name, address = f"prometheus-{port}", f"{LOOPBACK}:{port}"
-    targets_file = workspace.write(f"{name}.json", json.dumps([{"targets": list(targets or ())}]).encode())
+async def prometheus(targets, *, rule_files=()):
+    """Scrapes each HOST:PORT every second, after the 5 s that Prometheus takes to adopt targets."""
+    program, address = _program("prometheus"), f"{LOOPBACK}:{free_port()}"
     configuration = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [str(path) for path in rule_files],
-        "scrape_configs": [{"job_name": "pumice", "file_sd_configs": [{"files": [str(targets_file)]}]}],
+        "scrape_configs": [{"job_name": "pumice", "static_configs": [{"targets": list(targets)}]}],
     }
-    flags = [
-        f"--config.file={workspace.write(f'{name}.yaml', yaml.safe_dump(configuration).encode())}",
-        f"--storage.tsdb.path={workspace.folder / name}",
-        f"--web.listen-address={address}",
-    ]
-    server, process = Prometheus(address), workspace.spawn(name, [program, *flags])
-    async with AsyncExitStack() as stack:
-        stack.callback(process.kill)
-        if targets is None:
-            await stack.enter_async_context(in_background(_follow_pods(control_plane, targets_file)))
-        await process.wait_until(server.is_ready)
+    with Workspace() as workspace:
+        flags = [
+            f"--config.file={workspace.write('prometheus.yaml', yaml.safe_dump(configuration).encode())}",
+            f"--storage.tsdb.path={workspace.folder / 'data'}",
+            f"--web.listen-address={address}",
+        ]
+        server = Prometheus(address)
+        await workspace.spawn("prometheus", [program, *flags]).wait_until(server.is_ready)
         yield server
