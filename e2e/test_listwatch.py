@@ -157,6 +157,14 @@ async def test_a_silent_connection_is_given_up(cluster, proxy, follow):
     assert len(proxy.seen(lists)) == 1
 
 
+async def test_watches_that_always_go_silent_do_not_freeze_a_cache(cluster, proxy, follow):
+    proxy.inject(faults.silence, watches)
+    cache = await follow(timing=replace(IMPATIENT, watch_seconds=1, grace_seconds=0.2))
+    await cluster.create(note("a"))
+    await eventually(cache.contents, equals={"a": "1"}, seconds=20)
+    assert CacheState.UNREACHABLE in cache.states
+
+
 async def test_a_bookmark_advances_the_version_and_is_no_object(cluster, proxy, follow):
     cache = await follow(timing=replace(PATIENT, watch_seconds=3), field_selector="metadata.name=absent")
     version = int((await cluster.create(note("unselected")))["metadata"]["resourceVersion"])

@@ -172,10 +172,11 @@ class ListWatch:
                     self.last_contact = time.time()
                     await self._let_a_flood_gather(len(events))
             finally:
-                worked = self._version != first_version or time.monotonic() - opened_at >= _SHORTEST_WATCH_SECONDS
-                if worked:
+                lasted, had_news = time.monotonic() - opened_at, self._version != first_version
+                # One that said nothing and outlived its timeout was dead. If all are, the cache must not stay trusted.
+                if had_news or _SHORTEST_WATCH_SECONDS <= lasted < seconds + timing.grace_seconds / 2:
                     self._failures = 0
-        if not worked:
+        if not had_news and lasted < _SHORTEST_WATCH_SECONDS:
             raise Unreachable("the API server closed the watch at once")
 
     def _open_watch(self, query: Query, *, silence: float) -> AsyncGenerator[list[JsonObject]]:
