@@ -20,13 +20,19 @@ class CommandInbox:
     ) -> None:
         """Without a `cache`, Commands are switched off and the inbox stays empty."""
         self._client, self._events, self._kind = manager.client, manager.events, kind
+        self._cache = cache
         self._by_target = cache.index(self._targets) if cache else None
         if cache:
             controller.watch(cache, self._targets, required=False)
 
+    @property
+    def readable(self) -> bool:
+        return self._cache is not None and self._cache.available
+
     def waiting(self, target: Key) -> list[CommandView]:
-        """Oldest first."""
-        return sorted(self._by_target[target], key=lambda command: command.order) if self._by_target else []
+        """Oldest first. None from a cache that is not trusted: another leader may have carried those out long ago."""
+        commands = self._by_target[target] if self._by_target and self.readable else ()
+        return sorted(commands, key=lambda command: command.order)
 
     async def remove(self, command: CommandView) -> None:
         with suppress(NotFound, Conflict):

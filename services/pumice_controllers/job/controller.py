@@ -18,6 +18,7 @@ from pumice_controllers import metrics
 from pumice_controllers.caches import Caches, PodView
 from pumice_controllers.commands import CommandInbox
 from pumice_controllers.job.census import Pods
+from pumice_controllers.job.creation import create_surely
 from pumice_controllers.job.decision import decide
 from pumice_controllers.job.dispatch import Batch, Dispatcher
 from pumice_controllers.job.group import retired_slots
@@ -65,6 +66,7 @@ class JobController(Controller):
         self._jobs.subscribe(self._job_changed)
         self.needs(self._pods)
         self._pods.subscribe(self._pod_changed)
+        self._pods.on_list(self._pods_listed)
 
     async def run(self) -> None:
         self._leading = True
@@ -95,6 +97,7 @@ class JobController(Controller):
             pods,
             now,
             commands=commands,
+            commands_readable=self._commands.readable,
             group_unknown=unknown,
             run_time_ceiling=self._prerequisites.run_time_ceiling(job),
             give_way=self._quota_lines.must_give_way(key, job.uid, time.monotonic()),
@@ -208,7 +211,7 @@ class JobController(Controller):
         plugins, forwarded = plugins_of(job) if wanted else (), self._prerequisites.forwards(job)
 
         async def create(slot: Slot) -> None:
-            await self._client.create(POD, pod_manifest(job, slot, group_name, plugins, forwarded=forwarded))
+            await create_surely(self._client, POD, pod_manifest(job, slot, group_name, plugins, forwarded=forwarded))
             metrics.pod_created(job, time.time())
 
         self._dispatch(self._creates, job, Batch(wanted, lambda slot: _pod_key(job, slot) not in self._pods, create))
@@ -263,6 +266,10 @@ class JobController(Controller):
             self._deletes.confirm(job.uid, pod.slot)
         only_counts = before is None and pod.phase == PodPhase.PENDING and job.phase in WORKING
         self.enqueue(job.key, after=_gather_seconds(job) + (_BATCH_SECONDS if only_counts else 0))
+
+    def _pods_listed(self, began: float) -> None:
+        if self._creates.confirm_before(began):
+            self.resync()
 
     def _living_job(self, key: Key, uid: str) -> JobView | None:
         job = self._jobs.get(key)

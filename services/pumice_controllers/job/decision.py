@@ -27,6 +27,7 @@ def decide(
     now: float,
     *,
     commands: Sequence[CommandView] = (),
+    commands_readable: bool = True,
     group_unknown: bool = False,
     run_time_ceiling: str | None = None,
     give_way: bool = False,
@@ -36,7 +37,8 @@ def decide(
     With `give_way`, a job whose gang is incomplete gives up its pods, so that another can have their quota.
     """
     ledger, news = take_census(job, adopted_ledger(job, pods) if job.needs_adoption else job.ledger, pods)
-    taken = ledger.commands & {command.uid for command in commands}
+    # A Command that was carried out is remembered until it is known to be gone.
+    taken = ledger.commands & {command.uid for command in commands} if commands_readable else ledger.commands
     status = job.status
     plan = Plan(job.phase, status.version, status.retry_count, job.cause, replace(ledger, commands=taken))
     _judge_group(plan, job, pods, now, unknown=group_unknown)

@@ -90,6 +90,10 @@ class Dispatcher:
     def confirm(self, uid: str, slot: Slot) -> None:
         self._unconfirmed.settle(uid, slot)
 
+    def confirm_before(self, instant: float) -> bool:
+        """A list that began then shows the outcome of all earlier requests. Says whether any was unconfirmed."""
+        return self._unconfirmed.settle_before(instant)
+
     def refusal(self, uid: str) -> str:
         """Why the job's last request failed, for as long as a failed one has not succeeded."""
         backlog = self._backlogs.get(uid)

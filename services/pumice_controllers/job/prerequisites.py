@@ -13,6 +13,7 @@ from pumice.runtime.controller import Controller
 from pumice.runtime.expectations import Expectations
 from pumice_controllers.caches import Caches
 from pumice_controllers.job.companions import Companions
+from pumice_controllers.job.creation import create_surely
 from pumice_controllers.job.group import group_manifest, group_name, group_spec, priority_class_of
 from pumice_controllers.job.ledger import Slot
 from pumice_controllers.job.obstacle import Obstacle, refusal_as
@@ -35,6 +36,7 @@ class Prerequisites:
 
         controller.needs(self._groups)
         self._groups.subscribe(self._group_changed)
+        self._groups.on_list(self._groups_listed)
         controller.needs(self._queues)
         self._queues.subscribe(self._queue_changed)
         self._jobs_by_queue = caches.jobs.index(lambda job: [job.spec.queue])
@@ -124,7 +126,7 @@ class Prerequisites:
             return
         self._unseen_groups.expect(job.uid, group_name(job))
         try:
-            await self._client.create(POD_GROUP, group_manifest(job, spec, version))
+            await create_surely(self._client, POD_GROUP, group_manifest(job, spec, version))
         except KubeError:
             self._unseen_groups.forget(job.uid)
             raise
@@ -143,6 +145,10 @@ class Prerequisites:
             if owner and (owner.api_version, owner.kind) == (JOB.api_version, JOB.kind):
                 self._unseen_groups.settle(owner.uid, key.name)
                 self._controller.enqueue(Key(key.namespace, owner.name))
+
+    def _groups_listed(self, began: float) -> None:
+        if self._unseen_groups.settle_before(began):
+            self._controller.resync()
 
     def _queue_changed(self, key: Key, old: QueueView | None, new: QueueView | None) -> None:
         if not (old and new) or _what_jobs_heed(old) != _what_jobs_heed(new):

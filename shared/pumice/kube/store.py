@@ -1,5 +1,6 @@
 """The cached projections of one kind, with their indexes and subscribers."""
 
+import time
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
@@ -71,6 +72,7 @@ class Store(Generic[T]):
         self._entries: dict[Key, Entry[T]] = {}
         self._indexers: list[Handler[T]] = []
         self._handlers: list[Handler[T]] = []
+        self._list_handlers: list[Callable[[float], None]] = []
         # Versions that a write of ours has replaced, but that the watch may still deliver.
         self._superseded: dict[Key, set[str]] = {}
 
@@ -104,6 +106,10 @@ class Store(Generic[T]):
         """A change that leaves the projection equal is not told. A namesake is told as a delete and then an add."""
         self._handlers.append(handler)
 
+    def on_list(self, handler: Callable[[float], None]) -> None:
+        """Tell it the monotonic time at which each list began. What came and went before that is never told."""
+        self._list_handlers.append(handler)
+
     def put(self, raw: JsonObject) -> None:
         key = Key.of(raw)
         if not self._is_superseded(key, raw["metadata"]["resourceVersion"]):
@@ -126,6 +132,7 @@ class Store(Generic[T]):
 
     async def replace(self, pages: AsyncIterator[list[JsonObject]]) -> None:
         """Read a whole list into a side buffer, then swap it in. A list reports no deletes, so they are derived."""
+        began = time.monotonic()
         listed: dict[Key, Entry[T] | Unreadable | None] = {}
         async for page in pages:
             for raw in page:
@@ -139,6 +146,8 @@ class Store(Generic[T]):
         for key, entry in listed.items():
             if not self._is_superseded(key, entry.version if isinstance(entry, Entry) else ""):
                 self._set(key, entry)
+        for handler in self._list_handlers:
+            handler(began)
 
     def _is_superseded(self, key: Key, version: str) -> bool:
         """Any other version is our write or a later one, so the watch has caught up and the record can go."""

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 Owner = TypeVar("Owner", bound=Hashable)
 Child = TypeVar("Child", bound=Hashable)
 
-# If a relist swallows the event, an expectation would otherwise stand for ever.
+# A last resort, so that no expectation can stand for ever.
 EXPIRY_SECONDS = 60.0
 
 
@@ -27,6 +27,14 @@ class Expectations(Generic[Owner, Child]):
             children.pop(child, None)
             if not children:
                 del self._deadlines[owner]
+
+    def settle_before(self, instant: float) -> bool:
+        """For a list that began then: what it lacks has gone again, and no event will come. Says if any was open."""
+        latest = instant + self._expiry
+        older = [(owner, child) for owner, due in self._deadlines.items() for child in due if due[child] < latest]
+        for owner, child in older:
+            self.settle(owner, child)
+        return bool(older)
 
     def pending(self, owner: Owner) -> set[Child]:
         now = self._clock()

@@ -1,0 +1,96 @@
+"""The job controller behind watches that lag, and requests whose replies are lost."""
+
+import pytest
+
+from e2e.controllers_support import command
+from e2e.support import eventually, faults, job, node, queue, stays, task
+from e2e.support.faults import FaultProxy
+from pumice.api.kinds import COMMAND, JOB, POD, POD_GROUP
+from pumice.runtime.expectations import EXPIRY_SECONDS
+
+
+@pytest.fixture
+async def proxy(cluster):
+    await cluster.create(node("n0"), queue("default"))
+    async with FaultProxy(cluster.control_plane) as proxy:
+        await cluster.controllers.start(kubeconfig=proxy.kubeconfig)
+        yield proxy
+
+
+def of(kind, matches):
+    return lambda request: f"/{kind.plural}" in request.path and matches(request)
+
+
+def method(name):
+    return lambda request: request.method == name
+
+
+def go_blind(proxy, kind):
+    """Until the block ends, no watch of the kind passes anything on."""
+    for watch in proxy.under_way(of(kind, faults.watches)):
+        watch.muted = True
+    return proxy.injecting(faults.silence, of(kind, faults.watches))
+
+
+def expire(proxy, kind):
+    proxy.inject(faults.error_event(410, "Expired"), of(kind, faults.watches), times=1)
+    proxy.cut(of(kind, faults.watches))
+
+
+async def admit(c):
+    (name,) = await eventually(lambda: c.names(POD_GROUP))
+    await c.patch(POD_GROUP, name, {"status": {"phase": "Inqueue"}})
+
+
+async def test_a_group_or_pod_whose_whole_life_a_relist_skips_is_replaced_at_once(cluster, proxy):
+    async def create_unseen(kind, trigger):
+        with go_blind(proxy, kind):
+            await trigger
+            (name,) = await eventually(lambda: cluster.names(kind))
+            await cluster.delete(kind, name)
+        expire(proxy, kind)
+        await eventually(lambda: cluster.names(kind), equals=[name], seconds=EXPIRY_SECONDS / 2)
+
+    await create_unseen(POD_GROUP, cluster.create(job("j", task("w", 1))))
+    await create_unseen(POD, admit(cluster))
+
+
+async def test_a_restart_covers_a_pod_whose_creation_lost_its_reply(cluster, proxy):
+    proxy.inject(faults.lose_answer, of(POD, method("POST")), times=1)
+    with go_blind(proxy, POD):
+        await cluster.create(job("j", task("w", 1)))
+        await admit(cluster)
+        await eventually(lambda: len(proxy.seen(of(POD, method("POST")))) > 1)
+        await cluster.create(command(JOB, "j", "RestartJob"))
+        await eventually(lambda: cluster.names(COMMAND), equals=[])
+        await cluster.bind("j-w-0", "n0")
+        await cluster.exit_pod("j-w-0", 1)
+        await eventually(lambda: cluster.phase(POD, "j-w-0"), equals="Failed")
+    expire(proxy, POD)
+
+    async def second_attempt():
+        await admit(cluster)
+        return await cluster.phase(POD, "j-w-0")
+
+    await eventually(second_attempt, "the first attempt's failure is not the second's", equals="Pending", seconds=30)
+
+
+async def test_a_command_is_not_carried_out_again_after_a_start_without_its_cache(cluster, proxy):
+    async def retries():
+        return (await cluster.status(JOB, "j")).get("retryCount")
+
+    await cluster.create(job("j", task("w", 1), maxRetry=9))
+    with proxy.injecting(faults.drop, of(COMMAND, method("DELETE"))):
+        await cluster.create(command(JOB, "j", "RestartJob"))
+        await eventually(retries, equals=1)
+        cluster.controllers.kill()
+    with proxy.injecting(faults.answer(403, "no"), of(COMMAND, faults.anything)):
+        await cluster.controllers.start(kubeconfig=proxy.kubeconfig)
+
+        async def has_a_pod():
+            await admit(cluster)
+            return (await cluster.status(JOB, "j")).get("pending")
+
+        await eventually(has_a_pod)
+    await eventually(lambda: cluster.names(COMMAND), equals=[])
+    await stays(retries, equals=1, seconds=0.2)
