@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import random
 import shutil
 import tempfile
@@ -10,6 +11,7 @@ import traceback
 from pathlib import Path
 
 import structlog
+import uvloop
 
 from e2e.chaos import checks, report
 from e2e.chaos.soak import Soak
@@ -17,10 +19,9 @@ from e2e.chaos.stage import Stage
 from pumice.api.duration import parse_duration
 from pumice.api.objects import format_micro_time
 from pumice_sandbox.control_plane import ControlPlane
-from pumice_sandbox.errors import Interrupted
 from pumice_sandbox.processes import Workspace
 from pumice_sandbox.programs import find_programs
-from pumice_sandbox.tasks import in_background, run_until_signal
+from pumice_sandbox.tasks import in_background
 
 _PROGRESS_SECONDS = 15
 
@@ -61,18 +62,20 @@ def main():
     print(f"Seed {options.seed}, with faults for about {options.duration:.0f} s", flush=True)
     with Workspace() as workspace, (workspace.logs / "soak.log").open("w", buffering=1) as log:
         structlog.configure(logger_factory=structlog.WriteLoggerFactory(log))  # for the simulated kubelets
+        logging.basicConfig(stream=log)
 
         def journal(line):
             print(format_micro_time(time.time()), line, file=log)
 
         try:
-            run_until_signal(run_soak(workspace, options.seed, options.duration, journal))
+            uvloop.run(run_soak(workspace, options.seed, options.duration, journal))
+        except KeyboardInterrupt:
+            raise SystemExit("\nInterrupted.") from None
         except Exception as error:
             kept = Path(tempfile.mkdtemp(prefix=f"pumice-chaos-{options.seed}-"))
             shutil.copytree(workspace.logs, kept, dirs_exist_ok=True)
-            why = "interrupted" if isinstance(error, Interrupted) else explain(error)
             again = f"make chaos SEED={options.seed} DURATION={options.duration:.0f}s"
-            raise SystemExit(f"\nFAILED: {why}\nThe logs are in {kept}. To run it again: {again}") from None
+            raise SystemExit(f"\nFAILED: {explain(error)}\nThe logs are in {kept}. To run it again: {again}") from None
     print(f"\nPassed, with seed {options.seed}.")
 
 

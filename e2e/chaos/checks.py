@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 MIB = 2**20
 
-# These two are in calm seconds: time in which no fault is in force.
+# These two are in calm seconds: time in which no fault is in force and all replicas are up.
 MENDED_WITHIN = 45
 STALLED_AFTER = 75
 
@@ -16,9 +16,9 @@ SHORTEST_COMPARISON_SECONDS = 60
 MOST_GROWTH = 2 * MIB
 MOST_TIMES_FIRST_SIZE = 1.6
 
-# A leader that goes on is answered about once a second. One that gave up can have had an answer to its last renewal,
-# and to one that came too late to count.
-_ANSWERS_TO_A_LOSER = 2
+# Within its renew deadline a leader renews 7 times. One that rightly gave up can have been granted its last renewal,
+# and two more whose answers came too late for it.
+_ANSWERS_TO_A_LOSER = 3
 _ENDS = ("Completed", "Failed", "Terminated")
 
 
@@ -76,9 +76,9 @@ def wrong_end(name, phase, planned):
 
 
 def stalled(awaited, last_progress, now):
-    """`awaited` says what the unfinished jobs wait for. One job may queue for long, but not while nothing moves."""
+    """`awaited` is what the unfinished jobs wait for. One job may queue for long, but not while nothing moves."""
     if awaited and now - last_progress > STALLED_AFTER:
-        return [f"no job has moved for {now - last_progress:.0f} calm seconds. Still awaited:", *awaited]
+        return [f"no job has moved for {now - last_progress:.0f} calm seconds. Still awaited:", *map(str, awaited)]
     return []
 
 

@@ -4,6 +4,7 @@ import asyncio
 
 from e2e.chaos.history import GANG_SIZE
 from e2e.chaos.stage import QUEUE_NAMES
+from e2e.chaos.waiting import until
 from e2e.controllers_support import command
 from e2e.job_model import EXIT_CODES, JobModel, pod_name, random_job
 from e2e.support import GPU, job, manifest, pod, pod_group, task
@@ -134,15 +135,16 @@ async def plain_pod_group(work, name, rng):
     group, names = pod_group(name, size, rng.choice(QUEUE_NAMES)), [f"{name}-{index}" for index in range(size)]
 
     async def keep_group():
-        while True:
+        while not await until(lambda: phases() == {"Succeeded"}, seconds=5):
             await work.user.create(POD_GROUP, group)
-            await asyncio.sleep(3)
 
-    keeping = asyncio.create_task(keep_group())
+    def phases():
+        return {pods[each].phase if each in pods else None for each in names}
+
+    await work.user.create(POD_GROUP, group)
     for each in names:
         await work.user.create(POD, pod(each, name, gpu=1, run_time="2s", annotations={GANG_SIZE: str(size)}))
-    await work.step(name, "its pods", lambda: {pods[n].phase if n in pods else None for n in names}, {"Succeeded"})
-    keeping.cancel()
+    await asyncio.gather(keep_group(), work.step(name, "its pods", phases, {"Succeeded"}))
     for each in names:
         await work.user.delete(POD, each)
     await work.user.delete(POD_GROUP, name)

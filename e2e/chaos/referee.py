@@ -18,16 +18,17 @@ class Referee:
     def __init__(self, stage, workload, storm):
         self.observers = Observer(stage.client, POD, self._pod_changed), Observer(stage.client, JOB, self._job_changed)
         self.calm_seconds = 0.0
-        """Counted in ticks while no fault is in force, so it also slows down when the machine is overloaded."""
+        """Counted in ticks, so it slows down when the machine is overloaded."""
         self.longest_partly_bound = 0.0
         self.changes = []
+        self._replicas = stage.replicas
         self._workload, self._history, self._storm = workload, workload.history, storm
 
     async def run(self):
         partly_bound_since, steps, last_progress = {}, 0, 0.0
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            if not self._storm.in_force:
+            if not self._storm.in_force and all(replica.up for replica in self._replicas):
                 self.calm_seconds += _TICK_SECONDS
             now, alive = self.calm_seconds, {pod.gang for pod in self._history.present.values()}
             gangs = checks.partly_bound_gangs(pod for pod in self._history.pods.values() if pod.gang in alive)
@@ -37,7 +38,7 @@ class Referee:
             checks.require(checks.unmended(partly_bound_since, now))
             if steps != self._workload.steps:
                 steps, last_progress = self._workload.steps, now
-            checks.require(checks.stalled(self._workload.awaited(), last_progress, now))
+            checks.require(checks.stalled(self._workload.awaited.values(), last_progress, now))
 
     def _pod_changed(self, raw, *, gone):
         history = self._history

@@ -10,7 +10,7 @@ from e2e.chaos import checks
 from e2e.chaos.waiting import until
 from e2e.support.services import ServiceHandle
 
-LEASE_SECONDS, RENEW_DEADLINE_SECONDS = 8, 6
+LEASE_SECONDS, RENEW_DEADLINE_SECONDS = 10, 8
 SHORT_LEASE = (
     f"--leader-elect-lease-duration={LEASE_SECONDS}s",
     f"--leader-elect-renew-deadline={RENEW_DEADLINE_SECONDS}s",
@@ -18,6 +18,9 @@ SHORT_LEASE = (
 )
 ENDLESS_LEASE = ("--leader-elect-lease-duration=11m", "--leader-elect-renew-deadline=10m")
 """A leader with this outlives every fault but its own end."""
+
+RECOVERY_SECONDS = 400
+"""Only a service that never recovers takes this long, however loaded the machine is."""
 
 _EXIT_CODES = {signal.SIGKILL: -signal.SIGKILL, signal.SIGTERM: 0}
 _SAMPLE_SECONDS = 1.0
@@ -48,8 +51,9 @@ class Replica:
         async def ready_or_over():
             return process.exit_code is not None or await self.is_ready()
 
-        await until(ready_or_over)
-        self.up, ready_at = True, time.monotonic()
+        if not await until(ready_or_over, RECOVERY_SECONDS):
+            raise checks.Broken(f"{self.name} was not ready {RECOVERY_SECONDS} s after its start")
+        self.up, ready_at = process.exit_code is None, time.monotonic()
         self.lives.append(life := checks.Life(self.name, []))
         while process.exit_code is None:
             if size := psutil.Process(process.pid).memory_info().rss:
@@ -103,6 +107,7 @@ class Deployment:
     async def roll(self, lease):
         """Replace the processes one after the other, as an upgrade does."""
         for replica in (await self.roles())[::-1]:
+            # One that ends by itself meanwhile is spared the signal, which could leave a long lease unreleased.
             replica.lease = lease
-            await until(lambda replica=replica: replica.end(signal.SIGTERM))
+            replica.end(signal.SIGTERM)
             await self.roles()

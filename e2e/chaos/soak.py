@@ -37,7 +37,7 @@ class Soak:
         support = [*self.stage.background_work(), *(each.run() for each in (self.referee, *self.referee.observers))]
         async with asyncio.TaskGroup() as tasks:
             supporting = [tasks.create_task(work) for work in support]
-            async with asyncio.timeout(_TIDY_SECONDS):
+            async with self.storm.upheaval("the start"):
                 await self.stage.open()
             flowing = tasks.create_task(self.workload.run())
             await self._rage()
@@ -56,7 +56,7 @@ class Soak:
         checks.require(checks.never_hit(FAULTS, self.storm.hits))
         if enduring:
             self.part = "endurance"
-            async with asyncio.timeout(_TIDY_SECONDS):
+            async with self.storm.upheaval("an upgrade to long leases"):
                 await asyncio.gather(*(each.roll(ENDLESS_LEASE) for each in self.stage.deployments.values()))
             warming_since = time.monotonic()
             await self.workload.variety()  # some code is loaded only when a job first needs it

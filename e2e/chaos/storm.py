@@ -4,15 +4,14 @@ import asyncio
 import random
 import signal
 from collections import Counter
+from contextlib import asynccontextmanager
 from functools import partial
 
 from e2e.chaos import checks, cluster_faults, network_faults, process_faults
 from e2e.chaos.network_faults import binds, pod_creations, spoil_requests
+from e2e.chaos.replicas import RECOVERY_SECONDS
 from e2e.support import faults
 from pumice.api import kinds
-
-# Only a service that never recovers makes a fault last this long.
-_LONGEST_FAULT_SECONDS = 400
 
 
 def _of_an_elected(service):
@@ -64,16 +63,22 @@ class Storm:
                 delay, rng = self._rng.uniform(0, seconds), random.Random(self._rng.random())
                 strikes.create_task(self._strike(name, delay, rng))
 
-    async def _strike(self, name, delay, rng):
-        await asyncio.sleep(delay)
+    @asynccontextmanager
+    async def upheaval(self, name):
+        """A fault, or anything else that the services must recover from."""
         self._journal(f"begins: {name}")
         self.in_force += 1
         try:
-            async with asyncio.timeout(_LONGEST_FAULT_SECONDS):
-                hits = int(await FAULTS[name](self._stage, rng))
+            async with asyncio.timeout(RECOVERY_SECONDS):
+                yield
         except TimeoutError:
-            raise checks.Broken(f"no recovery from {name!r} within {_LONGEST_FAULT_SECONDS} s") from None
+            raise checks.Broken(f"no recovery from {name!r} within {RECOVERY_SECONDS} s") from None
         self.in_force -= 1
+        self._journal(f"is over: {name}")
+
+    async def _strike(self, name, delay, rng):
+        await asyncio.sleep(delay)
+        async with self.upheaval(name):
+            hits = await FAULTS[name](self._stage, rng)
         self.strikes[name] += 1
         self.hits[name] += hits
-        self._journal(f"is over after {hits} hits: {name}")

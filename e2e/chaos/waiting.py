@@ -7,7 +7,7 @@ import time
 
 from pumice.kube.errors import ApiError, Conflict, Unreachable
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.25
 
 
 async def until(condition, seconds=math.inf):

@@ -4,11 +4,13 @@ import asyncio
 import itertools
 import random
 from collections import Counter
+from typing import NamedTuple
 
 from e2e.chaos import checks
 from e2e.chaos.plans import PLANS
 from e2e.chaos.waiting import until
 from e2e.job_model import pod_name, prediction
+from pumice_sandbox.tasks import in_background
 
 PREFIX = "soak-"
 
@@ -16,6 +18,16 @@ PREFIX = "soak-"
 _AT_ONCE = 16
 # This sets how much of the machine a soak takes.
 _SECONDS_BETWEEN_SUBMISSIONS = 1.2
+
+
+class Step(NamedTuple):
+    name: str
+    what: str
+    view: object
+    wanted: object
+
+    def __str__(self):
+        return f"{self.name} waits for {self.what}: wanted {self.wanted}, and sees {self.view()}"
 
 
 class Workload:
@@ -27,8 +39,8 @@ class Workload:
         self.steps = 0
         self.allowed = {}
         """How often a pod may be created, by name, where that is not once."""
+        self.awaited = {}
         self._rng = rng
-        self._awaited = {}
 
     async def run(self):
         """Returns when submitting has been switched off and all work has ended."""
@@ -55,22 +67,25 @@ class Workload:
         before = self.ended.copy()
         await until(lambda: len(self.ended - before) == len(PLANS))
 
-    def awaited(self):
-        return [describe() for describe in self._awaited.values()]
-
     async def step(self, name, what, view, wanted=True):
         """Wait until `view()` gives what is wanted."""
-        self._awaited[name] = lambda: f"{name}: {what}; wanted {wanted}, and sees {view()}"
+        self.awaited[name] = Step(name, what, view, wanted)
         await until(lambda: view() == wanted)
-        del self._awaited[name]
+        del self.awaited[name]
         self.steps += 1
 
     async def stored(self, kind, name, view, wanted):
         """The same for the status of a kind that no observer follows."""
-        self._awaited[name] = lambda: f"{name}: the status of a {kind.kind} to show {wanted}"
-        while view((await self.user.get(kind, name)).get("status", {})) != wanted:  # noqa: ASYNC110 - nothing watches it
-            await asyncio.sleep(1)
-        del self._awaited[name]
+        status = {}
+
+        async def poll():
+            nonlocal status
+            while True:
+                status = (await self.user.get(kind, name)).get("status", {})
+                await asyncio.sleep(1)
+
+        async with in_background(poll()):
+            await self.step(name, f"the status of its {kind.kind}", lambda: view(status), wanted)
 
     async def end_of(self, name, planned):
         def phase():
@@ -88,4 +103,4 @@ class Workload:
             checks.require(checks.wrong_end(model.name, self.history.phase(model.name), model.phase))
             return self.history.view(model)
 
-        await self.step(model.name, "to do as its model says", view, prediction(model))
+        await self.step(model.name, "what its model says", view, prediction(model))
