@@ -4,6 +4,7 @@ from collections import defaultdict
 from contextlib import asynccontextmanager
 
 from e2e.support import eventually
+from pumice.api.kinds import POD
 from pumice.kube.informer import Informer
 from pumice_sandbox.tasks import in_background
 
@@ -25,3 +26,23 @@ def life(raw):
 
 def disturbed(seen):
     return {name for name, values in seen.items() if len(values) > 1}
+
+
+@asynccontextmanager
+async def overlaps(client):
+    """Yields the `app` labels of which a pod of Volcano and a pod of Pumice have existed at the same time."""
+
+    def origin(raw):
+        labels = raw["metadata"].get("labels", {})
+        return labels.get("app"), labels.get("app.kubernetes.io/name", "volcano")
+
+    informer, found = Informer(client, POD, origin), set()
+
+    def look(*_):
+        present = set(informer.values())
+        found.update(app for app, product in present if product == "pumice" and (app, "volcano") in present)
+
+    informer.subscribe(look)
+    async with in_background(informer.run()):
+        await eventually(lambda: informer.available)
+        yield found

@@ -9,7 +9,7 @@ from e2e.support import eventually
 from pumice.api import kinds
 from pumice.api.objects import Key, format_time
 
-NODE = "n0"
+NODE = "node-0"
 FINALIZER = "example.com/hold"
 GATE = "scheduling.volcano.sh/queue-allocation-gate"
 PRIVATE_KEY = base64.b64encode(b"the key that the running pods have").decode()

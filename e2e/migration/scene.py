@@ -9,6 +9,7 @@ from e2e.migration.leavings import (
     AN_HOUR_AGO,
     FAILED,
     GATE,
+    NODE,
     PENDING,
     RUNNING,
     SUCCEEDED,
@@ -18,7 +19,7 @@ from e2e.migration.leavings import (
     named,
     role,
 )
-from e2e.support import eventually
+from e2e.support import eventually, node
 from pumice.api import kinds
 from pumice.api.objects import format_time
 
@@ -35,7 +36,7 @@ RUNS = [f"nightly-{(_DUE - days * 86400) // 60}" for days in (2, 1, 0)]
 
 async def leave_behind(cluster):
     volcano = Volcano(cluster)
-    await cluster.add_nodes(1, cpu=200, pods=200)
+    await cluster.create(node(NODE, cpu=200, pods=200))
     await _queues(volcano)
     parts = (_working_jobs, _jobs_in_transit, _ended_jobs, _jobs_since_the_stop)
     await asyncio.gather(*(job for part in parts for job in part(volcano)))
