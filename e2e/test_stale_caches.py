@@ -1,11 +1,11 @@
-"""The job controller behind watches that lag, and requests whose replies are lost."""
+"""The controllers behind watches that lag, and requests whose replies are lost."""
 
 import pytest
 
 from e2e.controllers_support import command
-from e2e.support import eventually, faults, job, node, queue, stays, task
+from e2e.support import eventually, faults, job, manifest, node, queue, stays, task
 from e2e.support.faults import FaultProxy
-from pumice.api.kinds import COMMAND, JOB, POD, POD_GROUP
+from pumice.api.kinds import COMMAND, JOB, JOB_FLOW, JOB_TEMPLATE, POD, POD_GROUP
 from pumice.runtime.expectations import EXPIRY_SECONDS
 
 
@@ -94,3 +94,21 @@ async def test_a_command_is_not_carried_out_again_after_a_start_without_its_cach
         await eventually(has_a_pod)
     await eventually(lambda: cluster.names(COMMAND), equals=[])
     await stays(retries, equals=1, seconds=0.2)
+
+
+async def test_a_finished_step_outlives_its_ttl_while_its_flow_cannot_be_read(cluster, proxy):
+    async def flows_state():
+        return (await cluster.controllers.readyz())[1]["caches"][JOB_FLOW.resource]["state"]
+
+    step = manifest(JOB_TEMPLATE, "step", spec={"tasks": [task("w", 1, run_time="0s")], "ttlSecondsAfterFinished": 0})
+    await cluster.create(step, manifest(JOB_FLOW, "f", spec={"flows": [{"name": "step"}]}))
+    await admit(cluster)
+    await eventually(lambda: cluster.names(POD))
+    cluster.controllers.kill()
+    with proxy.injecting(faults.drop, of(JOB_FLOW, faults.anything)):
+        await cluster.controllers.start(kubeconfig=proxy.kubeconfig)
+        await cluster.bind("f-step-w-0", "n0")
+        await eventually(lambda: cluster.phase(JOB, "f-step"), equals="Completed")
+        await eventually(flows_state, equals="unreachable")
+        await stays(lambda: cluster.phase(JOB, "f-step"), equals="Completed")
+    await eventually(lambda: cluster.phase(JOB_FLOW, "f"), equals="Succeed")

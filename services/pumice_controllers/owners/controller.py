@@ -18,6 +18,7 @@ from pumice.api.objects import JsonObject, Key, format_time
 from pumice.kube.errors import AlreadyExists, ApiError, Conflict, NotFound
 from pumice.kube.events import Subject
 from pumice.kube.informer import Informer
+from pumice.kube.listwatch import CacheState
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Controller, Result
 from pumice_controllers.caches import Caches
@@ -73,7 +74,7 @@ class OwnerController(Controller, Generic[R]):
     def awaits_record(self, job: JobView) -> bool:
         """Whether a finished job must outlive its TTL a little, because its owner does not know yet how it ended."""
         for key in self._owner_keys(job):
-            if not self._owners.settled:
+            if self._owners.feed.state in (CacheState.SYNCING, CacheState.UNREACHABLE):
                 return True
             owner = self._owners.get(key)
             if owner and owner.owns(job) and not owner.deleting and self._owners.available:
