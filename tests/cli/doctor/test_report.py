@@ -53,6 +53,19 @@ def test_verdict(findings, healthy, ending):
     assert as_text("server", "space", findings).plain.endswith(ending)
 
 
+def test_a_long_train_of_consequences_is_cut_short():
+    findings = fold([fault("a"), *(fault(str(number), "a") for number in range(8))])
+    assert "so: 4\n    and 3 more" in as_text("server", "space", findings).plain
+    assert len(json.loads(as_json("server", "space", findings))["findings"][0]["consequences"]) == 8
+
+
+def test_advice_is_set_apart_from_commands():
+    findings = [CHECK.fault("a", "# Look:", "ls", "# Then think."), CHECK.fault("b", "pwd")]
+    text = as_text("server", "space", findings).plain
+    assert "a\n    Remedy: Look:\n        ls\n    Then think.\n" in text
+    assert "b\n    Remedy:\n        pwd\n" in text
+
+
 def test_text_from_the_cluster_stays_text():
     odd = "[bold]\x1b[2J\x9b\u202e\r\nok  forged"
     cause = CHECK.fault(odd, f"# {odd}", details=[odd], explains=["a"])

@@ -38,9 +38,10 @@ class Remedies:
     def reinstall(self) -> list[str]:
         """Puts back whatever of the chart is missing or was changed."""
         if not self.release:
-            return ["# Apply the manifests that Pumice was installed from again: see docs/install.md."]
+            advice = "# Apply the file that Pumice was installed from again. `make manifests` writes it here:"
+            return [advice, self.kubectl("apply", "-f", "dist/pumice.yaml")]
         upgrade = self.helm("upgrade", self.release, "charts/pumice", "-n", self.namespace, "--reuse-values")
-        return ["# In a checkout of the version that is running:", upgrade]
+        return ["# In a checkout of the running version. If Helm 4 reports a conflict, add --force-conflicts.", upgrade]
 
     def _cluster_flags(self, context_flag: str) -> list[str]:
         given = {"--kubeconfig": self.cluster.kubeconfig, context_flag: self.cluster.context}

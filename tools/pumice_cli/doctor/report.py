@@ -17,6 +17,7 @@ _LABELS = {
     Status.FAULT: ("FAULT", "bold red"),
 }
 _INDENT = " " * 4
+_CONSEQUENCES_SHOWN = 5
 
 
 def is_healthy(findings: Sequence[Finding]) -> bool:
@@ -47,13 +48,25 @@ def _lines(finding: Finding) -> Iterator[Text]:
     yield Text.assemble(_LABELS[finding.status], "  ", (f"{finding.check}: ", "bold"), printable(finding.message))
     for detail in finding.details:
         yield Text(f"{_INDENT}- {printable(detail)}")
-    for consequence in finding.consequences:
+    for consequence in finding.consequences[:_CONSEQUENCES_SHOWN]:
         so = "so not checked" if consequence.status is Status.NOT_CHECKED else "so"
         yield Text(f"{_INDENT}{so}: {printable(consequence.message)}", "dim")
-    if finding.remedy:
-        yield Text(f"{_INDENT}Remedy:")
-    for line in finding.remedy:
-        yield Text(_INDENT * 2 + printable(line), "" if line.startswith("#") else "bold")
+    if (hidden := len(finding.consequences) - _CONSEQUENCES_SHOWN) > 0:
+        yield Text(f"{_INDENT}and {hidden} more, which -o json lists", "dim")
+    yield from _remedy_lines(finding.remedy)
+
+
+def _remedy_lines(remedy: Sequence[str]) -> Iterator[Text]:
+    """Advice is set apart from the commands, not to be pasted with them: to an interactive zsh, # is no comment."""
+    heading = "Remedy: "
+    for line in map(printable, remedy):
+        if line.startswith("#"):
+            yield Text(_INDENT + heading + line.removeprefix("# "))
+        else:
+            if heading:
+                yield Text(_INDENT + heading.rstrip())
+            yield Text(_INDENT * 2 + line, "bold")
+        heading = ""
 
 
 def _summary(findings: Sequence[Finding]) -> str:

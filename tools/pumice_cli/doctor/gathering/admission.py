@@ -9,7 +9,7 @@ from cryptography import x509
 from pumice.api import kinds
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.errors import ApiError, KubeError
-from pumice_cli.doctor.facts import Backend, DryRun, Service, ServingCertificate, Unknown
+from pumice_cli.doctor.facts import Backend, DryRun, Readyz, Service, ServingCertificate, Unknown
 from pumice_cli.doctor.gathering.reader import Reader
 from pumice_cli.doctor.gathering.readyz import container_port
 from pumice_cli.doctor.webhooks import Webhook, our_webhooks, read_certificates
@@ -75,7 +75,8 @@ async def serving_certificates(
     for service in services:
         if workload := service.workload:
             port = container_port(workload, "webhook", _USUAL_PORT)
-            pods = [replica.pod for replica in service.replicas if replica.pod and is_ready(replica.pod)]
+            # One that has kept us waiting for its /readyz is not waited for again.
+            pods = [each.pod for each in service.replicas if each.pod and isinstance(each.readyz, Readyz)]
             addresses |= {(pod["status"].get("podIP", ""), port): f"of pod {Key.of(pod).name}" for pod in pods}
             stored.append(await _from_secret(reader, workload))
     in_secrets = [each for each in stored if isinstance(each, ServingCertificate)]
