@@ -32,6 +32,7 @@ async def test_the_examples_run_and_down_leaves_nothing(shell):
     own_kubeconfig.write_text("untouched")
     processes = up(shell)
     assert "already running" in shell.pumice("sandbox", "up").stderr
+    assert "pumice-scheduler has 1 replica, ready" in shell.script('"$0" doctor --request-timeout=30s')
 
     [scheduler] = [pid for pid, command in processes.items() if "pumice_scheduler" in command]
     os.kill(scheduler, signal.SIGKILL)  # the sandbox starts it again
