@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pumice_sandbox.errors import SandboxError
 
-_BLOCKS = [*range(96, 128), *range(16, 96)]  # the second byte of Services' addresses
+_BLOCKS: list[int] = [*range(96, 128), *range(16, 96)]  # the second byte of Services' addresses
 
 
 class Networks(NamedTuple):
