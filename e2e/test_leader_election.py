@@ -64,6 +64,19 @@ async def test_a_release_is_noticed_without_polling(cluster):
         await eventually(lambda: second.is_leader)
 
 
+async def test_a_release_outlasts_a_renewal_that_lands_late(cluster):
+    async def after_a_renewal(exchange):
+        await cluster.patch(LEASE, "lock", {"spec": {"renewTime": "2101-01-01T00:00:00.000000Z"}})
+        return await exchange.forward()
+
+    async with FaultProxy(cluster.control_plane) as proxy, Client(load_cluster(proxy.kubeconfig)) as proxied:
+        elector = LeaderElector(proxied, LeaseSettings(KEY, 6000, 3000, 1000))
+        await elector.acquire()
+        proxy.inject(after_a_renewal, faults.writes, times=1)
+        await elector.release()
+    assert (await cluster.get(LEASE, "lock"))["spec"]["holderIdentity"] == ""
+
+
 async def test_an_expiry_is_noticed_without_polling(cluster):
     await cluster.create(manifest(LEASE, "lock", spec={"holderIdentity": "dead", "leaseDurationSeconds": 1}))
     elector = LeaderElector(cluster.client, LeaseSettings(KEY, 6000, 3000, 1000))

@@ -105,12 +105,18 @@ class LeaderElector:
         self._leading_until = -math.inf
         try:
             async with asyncio.timeout(self.settings.renew_deadline / 2):
-                lease = await self._client.get(LEASE, self.settings.key)
-                if lease["spec"].get("holderIdentity") == self.identity:
-                    lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
-                    await self._client.replace(LEASE, lease)
+                try:
+                    await self._give_up()
+                except Conflict:  # our last renewal was still on its way
+                    await self._give_up()
         except (KubeError, TimeoutError) as error:
             log.warning("cannot release the lease; it will expire", error=str(error) or "timed out")
+
+    async def _give_up(self) -> None:
+        lease = await self._client.get(LEASE, self.settings.key)
+        if lease["spec"].get("holderIdentity") == self.identity:
+            lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
+            await self._client.replace(LEASE, lease)
 
     async def _attempt(self) -> bool:
         # Others count the lease from when they see our write, which is after this moment.
