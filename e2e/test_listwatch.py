@@ -281,6 +281,12 @@ async def test_a_cache_behind_a_silent_watch_catches_up_on_request(cluster, prox
     assert any(request.query.get("limit") == str(PAGE_SIZE) for request in proxy.seen()[asked_before:]) == lists_again
     assert cache.states == [CacheState.SYNCED]
 
+    async with unwatched(proxy):
+        await cluster.create(note("newer"))
+    proxy.inject(answer(200, ""), watches)  # ended at once, as by a server that is shutting down
+    await cache.feed.catch_up()
+    assert "newer" in cache.contents()
+
 
 async def test_catching_up_ends_when_the_cache_is_no_longer_trusted(proxy, follow):
     cache = await follow(timing=IMPATIENT)

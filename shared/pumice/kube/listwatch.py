@@ -125,16 +125,18 @@ class ListWatch:
     async def _replayed(self) -> bool:
         """Fetch only the changes that a large cache has missed. For a small one, a list is quicker."""
         source = self._source
-        query = {"fieldSelector": source.field_selector}
-        path = source.kind.path(source.namespace)
-        latest = (await self._client.request("GET", path, query={**query, "limit": 1}))["metadata"]
-        if self.state is not CacheState.SYNCED or latest.get("remainingItemCount", 0) < PAGE_SIZE:
+        if self.state is not CacheState.SYNCED or source.field_selector:  # the server does not count a selection
+            return False
+        latest = (await self._client.request("GET", source.kind.path(source.namespace), query={"limit": 1}))["metadata"]
+        if latest.get("remainingItemCount", 0) < PAGE_SIZE:
             return False
         while True:
             start = self._version
-            asked = {**query, "resourceVersion": start, "timeoutSeconds": _REPLAY_SECONDS}
+            asked = {"resourceVersion": start, "timeoutSeconds": _REPLAY_SECONDS}
             watch = self._open_watch(asked, silence=_REPLAY_SECONDS + self._timing.grace_seconds)
             async with aclosing(watch) as batches:
+                await anext(batches)
+                opened_at = time.monotonic()
                 async for events in batches:
                     for event in events:
                         self._apply(event["type"], event["object"])
@@ -142,7 +144,8 @@ class ListWatch:
                         return True
             # Kinds share one series of versions, so a quiet kind never reaches the latest.
             if self._version == start:
-                return True
+                # A server that is shutting down ends a watch at once, which says nothing of what we have missed.
+                return time.monotonic() - opened_at >= _REPLAY_SECONDS / 2
 
     async def _list(self) -> AsyncIterator[list[JsonObject]]:
         # No resource version: "0" may be so stale that a new leader would miss its predecessor's bindings.
