@@ -147,7 +147,7 @@ async def kept_crds(sandbox):
 
 
 async def pumice_is_in_charge(sandbox, operator, new_job):
-    await operator.follow("Check the result")
+    await eventually(lambda: operator.follow("Check the result"), "the doctor finds no fault", equals=None)
     await eventually(lambda: reviewer(sandbox), equals="pumice")
     await sandbox.create(job(new_job, working_task("w", 1, UNTIL_DELETED)))
     await eventually(lambda: sandbox.phase(JOB, new_job), equals="Running")
