@@ -5,6 +5,8 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 VENV := .venv
 BIN := $(VENV)/bin
 NAMESPACE := volcano-system
+# Most tests wait for a cluster, so more workers than cores pay. Each has a control plane of its own.
+WORKERS := 3
 MANIFESTS := dist/pumice.yaml
 
 .DEFAULT_GOAL := help
@@ -17,7 +19,7 @@ demo: $(VENV)/installed-all ## Watch gang jobs go through a real API server (ARG
 	@$(BIN)/pumice demo $(ARGS)
 
 test: lint ## Lint, then run the unit and end-to-end tests (ARGS go to pytest)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 test-frameworks: $(VENV)/installed-dev ## Run real PyTorch, MPI, TorchX and Spark against Pumice (a large download)
 	$(BIN)/pytest e2e/frameworks $(ARGS)

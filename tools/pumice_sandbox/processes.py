@@ -8,13 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
 from pumice_sandbox import guard
-from pumice_sandbox.addresses import reserved_networks
+from pumice_sandbox.addresses import reserve, reserved_networks
 from pumice_sandbox.errors import SandboxError
 
 LOOPBACK = "127.0.0.1"
@@ -24,20 +24,27 @@ FOLDER_PREFIX = "pumice-"
 # Below the range from which the kernel numbers outgoing connections, so that none of those can take a port between
 # our check and its use, or while a server restarts.
 _PORTS = range(20000, 32000)
-_ports_given: set[int] = set()
+_PORTS_IN_A_BLOCK = 50
+
+
+def _reserved_ports() -> Iterator[int]:
+    """Blocks of ports that no other sandbox will pick, even while they are not in use. Each is ours until we exit."""
+    starts = _PORTS[::_PORTS_IN_A_BLOCK]
+    with ExitStack() as held:
+        for first in random.SystemRandom().sample(starts, len(starts)):
+            holder = held.enter_context(socket.socket(socket.AF_UNIX))
+            if sys.platform != "linux" or reserve(holder, f"ports-{first}"):
+                yield from range(first, first + _PORTS_IN_A_BLOCK)
+
+
+_unused_ports = _reserved_ports()
 
 
 def free_port() -> int:
-    for port in random.SystemRandom().sample(_PORTS, 200):
-        if port in _ports_given:
-            continue
-        with socket.socket() as probe:
-            try:
-                probe.bind((LOOPBACK, port))
-            except OSError:
-                continue
-        _ports_given.add(port)
-        return port
+    for port in _unused_ports:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind((LOOPBACK, port))
+            return port
     raise SandboxError(f"Cannot listen on any port of {LOOPBACK} from {_PORTS.start} to {_PORTS.stop - 1}.")
 
 
