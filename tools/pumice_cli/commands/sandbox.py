@@ -50,7 +50,7 @@ def up(options: SandboxOptions, bare: bool, run_commands: bool) -> None:
             nodes=f"{options.nodes} simulated node{'' if options.nodes == 1 else 's'}",
             scheduler="kube-scheduler" if bare else "Pumice",
             warning=_EXEC_WARNING if run_commands else "",
-            kinds="nodes" if bare else "nodes,queues,vcjobs",
+            kinds="nodes" if bare else "nodes,queues,vcjob",
             pumice=own_command(),
             logs=record.logs,
         )
