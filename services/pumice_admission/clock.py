@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import structlog
 
 from pumice.api import kinds
+from pumice.api.objects import parse_time
 from pumice.kube.client import Client
 from pumice.kube.errors import KubeError
 
@@ -37,7 +38,7 @@ class ServerClock:
         except KubeError as error:
             log.debug("cannot read the API server's clock", error=str(error))
             return
-        stamp = datetime.fromisoformat(dated["metadata"]["creationTimestamp"]).timestamp()
+        stamp = parse_time(dated["metadata"]["creationTimestamp"])
         offset = clock_offset(asked_at, stamp, time.time())
         if abs(offset - self._offset) > _NOTABLE_SECONDS:
             log.warning("clocks differ; certificates go by the API server's", server_ahead_seconds=round(offset))

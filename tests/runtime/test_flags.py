@@ -44,6 +44,7 @@ REFUSALS = {
     "--healthz-address=:70000": "not HOST:PORT",
     "--kube-api-burst=-1": "at least 0",
     "--leader-elect-retry-period=2": "--leader-elect-retry-period: ",
+    "--leader-elect-retry-period=-2s": "must not be negative",
     "--feature-gates=On": "neither true nor false",
     "--kubeconf=x": "unrecognized",
 }

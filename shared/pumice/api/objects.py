@@ -22,8 +22,8 @@ class Key(NamedTuple):
 
 
 def parse_time(text: str) -> float:
-    """Unix seconds of an RFC 3339 timestamp."""
-    return datetime.fromisoformat(text).timestamp()
+    """Unix seconds of an RFC 3339 timestamp, whose letters may be in either case."""
+    return datetime.fromisoformat(text.upper()).timestamp()
 
 
 def format_time(seconds: float) -> str:

@@ -41,6 +41,12 @@ def _boolean(text: str) -> bool:
     return value
 
 
+def _seconds(text: str) -> float:
+    if (seconds := parse_duration(text)) < 0:
+        raise ValueError("must not be negative")
+    return seconds
+
+
 def _gates(text: str) -> dict[str, bool]:
     pairs = (item.partition("=") for item in text.split(",") if item.strip())
     return {name.strip(): _boolean(value.strip()) for name, _, value in pairs}
@@ -97,7 +103,7 @@ class Flags:
 
     def duration(self, name: str, default: str, help: str) -> None:
         """Parsed to seconds."""
-        self._add([name], parse_duration, default, help, metavar="DURATION")
+        self._add([name], _seconds, default, help, metavar="DURATION")
 
     def address(self, name: str, default: str, help: str) -> None:
         self._add([name], parse_address, default, help, metavar="[HOST]:PORT")
