@@ -7,7 +7,7 @@ from pumice import __version__
 from pumice.api import kinds
 from pumice.api.crd import custom_resource_definitions
 from pumice.api.crd_revision import REVISION
-from pumice.api.objects import Key
+from pumice.api.objects import Key, format_time
 from pumice.api.rights import RIGHTS
 from pumice_admission.certificates import certificates_in, issue_serving, make_authority
 from pumice_admission.registration import USUAL_PATHS, ServiceReference, webhook_configurations
@@ -49,11 +49,11 @@ def workload(program, *args, name=None, namespace=NAMESPACE, replicas=2, volumes
     return Workload.recognise(raw)
 
 
-def pod(name, *, ready=True, node="n0", conditions=(), **container_status):
+def pod(name, *, ready=True, node="n0", conditions=(), age=DAY, **container_status):
     conditions = [{"type": "Ready", "status": str(ready)}, *conditions]
     statuses = [{"name": "main", "image": "pumice:9", **container_status}]
     return {
-        "metadata": {"name": name, "namespace": NAMESPACE},
+        "metadata": {"name": name, "namespace": NAMESPACE, "creationTimestamp": format_time((NOW - age).timestamp())},
         "spec": {"nodeName": node},
         "status": {"phase": "Running", "conditions": conditions, "containerStatuses": statuses},
     }
@@ -110,11 +110,12 @@ def certificates(host=HOST, *, authority=AUTHORITY, age=DAY):
     ]
 
 
-def crds(**changes):
+def crds(release="volcano", **changes):
     """`changes` maps a plural to what stands in its place, or to a function that edits it."""
     established = {"status": {"conditions": [{"type": "Established", "status": "True"}]}}
     found = {crd["metadata"]["name"]: crd | established for crd in custom_resource_definitions()}
     for name, crd in found.items():
+        crd["metadata"]["annotations"]["meta.helm.sh/release-name"] = release
         change = changes.get(name.partition(".")[0], crd)
         if callable(change):
             change(crd)

@@ -1,6 +1,7 @@
 """What the doctor makes of facts. A case lists all that is not fine, with consequences folded away."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -24,6 +25,7 @@ from tests.cli.doctor.clusters import (
     crds,
     facts,
     file,
+    pod,
     readyz,
     replicas,
     rival,
@@ -39,10 +41,21 @@ NO_CRDS = dict.fromkeys(crds())
 UNCALLED = [DryRun("/jobs/validate", FAILED_CALL)]
 NO_PODS_BEHIND = {WEBHOOK_SERVICE: Backend([443], 0)}
 GONE = Key("old", "gone")
+REFUSED_PODS = {"conditions": [{"type": "ReplicaFailure", "message": "quota"}]}
+MINUTE = timedelta(minutes=1)
 
 
-def with_pods(component=SCHEDULER, **pod):
-    return service(component, replicas=replicas(component, report=Unknown("refused"), pods={"ready": False} | pod))
+def with_pods(component=SCHEDULER, **pods):
+    return service(component, replicas=replicas(component, report=Unknown("refused"), pods={"ready": False} | pods))
+
+
+def with_new_pod(report=DENIED, **fields):
+    new = Replica("new", report, pod("new", ready=False, **{"age": MINUTE} | fields))
+    return facts(service(SCHEDULER, replicas=[*replicas(SCHEDULER), new]))
+
+
+def by_hand(component):
+    return Service(component, replicas=[Replica("url", readyz(component, "a", election=False))])
 
 
 def saying(message, *args, component=SCHEDULER, blocking=False, **fields):
@@ -90,7 +103,29 @@ CASES = {
         facts(Service(CONTROLLERS, lease=Lease("laptop_1", renewed=True))),
         [(NOT_CHECKED, "--readyz")],
     ),
+    "the controllers are switched off": (
+        facts(Service(CONTROLLERS, switched_off=True)),
+        [(WARNING, "custom.controller_enable=true")],
+    ),
+    "the webhook is switched off": (
+        facts(
+            Service(ADMISSION, switched_off=True), webhooks=[], backends={}, dry_runs=[DryRun("/jobs/validate", None)]
+        ),
+        [(WARNING, "custom.admission_enable=true")],
+    ),
+    "services run by hand without election leave no trace": (
+        facts(*ABSENT),
+        [(WARNING, "pumice-scheduler"), (WARNING, "pumice-controllers"), (NOT_CHECKED, "--readyz")],
+    ),
+    "but one that has dropped its Lease is missed": (
+        facts(Service(SCHEDULER, lease=Lease("", renewed=False)), by_hand(CONTROLLERS), by_hand(ADMISSION)),
+        [(FAULT, "runs pumice-scheduler"), (NOT_CHECKED, "outside the cluster")],
+    ),
     # CRDs
+    "CRDs that are not the release's": (
+        facts(crds=crds(None, jobs=None)),
+        [(FAULT, "crds/jobs.batch.volcano.sh.yaml")],
+    ),
     "a missing CRD explains what the services say of it": (
         facts(
             saying("the CRD podgroups.scheduling.volcano.sh is not installed", blocking=True), crds=crds(podgroups=None)
@@ -121,6 +156,30 @@ CASES = {
     ),
     "a CRD that is not established": (facts(crds=crds(queues=name_taken)), [(FAULT, '"q" is in use')]),
     "an unreadable CRD": (facts(crds=crds(jobs=DENIED)), [(NOT_CHECKED, "1 CRD cannot be read")]),
+    # Rollouts
+    "a new pod has no node yet": (with_new_pod(node=""), [(WARNING, "rollout status")]),
+    "a new pod fills its caches": (
+        with_new_pod(readyz(SCHEDULER, "new", faults=[{"message": "not synced", "blocking": True}])),
+        [(WARNING, "pod new: still starting")],
+    ),
+    "a new pod takes too long": (with_new_pod(age=10 * MINUTE), [(FAULT, "not Ready")]),
+    "a new pod has restarted": (with_new_pod(restartCount=1), [(FAULT, "not Ready")]),
+    "a new pod has no image": (with_new_pod(state={"waiting": {"reason": "ErrImagePull"}}), [(FAULT, "pulled")]),
+    "all pods are new, so nothing works yet": (facts(with_pods(age=MINUTE)), [(FAULT, "not Ready")]),
+    "a quota refuses the new pod, and the old ones run on": (
+        facts(service(SCHEDULER, workload=workload("pumice-scheduler", status=REFUSED_PODS))),
+        [(FAULT, "cannot roll out: quota")],
+    ),
+    "two versions during an upgrade": (
+        facts(
+            service(
+                ADMISSION,
+                workload=workload("pumice-admission", status={"replicas": 3, "updatedReplicas": 1}),
+                replicas=replicas(ADMISSION, version="0.0.1"),
+            )
+        ),
+        [(WARNING, "under way")],
+    ),
     # Pods
     "a crash loop": (
         facts(with_pods(state={"waiting": {"reason": "CrashLoopBackOff"}}, lastState={"terminated": {"exitCode": 2}})),
@@ -154,16 +213,7 @@ CASES = {
         [(FAULT, "Insufficient cpu")],
     ),
     "pods that a quota refuses": (
-        facts(
-            service(
-                SCHEDULER,
-                workload=workload(
-                    "pumice-scheduler", status={"conditions": [{"type": "ReplicaFailure", "message": "quota"}]}
-                ),
-                replicas=[],
-                lease=None,
-            )
-        ),
+        facts(service(SCHEDULER, workload=workload("pumice-scheduler", status=REFUSED_PODS), replicas=[], lease=None)),
         [(FAULT, "has 0 of its 2 pods: quota")],
     ),
     "ready pods out of reach": (
@@ -209,6 +259,10 @@ CASES = {
     "rights that cannot be reviewed": (facts(service(SCHEDULER, lacking=DENIED)), [(NOT_CHECKED, "forbidden")]),
     # The webhook
     "a firewall": (facts(dry_runs=[DryRun("/jobs/validate", "no answer", timed_out=True)]), [(FAULT, "firewalls")]),
+    "a Service that says why it cannot be reached": (
+        facts(backends={WEBHOOK_SERVICE: Backend([443], 2, ["it needs root"])}, dry_runs=UNCALLED),
+        [(FAULT, "has a warning: it needs root")],
+    ),
     "somebody else's webhook fails": (
         facts(dry_runs=[DryRun("/jobs/validate", 'failed calling webhook "policy.example.com"')]),
         [(FAULT, "policy.example.com, which is not ours")],

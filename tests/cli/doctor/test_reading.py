@@ -2,12 +2,14 @@
 
 import pytest
 
+from pumice.api.kinds import VALIDATING_WEBHOOKS
 from pumice.api.objects import Key
 from pumice_cli.doctor.checks.crds import dropped_fields
 from pumice_cli.doctor.facts import Unknown
 from pumice_cli.doctor.gathering.reader import Reader
 from pumice_cli.doctor.gathering.readyz import parse_readyz
 from pumice_cli.doctor.gathering.survey import home_namespace
+from pumice_cli.doctor.webhooks import our_webhooks
 from pumice_cli.doctor.workloads import MountedFile, Product, Workload
 from tests.cli.doctor.clusters import NAMESPACE, workload
 
@@ -55,6 +57,19 @@ def test_the_namespace_in_which_pumice_runs_is_preferred():
     stopped, running = workload("pumice-scheduler", replicas=0), workload("pumice-scheduler", namespace="batch")
     assert home_namespace([workload("vc-scheduler", namespace="a"), stopped, running]) == "batch"
     assert home_namespace([running, workload("pumice-admission")]) == NAMESPACE
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "is_ours"),
+    [
+        ("renamed", "/jobs/validate", True),
+        ("volcano-admission-service-old", "/old", True),
+        ("serving", "/model", False),
+    ],
+)
+def test_another_projects_webhook_in_volcanos_domain_is_left_alone(name, path, is_ours):
+    hook = {"name": "a.volcano.sh", "clientConfig": {"url": f"https://a{path}"}}
+    assert any(our_webhooks(VALIDATING_WEBHOOKS, [{"metadata": {"name": name}, "webhooks": [hook]}])) is is_ours
 
 
 def having(**properties):

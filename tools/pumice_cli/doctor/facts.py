@@ -94,6 +94,8 @@ class Service:
     lease: Lease | Unknown | None = None
     lacking: Sequence[Need] | Unknown = ()
     configuration: ConfigurationFile | None = None
+    switched_off: bool = False
+    """Whether the chart's values leave it out."""
 
     @property
     def found(self) -> bool:
@@ -135,6 +137,8 @@ class Backend:
 
     ports: Sequence[int]
     ready_pods: int | Unknown
+    warnings: Sequence[str] = ()
+    """The messages of its warning events."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +177,9 @@ class Facts:
 
     def of(self, component: str) -> list[Service]:
         return [service for service in self.services if service.component == component and service.found]
+
+    def switched_off(self, component: str) -> bool:
+        return any(service.switched_off for service in self.services if service.component == component)
 
     def reports(self) -> list[Readyz]:
         return [report for service in self.services for report in service.reports]

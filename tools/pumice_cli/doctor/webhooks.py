@@ -10,8 +10,10 @@ from cryptography import x509
 from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.api.selectors import LabelSelector
+from pumice_admission.hooks import HOOKS
 
 _DOMAIN = ".volcano.sh"
+_PREFIX = "volcano-admission-service-"
 _HTTPS_PORT = 443
 
 
@@ -75,8 +77,10 @@ class Webhook:
 def our_webhooks(kind: Kind, configurations: Iterable[JsonObject]) -> Iterator[Webhook]:
     for configuration in configurations:
         for raw in configuration.get("webhooks", ()):
-            if raw["name"].endswith(_DOMAIN):
-                yield Webhook(kind, configuration["metadata"]["name"], raw)
+            webhook = Webhook(kind, configuration["metadata"]["name"], raw)
+            # Other projects hook their own kinds under the same domain.
+            if raw["name"].endswith(_DOMAIN) and (webhook.path in HOOKS or webhook.configuration.startswith(_PREFIX)):
+                yield webhook
 
 
 def read_certificates(encoded_pem: str) -> list[x509.Certificate]:

@@ -78,8 +78,12 @@ class Workload:
     @property
     def release(self) -> str | None:
         """The Helm release that owns it."""
-        name: str | None = self.raw["metadata"].get("annotations", {}).get("meta.helm.sh/release-name")
-        return name
+        return release_of(self.raw)
+
+    @property
+    def rolling_out(self) -> bool:
+        status = self.raw.get("status", {})
+        return bool(status.get("updatedReplicas", 0) < status.get("replicas", 0))
 
     def flags(self, name: str) -> list[str]:
         """Every value given to a flag. One that has none, as a switch may, counts as true."""
@@ -124,6 +128,11 @@ def _program(container: JsonObject) -> str:
     image = container.get("image", "").partition("@")[0].rpartition("/")[2].partition(":")[0]
     words = container.get("command", [])[:1] or container.get("args", [])[:1]
     return next((name for word in words if (name := PurePosixPath(word).name) in _PROGRAMS), image)
+
+
+def release_of(raw: JsonObject) -> str | None:
+    name: str | None = raw["metadata"].get("annotations", {}).get("meta.helm.sh/release-name")
+    return name
 
 
 def is_ready(pod: JsonObject) -> bool:

@@ -58,6 +58,8 @@ def own_services(facts: Facts) -> set[Key]:
 
 
 def check_admission(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
+    if facts.switched_off(ADMISSION) and (isinstance(facts.webhooks, Unknown) or not facts.webhooks):
+        return
     if isinstance(facts.webhooks, Unknown):
         yield CHECK.not_checked(f"the webhook configurations cannot be listed: {facts.webhooks.reason}")
     else:
@@ -144,8 +146,7 @@ def _calls(facts: Facts, remedies: Remedies) -> Finding:
         if failed or run.timed_out:
             return CHECK.fault(
                 f"the API server cannot call the webhook, so no {kind.kind} can be created: {run.error}",
-                "# The control plane must reach the webhook's pods on their port: check firewalls and NetworkPolicies.",
-                remedies.kubectl("-n", facts.namespace, "get", "networkpolicies,endpointslices"),
+                *_way_to_the_webhook(facts, remedies),
                 explains=[causes.WEBHOOK],
                 caused_by=suspects,
             )
@@ -161,6 +162,16 @@ def _calls(facts: Facts, remedies: Remedies) -> Finding:
     reason = runs[0].error if runs else "neither /jobs/validate nor /queues/validate is served"
     absent = [causes.crd(HOOKS[run.path].kind.resource) for run in runs]
     return CHECK.not_checked(f"whether the API server can call it: {reason}", caused_by=absent)
+
+
+def _way_to_the_webhook(facts: Facts, remedies: Remedies) -> list[str]:
+    for key, backend in facts.backends.items():
+        if isinstance(backend, Backend) and backend.warnings:
+            return [f"# Its Service has a warning: {backend.warnings[-1]}", remedies.on("describe", "service", key)]
+    return [
+        "# The control plane must reach the webhook's pods on their port: check firewalls and NetworkPolicies.",
+        remedies.kubectl("-n", facts.namespace, "get", "networkpolicies,endpointslices"),
+    ]
 
 
 def _names(webhooks: Iterable[Webhook]) -> list[str]:

@@ -1,6 +1,7 @@
 """Every shipped CRD, used or not: is it there, served, and as new as the services?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pumice.api.crd import custom_resource_definitions
 from pumice.api.crd_revision import ANNOTATION, REVISION
@@ -9,7 +10,7 @@ from pumice_cli.doctor import causes
 from pumice_cli.doctor.facts import Facts, Unknown
 from pumice_cli.doctor.findings import Check, Finding
 from pumice_cli.doctor.remedies import Remedies
-from pumice_cli.doctor.workloads import condition
+from pumice_cli.doctor.workloads import condition, release_of
 from pumice_cli.text import counted
 
 CHECK = Check("crds")
@@ -19,6 +20,8 @@ _FIELDS_SHOWN = 8
 def check_crds(facts: Facts, remedies: Remedies) -> list[Finding]:
     needed = max((report.crd_revision for report in facts.reports()), default=REVISION)
     live = {name: crd for name, crd in facts.crds.items() if isinstance(crd, dict)}
+    if live and all(release_of(crd) != remedies.release for crd in live.values()):
+        remedies = replace(remedies, release=None)  # as with crds.install=false, where an upgrade would put none back
     findings = [finding for crd in live.values() if (finding := _unusable(crd, remedies))]
     if missing := [name for name, crd in facts.crds.items() if crd is None]:
         findings.append(_missing(missing, remedies))

@@ -26,7 +26,7 @@ def _unelected(service: Service, remedies: Remedies) -> Finding:
         return CHECK.ok(f"{service.name} has no standby, and holds no election")
     return CHECK.fault(
         f"{count} replicas of {service.name} work at once, since leader election is off",
-        "# Turn it on (--leader-elect, in the chart custom.leader_elect_enable), or run one replica.",
+        "# Give each --leader-elect=true, or run one replica.",
         *([remedies.on("scale", "deployment", service.workload.key, "--replicas=1")] if service.workload else []),
     )
 

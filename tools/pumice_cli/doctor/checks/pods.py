@@ -2,19 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
-from pumice.api.objects import JsonObject, Key
+from pumice.api.objects import JsonObject, Key, parse_time
 from pumice_cli.doctor.remedies import Remedies
 from pumice_cli.doctor.workloads import Workload, condition, is_ready
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _STARTING = ("ContainerCreating", "PodInitializing")
+_START_SECONDS = 300  # to pull the image, and to fill the caches of a large cluster
 
 
 @dataclass(frozen=True)
 class Trouble:
     text: str
     remedy: tuple[str, ...]
+
+
+def is_starting(pod: JsonObject, now: datetime) -> bool:
+    """New and not yet Ready, with nothing gone wrong so far."""
+    age = now.timestamp() - parse_time(pod["metadata"]["creationTimestamp"])
+    if is_ready(pod) or age > _START_SECONDS or condition(pod, "PodScheduled").get("message"):
+        return False
+    return not any(
+        status.get("restartCount")
+        or status.get("state", {}).get("terminated", {}).get("exitCode")
+        or status.get("state", {}).get("waiting", {}).get("reason") not in (None, *_STARTING)
+        for status in _container_statuses(pod)
+    )
 
 
 def trouble_of(pod: JsonObject, remedies: Remedies) -> Trouble | None:
@@ -62,12 +77,15 @@ def _container_statuses(pod: JsonObject) -> Iterator[JsonObject]:
 
 
 def shortfall(workload: Workload, pod_count: int, remedies: Remedies) -> Trouble | None:
-    """Why a Deployment has fewer pods than a service needs."""
+    """Why a Deployment has fewer pods than the service, or its rollout, needs."""
     if not workload.wanted_replicas:
         return Trouble("is scaled to 0", (remedies.on("scale", "deployment", workload.key, "--replicas=2"),))
-    if pod_count >= workload.wanted_replicas:
-        return None
     failure = condition(workload.raw, "ReplicaFailure").get("message")
-    text = f"has {pod_count} of its {workload.wanted_replicas} pods" + (f": {failure}" if failure else "")
+    if pod_count < workload.wanted_replicas:
+        text = f"has {pod_count} of its {workload.wanted_replicas} pods" + (f": {failure}" if failure else "")
+    elif failure:
+        text = f"cannot roll out: {failure}"
+    else:
+        return None
     events = remedies.kubectl("-n", workload.key.namespace, "get", "events", "--field-selector=reason=FailedCreate")
     return Trouble(text, ("# If that lasts, these say what refuses them:", events))

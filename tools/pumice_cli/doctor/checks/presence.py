@@ -8,10 +8,15 @@ from pumice_cli.doctor.checks.crds import check_crds
 from pumice_cli.doctor.facts import Facts, Lease, Service
 from pumice_cli.doctor.findings import Check, Finding
 from pumice_cli.doctor.remedies import Remedies
-from pumice_cli.doctor.workloads import ADMISSION, Product
+from pumice_cli.doctor.workloads import ADMISSION, CONTROLLERS, SCHEDULER, Product
 
 CHECK = Check("installation")
 _OUTSIDE = "# For a service that runs outside the cluster, pass --readyz with its health address."
+_WITHOUT = {
+    SCHEDULER: "Pumice places no pod",
+    CONTROLLERS: "Pumice runs no Job",
+    ADMISSION: "jobs get in unchecked, and whoever may create a Command can close any Queue",
+}
 
 
 def is_installed(facts: Facts) -> bool:
@@ -31,7 +36,10 @@ def not_installed(facts: Facts, remedies: Remedies) -> list[Finding]:
     remedy = "# In a checkout, with the image values that docs/install.md describes:", install, _OUTSIDE
     if not any(isinstance(crd, dict) for crd in facts.crds.values()):
         return [CHECK.fault("Pumice is not installed", *remedy)]
-    return [CHECK.fault("there are CRDs, but none of Pumice's services", *remedy), *check_crds(facts, remedies)]
+    return [
+        CHECK.fault("there are CRDs, but none of Pumice's services is in sight", *remedy),
+        *check_crds(facts, remedies),
+    ]
 
 
 def check_presence(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
@@ -40,9 +48,17 @@ def check_presence(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
             continue
         check, component = Check(service.component), service.component
         if facts.here_unknown:
-            yield check.not_checked(f"its Deployment cannot be looked for: {facts.here_unknown.reason}")
+            advice = f"# If Pumice is not in {facts.namespace}, name its namespace with -n."
+            yield check.not_checked(f"its Deployment cannot be looked for: {facts.here_unknown.reason}", advice)
         elif _works_unseen(service, facts):
             yield check.not_checked("something does its work, but no Deployment of Pumice's", _OUTSIDE)
+        elif service.switched_off:
+            value = f"custom.{component.removesuffix('s')}_enable"
+            message = f"it is switched off in the chart's values, so {_WITHOUT[component]}"
+            yield check.warning(message, f"# If that is not meant, set {value}=true.")
+        elif component != ADMISSION and service.lease is None and not any(each.workload for each in facts.services):
+            # The others run outside the cluster, where one that holds no election leaves no trace.
+            yield check.warning(f"nothing shows whether {service.name} runs: it has no pod and no Lease", _OUTSIDE)
         else:
             yield check.fault(
                 f"no Deployment in {facts.namespace} runs {service.name}",

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from pumice import __version__
 from pumice.api.kinds import CUSTOM_KINDS
 from pumice.api.objects import Key
 from pumice_cli.doctor import causes
-from pumice_cli.doctor.checks.pods import Trouble, ran_out_of_memory, shortfall, trouble_of
+from pumice_cli.doctor.checks.pods import Trouble, is_starting, ran_out_of_memory, shortfall, trouble_of
 from pumice_cli.doctor.facts import Facts, Readyz, Replica, ReportedFault, Service, Unknown
 from pumice_cli.doctor.findings import Check, Finding, Status
 from pumice_cli.doctor.remedies import Remedies
@@ -21,22 +22,30 @@ _FILE_FLAGS = "--scheduler-conf", "--admission-conf"
 def check_services(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
     for service in facts.services:
         if service.found:
-            yield from _check_service(service, remedies)
+            yield from _check_service(service, facts.now, remedies)
     yield from _versions(facts, remedies)
 
 
-def _check_service(service: Service, remedies: Remedies) -> Iterator[Finding]:
+def _check_service(service: Service, now: datetime, remedies: Remedies) -> Iterator[Finding]:
     check = Check(service.component or "services")
     if service.pods_unknown:
         yield check.not_checked(f"the pods of {service.name} cannot be listed: {service.pods_unknown.reason}")
         return
     replicas = [each for each in service.replicas if not (each.pod and "deletionTimestamp" in each.pod["metadata"])]
-    findings = [*_reported(check, service, replicas, remedies)]
-    if service.workload:
-        findings += _pods(check, service.workload, replicas, remedies)
+    serving = sum(_serves(replica) for replica in replicas)
+    # While others do the work, a new pod is given time, as in every rollout.
+    starting = [each.name for each in replicas if serving and each.pod and is_starting(each.pod, now)]
+    settled = [each for each in replicas if each.name not in starting]
+    findings = [*_reported(check, service, settled, remedies)]
+    if workload := service.workload:
+        if short := shortfall(workload, len(replicas), remedies):
+            findings.append(check.fault(f"the Deployment {workload.key.name} {short.text}", *short.remedy))
+        if starting:
+            wait = remedies.on("rollout status", "deployment", workload.key)
+            findings.append(check.warning(f"pod {', '.join(starting)}: still starting", wait))
+        findings += _pods(check, workload, settled, remedies)
     else:
         findings += _processes(check, service, replicas)
-    serving = sum(_serves(replica) for replica in replicas)
     explains = [] if serving else [causes.down(service.component) if service.component else causes.UNNAMED_SERVICE]
     for finding in findings:
         yield replace(finding, explains=explains) if finding.status is Status.FAULT else finding
@@ -82,8 +91,6 @@ def _causes_of(message: str, service: Service) -> list[str]:
 
 
 def _pods(check: Check, workload: Workload, replicas: Sequence[Replica], remedies: Remedies) -> Iterator[Finding]:
-    if short := shortfall(workload, len(replicas), remedies):
-        yield check.fault(f"the Deployment {workload.key.name} {short.text}", *short.remedy)
     troubled: dict[str, list[tuple[str, Trouble]]] = defaultdict(list)
     unread = []
     for replica in replicas:
@@ -131,16 +138,23 @@ def _processes(check: Check, service: Service, replicas: Sequence[Replica]) -> I
             )
 
 
+def _is_changing(service: Service) -> bool:
+    leaving = any(each.pod and "deletionTimestamp" in each.pod["metadata"] for each in service.replicas)
+    return leaving or bool(service.workload and service.workload.rolling_out)
+
+
 def _versions(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
     check = Check("versions")
     runners: dict[str, set[str]] = defaultdict(set)
     for service in facts.services:
         for report in service.reports:
             runners[report.version].add(service.name)
-    if len(runners) > 1:
+    if len(runners) > 1 and any(_is_changing(service) for service in facts.services):
+        yield check.warning(f"a rollout is under way, with {' and '.join(sorted(runners))}", "# Ask again after it.")
+    elif len(runners) > 1:
         yield check.fault(
             "the services run different versions",
-            "# An upgrade that is under way ends this. Otherwise give all three the same image.",
+            "# Give all three the same image.",
             remedies.kubectl("-n", facts.namespace, "get", "deployments", "-o", "wide"),
             details=[f"{version}: {', '.join(sorted(names))}" for version, names in sorted(runners.items())],
         )

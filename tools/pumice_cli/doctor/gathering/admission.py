@@ -41,8 +41,13 @@ async def read_backend(reader: Reader, key: Key) -> Backend | Unknown | None:
     ports = [port["port"] for port in service["spec"].get("ports", ())]
     if not (selector := service["spec"].get("selector")):
         return Backend(ports, Unknown("the Service has no selector"))
-    pods = await reader.pods(key.namespace, {"matchLabels": selector})
-    return Backend(ports, pods if isinstance(pods, Unknown) else sum(map(is_ready, pods)))
+    about_it = f"involvedObject.uid={service['metadata']['uid']},type=Warning"
+    pods, events = await asyncio.gather(
+        reader.pods(key.namespace, {"matchLabels": selector}),
+        reader.attempt(reader.client.list(kinds.EVENT, key.namespace, field_selector=about_it)),
+    )
+    warnings = [] if isinstance(events, Unknown) else [event.get("message", "") for event in events]
+    return Backend(ports, pods if isinstance(pods, Unknown) else sum(map(is_ready, pods)), warnings)
 
 
 async def dry_runs(reader: Reader, webhooks: Sequence[Webhook]) -> list[DryRun]:

@@ -21,7 +21,7 @@ async def observe(reader: Reader, key: Key, service: Service) -> Lease | Unknown
     if not isinstance(first, dict):
         return first
     holder = first.get("spec", {}).get("holderIdentity", "")
-    if not holder:
+    if not holder and not service.replicas:  # with replicas, it may be changing hands
         return Lease("", renewed=False)
     if any(report.leadership.leading and report.leadership.identity == holder for report in service.reports):
         return Lease(holder, renewed=True)  # a replica that has missed its renewals stops saying that it leads
@@ -32,9 +32,9 @@ async def observe(reader: Reader, key: Key, service: Service) -> Lease | Unknown
         later = await reader.get(LEASE, key)
         if not isinstance(later, dict):
             return later
-        if later.get("spec") != first["spec"]:
-            holder = later.get("spec", {}).get("holderIdentity", "")
-            return Lease(holder, renewed=bool(holder))
+        holder = later.get("spec", {}).get("holderIdentity", "")
+        if holder and later["spec"] != first.get("spec"):
+            return Lease(holder, renewed=True)
     too_seldom = Unknown("it is renewed too seldom to wait for")
     return Lease(holder, renewed=too_seldom if patience > _LONGEST_WAIT_SECONDS else False)
 

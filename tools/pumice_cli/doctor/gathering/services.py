@@ -30,7 +30,8 @@ async def read_services(
         asyncio.gather(*(_deployed(reader, workload) for workload in workloads)), _outside(reader, namespace, urls)
     )
     services = [*deployed, *outside]
-    services += [Service(name) for name in COMPONENTS if all(service.component != name for service in services)]
+    absent = [name for name in COMPONENTS if all(service.component != name for service in services)]
+    services += await asyncio.gather(*(_absent(reader, name, workloads) for name in absent))
     services.sort(key=lambda service: (*COMPONENTS, "").index(service.component))
     return await asyncio.gather(*(_complete(reader, namespace, service) for service in services))
 
@@ -50,6 +51,16 @@ async def _deployed(reader: Reader, workload: Workload) -> Service:
     reports = await asyncio.gather(*(readyz.from_pod(reader, workload, pod) for pod in pods))
     replicas = [Replica(Key.of(pod).name, report, pod) for pod, report in zip(pods, reports, strict=True)]
     return Service(workload.component, workload, replicas)
+
+
+async def _absent(reader: Reader, component: str, siblings: Sequence[Workload]) -> Service:
+    """A Deployment that was deleted leaves its ServiceAccount behind. One that the chart leaves out has none."""
+    for sibling in siblings:
+        release = sibling.raw["metadata"].get("labels", {}).get("app.kubernetes.io/instance")
+        if sibling.account.name == f"{release}-{sibling.component}":
+            account = await reader.get(kinds.SERVICE_ACCOUNT, Key(sibling.key.namespace, f"{release}-{component}"))
+            return Service(component, switched_off=account is None)
+    return Service(component)
 
 
 async def _outside(reader: Reader, namespace: str, urls: Sequence[str]) -> list[Service]:
