@@ -5,7 +5,7 @@ basic:
   # The whole name of the image of all three services, such as registry.example.com/pumice:0.1.0. None is published, so
   # build and push your own. It takes the place of the registry, names and tags below.
   image: ~
-  # Where the images are, if basic.image is not set. No registry can ever have the default's name.
+  # Where the images are, if basic.image is not set. The default cannot exist, and is not put before a name of yours.
   image_registry: image-not-set.invalid
   # The tag of the images, if basic.image is not set. The default is the chart's version.
   image_tag_version: ~
@@ -116,7 +116,7 @@ custom:
   # The PriorityClass of all pods. Empty for none.
   priority_class_name: system-cluster-critical
 
-  # The affinity of all pods. Replicas are spread over nodes and zones in any case, where that is possible.
+  # The affinity of all pods. Replicas are spread over nodes in any case, where that is possible.
   default_affinity: ~
   # Replaces that for the scheduler.
   scheduler_affinity: ~

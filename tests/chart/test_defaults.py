@@ -31,7 +31,7 @@ def test_everything_selects_pods_as_volcano_does(default, service, app):
     budget = default.named("PodDisruptionBudget")[f"volcano-{service}"]["spec"]
     spread = [constraint["labelSelector"] for constraint in default.pod(service)["topologySpreadConstraints"]]
 
-    assert [deployment["selector"], budget["selector"], *spread] == [{"matchLabels": {"app": app}}] * 4
+    assert [deployment["selector"], budget["selector"], *spread] == [{"matchLabels": {"app": app}}] * 3
     assert default.named("Service")[f"volcano-{service}-service"]["spec"]["selector"] == {"app": app}
     assert deployment["template"]["metadata"]["labels"]["app"] == app
 
@@ -63,6 +63,13 @@ def test_a_rollout_keeps_every_replica_and_a_drain_is_never_blocked(default, ser
 
     assert (deployment["replicas"], deployment["strategy"]["rollingUpdate"]["maxUnavailable"]) == (2, 0)
     assert (budget["maxUnavailable"], budget["unhealthyPodEvictionPolicy"]) == (1, "AlwaysAllow")
+
+
+@each_service
+def test_replicas_are_spread_by_a_label_that_every_node_has(default, service):
+    """A second constraint, such as zones, would switch this one off on nodes without that label."""
+    keys = [constraint["topologyKey"] for constraint in default.pod(service)["topologySpreadConstraints"]]
+    assert keys == ["kubernetes.io/hostname"]
 
 
 def test_the_webhook_is_not_killed_while_it_winds_down(default):

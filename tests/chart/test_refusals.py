@@ -42,10 +42,11 @@ def test_what_cannot_be_honoured(render, values, message):
     assert message in str(refusal.value)
 
 
-def test_a_release_name_too_long_for_the_services(render):
+def test_release_names_that_cannot_begin_a_services_name(render):
     assert max(map(len, render(release="r" * 43).named("Service"))) == 63
-    with pytest.raises(HelmError, match="43 characters at most"):
-        render(release="r" * 44)
+    for release in ("r" * 44, "pumice-0.1", "1st"):
+        with pytest.raises(HelmError, match="The release's name must"):
+            render(release=release)
 
 
 def test_harmless_forms_of_refused_values(render):

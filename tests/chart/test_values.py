@@ -202,6 +202,17 @@ def test_the_image_by_volcanos_values(render):
     ]
 
 
+def test_an_images_name_needs_no_registry_and_the_notes_name_who_has_none(render):
+    rendered = render(basic={"scheduler_image_name": "ml/volcano-scheduler", "image_tag_version": "v2"})
+
+    assert rendered.container("scheduler")["image"] == "ml/volcano-scheduler:v2"
+    assert "NO IMAGE IS NAMED for the controller, admission pods" in rendered.notes
+
+
+def test_the_notes_warn_of_a_release_where_people_submit_jobs(render):
+    assert "default, are never checked" in render(namespace="default").notes
+
+
 def test_services_can_be_left_out(render):
     rendered = render("--set=custom.scheduler_enable=false,custom.admission_enable=false")
 

@@ -1,6 +1,6 @@
 {{/* Not empty if an image's name is that of one of Volcano's, or of a mirror's copy of one. */}}
 {{- define "pumice.isVolcanoImage" -}}
-{{- if and (regexMatch "^(vc-|volcano)" (base .)) (not (contains "pumice" (base .))) }}true{{ end }}
+{{- if and (regexMatch "volcanosh|(^|/)vc-[^/]*$" .) (not (contains "pumice" (base .))) }}true{{ end }}
 {{- end }}
 
 {{/* Not empty if the values name Volcano's images. Their registry and tags are then Volcano's too. */}}
@@ -12,13 +12,18 @@
 
 {{- define "pumice.image" -}}
 {{- $basic := .root.Values.basic }}
+{{- $defaults := (.root.Files.Get "generated/defaults.yaml" | fromYaml).basic }}
 {{- if include "pumice.valuesNameVolcanoImages" .root }}
-  {{- $defaults := (.root.Files.Get "generated/defaults.yaml" | fromYaml).basic }}
   {{- $basic = set $defaults "image" $basic.image }}
 {{- end }}
-{{- $name := index $basic (print .prefix "_image_name") }}
+{{- $nameKey := print .prefix "_image_name" }}
+{{- $name := index $basic $nameKey }}
+{{- $registry := $basic.image_registry }}
+{{- if and (eq $registry $defaults.image_registry) (ne $name (index $defaults $nameKey)) }}
+  {{- $registry = "" }}
+{{- end }}
 {{- $tag := index $basic (print .prefix "_image_tag_version") | default $basic.image_tag_version }}
-{{- $repository := list (trimSuffix "/" $basic.image_registry) $name | compact | join "/" }}
+{{- $repository := list (trimSuffix "/" $registry) $name | compact | join "/" }}
 {{- $basic.image | default (printf "%s:%s" $repository (include "pumice.text" ($tag | default .root.Chart.AppVersion))) }}
 {{- end }}
 

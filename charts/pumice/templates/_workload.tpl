@@ -74,16 +74,15 @@ spec:
 {{/* `own` holds the service's values under `custom`, without their prefix. */}}
 {{- define "pumice.placement" -}}
 {{- $custom := .root.Values.custom -}}
+# Not over zones too: on nodes that lack the label of one constraint, kube-scheduler heeds none.
 topologySpreadConstraints:
-  {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-  - topologyKey: {{ . }}
+  - topologyKey: kubernetes.io/hostname
     maxSkew: 1
     whenUnsatisfiable: ScheduleAnyway
     matchLabelKeys: [pod-template-hash]
     labelSelector:
       matchLabels:
-        {{- include "pumice.selector" $ | nindent 8 }}
-  {{- end }}
+        {{- include "pumice.selector" . | nindent 8 }}
 {{- with $custom.priority_class_name }}
 priorityClassName: {{ quote . }}
 {{- end }}
@@ -122,7 +121,7 @@ ports:
   - name: {{ $name }}
     containerPort: {{ int $port }}
   {{- end }}
-# /healthz does not depend on the API server, so an outage of that restarts nothing.
+# /healthz does not wait for the caches, so a long first list fails only the readiness probe.
 startupProbe:
   httpGet: {path: /healthz, port: health, scheme: HTTP}
   periodSeconds: 1

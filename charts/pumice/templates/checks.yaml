@@ -17,8 +17,8 @@
   {{- fail "Set certificates.existingSecret or certificates.certManager.enabled, not both." }}
 {{- end }}
 
-{{- if gt (len .Release.Name) 43 }}
-  {{- fail "The release's name can have 43 characters at most, since the names of the Services begin with it." }}
+{{- if not (regexMatch "^[a-z][^.]{0,42}$" .Release.Name) }}
+  {{- fail "The release's name must start with a letter, and have no dot and 43 characters at most, since the names of the Services begin with it." }}
 {{- end }}
 
 {{- range $prefix, $component := dict "scheduler" "scheduler" "controller" "controllers" "admission" "admission" }}
