@@ -20,6 +20,7 @@ from pumice.kube.lease import LeaderElector, LeaseSettings
 from pumice.runtime.endpoints import Endpoints, serving
 from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Address, Flags
+from pumice.runtime.garbage import collect_garbage
 from pumice.runtime.logs import DEBUG_VERBOSITY, configure_logging
 from pumice.runtime.manager import Manager
 
@@ -85,6 +86,7 @@ async def _serve(program: str, event_source: str, options: Namespace, setup: Set
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with AsyncExitStack() as stack:
+        stack.callback(asyncio.create_task(collect_garbage()).cancel)
         # Logging in can take a minute, and a signal must not wait for that.
         starting = asyncio.create_task(_start(stack, program, event_source, options, setup))
         stopped = asyncio.create_task(stop.wait())

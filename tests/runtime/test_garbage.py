@@ -1,0 +1,23 @@
+import asyncio
+import gc
+import weakref
+
+from pumice.runtime.garbage import collect_garbage
+
+
+class Link:
+    pass
+
+
+async def test_a_cycle_is_freed_although_python_itself_would_not_collect():
+    freed, link = asyncio.Event(), Link()
+    link.next = link
+    weakref.finalize(link, freed.set)
+    del link
+    gc.disable()
+    collecting = asyncio.create_task(collect_garbage(shortest_rest=0))
+    try:
+        await asyncio.wait_for(freed.wait(), 60)
+    finally:
+        collecting.cancel()
+        gc.enable()
