@@ -8,7 +8,7 @@ from e2e.chaos import checks
 from e2e.chaos.history import History
 from e2e.chaos.referee import Referee
 from e2e.chaos.replicas import ENDLESS_LEASE
-from e2e.chaos.storm import FAULTS, OF_SURROUNDINGS, Storm
+from e2e.chaos.storm import BRIEF, FAULTS, OF_SURROUNDINGS, Storm
 from e2e.chaos.waiting import until
 from e2e.chaos.workload import PREFIX, Workload
 from pumice.api import kinds
@@ -16,7 +16,7 @@ from pumice.api import kinds
 # A run at least this long spends its last part without ending a process, so that a leak has time to show.
 SHORTEST_WITH_ENDURANCE = 400
 _ENDURANCE_SHARE = 0.4
-_ROUND_SECONDS, _LULL_SECONDS = 60, 12
+_ROUND_SECONDS, _BRIEF_ROUND_SECONDS, _LULL_SECONDS = 60, 15, 12
 _MOST_ROUNDS_FOR_MISSES = 5
 _TIDY_SECONDS = 120
 _WORK = (kinds.POD, kinds.JOB, kinds.POD_GROUP, kinds.COMMAND, kinds.CRON_JOB, kinds.JOB_FLOW, kinds.JOB_TEMPLATE)
@@ -63,12 +63,18 @@ class Soak:
             await self._rounds(OF_SURROUNDINGS, enduring - (time.monotonic() - warming_since))
 
     async def _rounds(self, names, seconds):
-        """Faults outlast the time in which they begin, by about half of it."""
+        """A full round often brings work to a halt, so the brief faults also get rounds in which it flows freely."""
         ends_at = time.monotonic() + seconds
+
+        def left():
+            return ends_at - time.monotonic()
+
         await self.storm.round(names, min(_ROUND_SECONDS, seconds / 3))
-        while (left := ends_at - time.monotonic() - _LULL_SECONDS) > _ROUND_SECONDS / 2:
-            await asyncio.sleep(_LULL_SECONDS)
-            await self.storm.round(names, min(_ROUND_SECONDS, left / 2))
+        while left() > _BRIEF_ROUND_SECONDS:
+            await self.storm.round(BRIEF, _BRIEF_ROUND_SECONDS)
+            await asyncio.sleep(min(_LULL_SECONDS, left()))
+            if left() > _ROUND_SECONDS:  # faults outlast the time in which they begin
+                await self.storm.round(names, min(_ROUND_SECONDS, left() / 2))
 
     async def _judge_what_is_left(self):
         self.part = "tidying"

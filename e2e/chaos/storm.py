@@ -30,14 +30,8 @@ OF_PROCESSES = {
     "admission: killed": partial(process_faults.end_replica, "admission", signal.SIGKILL, leader=True),
     "admission: stopped": partial(process_faults.end_replica, "admission", signal.SIGTERM, leader=False),
 }
-OF_SURROUNDINGS = {
-    "API server killed": cluster_faults.kill_api_server,
-    "tokens revoked": cluster_faults.rotate_tokens,
-    "unused CRD removed": partial(cluster_faults.remove_crd, kinds.COLOCATION_CONFIGURATION),
-    "optional CRD removed": partial(cluster_faults.remove_crd, kinds.VOLCANO_JOB),
-    "required CRD removed": partial(cluster_faults.remove_crd, kinds.POD_GROUP),
+BRIEF = {
     "watches cut": network_faults.cut_watches,
-    "watches silent": network_faults.silence_watches,
     "watches expired": network_faults.expire_watches,
     "429": partial(spoil_requests, faults.answer(429, "Too many requests", retry_after=1), faults.anything),
     "500": partial(spoil_requests, faults.answer(500, faults.status(500, "InternalError")), faults.anything),
@@ -45,6 +39,15 @@ OF_SURROUNDINGS = {
     "reply to a write lost": partial(spoil_requests, faults.lose_answer, faults.writes),
     "reply to a bind lost": partial(spoil_requests, faults.lose_answer, binds),
     "reply to a pod's creation lost": partial(spoil_requests, faults.lose_answer, pod_creations),
+}
+OF_SURROUNDINGS = {
+    "API server killed": cluster_faults.kill_api_server,
+    "tokens revoked": cluster_faults.rotate_tokens,
+    "unused CRD removed": partial(cluster_faults.remove_crd, kinds.COLOCATION_CONFIGURATION),
+    "optional CRD removed": partial(cluster_faults.remove_crd, kinds.VOLCANO_JOB),
+    "required CRD removed": partial(cluster_faults.remove_crd, kinds.POD_GROUP),
+    "watches silent": network_faults.silence_watches,
+    **BRIEF,
 }
 FAULTS = OF_PROCESSES | OF_SURROUNDINGS
 """Each is called with the stage and a source of randomness, and returns how often it really hit."""

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+import time
 from collections import Counter
 from typing import NamedTuple
 
@@ -16,8 +17,8 @@ PREFIX = "soak-"
 
 # Together they ask for about twice the GPUs that there are.
 _AT_ONCE = 16
-# This sets how much of the machine a soak takes.
-_SECONDS_BETWEEN_SUBMISSIONS = 1.2
+# On average, so that what an outage held up is made up for. This sets how much of the machine a soak takes.
+_SECONDS_BETWEEN_SUBMISSIONS = 1.5
 
 
 class Step(NamedTuple):
@@ -54,13 +55,14 @@ class Workload:
             self.ended[plan.__name__] += 1
             room.release()
 
+        started = time.monotonic()
         async with asyncio.TaskGroup() as running:
             for number, plan in enumerate(plans):
                 await room.acquire()
                 if not self.submitting and number >= len(PLANS):
                     break
                 running.create_task(follow(plan, f"{PREFIX}{number}", random.Random(self._rng.random())))
-                await asyncio.sleep(_SECONDS_BETWEEN_SUBMISSIONS if number > _AT_ONCE else 0)
+                await asyncio.sleep(started + (number - _AT_ONCE) * _SECONDS_BETWEEN_SUBMISSIONS - time.monotonic())
 
     async def variety(self):
         """Return when every plan has been done once more."""
