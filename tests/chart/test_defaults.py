@@ -4,6 +4,7 @@ import pytest
 
 from pumice.api.crd import custom_resource_definitions
 from pumice.api.rights import RIGHTS
+from pumice_admission.hooks import HOOKS
 from pumice_admission.registration import USUAL_PATHS, ServiceReference, webhook_configurations
 from pumice_admission.rules import resource_groups
 from pumice_scheduler.engine.configuration import DEFAULT
@@ -98,6 +99,13 @@ def test_a_service_has_just_its_rights_and_they_cover_its_own_object(default, se
         binding = default.named(f"{kind}Binding")[f"{name}-role"]
         assert default.named(kind)[binding["roleRef"]["name"]]["rules"] == [right.rule(own) for right in granted]
         assert binding["subjects"] == [{"kind": "ServiceAccount", "name": name, "namespace": "volcano-system"}]
+
+
+def test_the_webhook_may_change_all_of_its_own_configurations_and_no_others(default):
+    rules = [rule for rule in default.named("ClusterRole")["volcano-admission"]["rules"] if "update" in rule["verbs"]]
+    writable = {(*rule["resources"], name) for rule in rules for name in rule["resourceNames"]}
+
+    assert writable == {(hook.configuration_kind.plural, hook.configuration_name) for hook in HOOKS.values()}
 
 
 def test_the_mounted_configurations_are_the_services_own_defaults(default):

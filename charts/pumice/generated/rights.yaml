@@ -412,7 +412,6 @@ admission:
     - get
     - list
     - watch
-    - update
   - apiGroups:
     - admissionregistration.k8s.io
     resources:
@@ -421,6 +420,33 @@ admission:
     - get
     - list
     - watch
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - mutatingwebhookconfigurations
+    resourceNames:
+    - volcano-admission-service-jobs-mutate
+    - volcano-admission-service-queues-mutate
+    - volcano-admission-service-podgroups-mutate
+    - volcano-admission-service-pods-mutate
+    verbs:
+    - update
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - validatingwebhookconfigurations
+    resourceNames:
+    - volcano-admission-service-jobs-validate
+    - volcano-admission-service-queues-validate
+    - volcano-admission-service-podgroups-validate
+    - volcano-admission-service-pods-validate
+    - volcano-admission-service-cronjobs-validate
+    - volcano-admission-service-hypernodes-validate
+    - volcano-admission-service-jobflows-validate
+    - volcano-admission-service-jobtemplates-validate
+    - volcano-admission-service-volcanojobs-validate
+    - volcano-admission-service-commands-validate
+    verbs:
     - update
   - apiGroups:
     - authorization.k8s.io

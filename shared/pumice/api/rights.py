@@ -15,11 +15,14 @@ class Right:
     verbs: tuple[str, ...]
     own_only: bool = False
     """Whether it covers only the service's own object: its Lease, or its Secret."""
+    names: tuple[str, ...] = ()
+    """The objects that it covers, if not all and not the service's own."""
 
     def rule(self, own_name: str = "") -> JsonObject:
         """As a Role lists it."""
-        names = {"resourceNames": [own_name]} if self.own_only else {}
-        return {"apiGroups": [self.group], "resources": [self.resource], **names, "verbs": list(self.verbs)}
+        names = [own_name] if self.own_only else list(self.names)
+        limit = {"resourceNames": names} if names else {}
+        return {"apiGroups": [self.group], "resources": [self.resource], **limit, "verbs": list(self.verbs)}
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,12 @@ def _on_each(some: Iterable[kinds.Kind], verbs: str, subresource: str = "") -> l
 def _keeping(kind: kinds.Kind, verbs: str) -> tuple[Right, Right]:
     """RBAC cannot limit `create` to a name."""
     return _on(kind, "create"), _on(kind, verbs, own_only=True)
+
+
+def _injecting(kind: kinds.Kind, verb: str, plurals: str) -> Right:
+    """By name, or the webhook could switch off the cluster's other admission checks."""
+    names = tuple(f"volcano-admission-service-{plural}-{verb}" for plural in plurals.split())
+    return Right(kind.group, kind.plural, ("update",), names=names)
 
 
 _EVENTS = _on(kinds.EVENT, "create patch")
@@ -87,7 +96,13 @@ _ADMISSION = (
     _on(kinds.QUEUE, "get list watch"),
     *_on_each((kinds.JOB, kinds.NAMESPACE), "get"),
     _on(kinds.POD_TEMPLATE, "create"),  # only ever as a dry run, to have pod templates checked
-    *_on_each((kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS), "get list watch update"),
+    *_on_each((kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS), "get list watch"),
+    _injecting(kinds.MUTATING_WEBHOOKS, "mutate", "jobs queues podgroups pods"),
+    _injecting(
+        kinds.VALIDATING_WEBHOOKS,
+        "validate",
+        "jobs queues podgroups pods cronjobs hypernodes jobflows jobtemplates volcanojobs commands",
+    ),
     Right("authorization.k8s.io", "subjectaccessreviews", ("create",)),
     _EVENTS,
 )

@@ -15,7 +15,7 @@ _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
 def needs(service: Service, workload: Workload) -> Iterator[Need]:
     rights = RIGHTS[service.component]
-    yield from map(Need, rights.cluster)
+    yield from (Need(right, name=name) for right in rights.cluster for name in right.names or [""])
     secret = workload.flag("--certificate-secret")
     own = Key(workload.flag("--webhook-namespace") or workload.key.namespace, secret) if secret else service.lease_key
     if own:
