@@ -23,7 +23,8 @@ HEALTH_PORT = 11251
 
 async def add_scheduler_pod(client):
     """No kubelet or controller runs, so the pod and its status are written here."""
-    owner = deployment("scheduler", SYSTEM_NAMESPACE, image="pumice", command=["pumice-scheduler"])
+    command = ["pumice-scheduler", "--leader-elect=false"]  # or the doctor would wait for a leader each time
+    owner = deployment("scheduler", SYSTEM_NAMESPACE, image="pumice", command=command)
     await client.create(kinds.DEPLOYMENT, owner)
     template = owner["spec"]["template"]
     spec = template["spec"] | {"nodeName": "n0"}

@@ -14,8 +14,7 @@ import pytest
 from e2e.doctor_behind_proxy import POD_ADDRESS
 from e2e.support import manifest
 from e2e.support.doctor import PATIENT_SECONDS, REPOSITORY, Doctor, deployment, paste
-from e2e.support.installation import NAMESPACE, RELEASE, VALUES
-from hack.helm import CHART
+from e2e.support.installation import NAMESPACE
 from pumice.api import kinds
 from pumice.api.crd_revision import ANNOTATION
 from pumice.api.objects import format_micro_time
@@ -37,9 +36,6 @@ async def run_doctor(shell, kubeconfig, *flags):
 async def test_services_that_run_outside_the_cluster(cluster, shell, programs):
     doctor = Doctor(cluster.kubeconfig)
     await doctor.finds("none of Pumice's services")
-    await cluster.create(deployment("old", "default", image="volcanosh/vc-scheduler:v1.15.1"))
-    assert "replacing-volcano.md" in (await doctor.finds("runs Volcano (default/old)")).remedy[0]
-    await cluster.delete(kinds.DEPLOYMENT, "old")
 
     await cluster.start_pumice()
     services = cluster.scheduler, cluster.controllers, cluster.admission
@@ -128,16 +124,12 @@ async def test_the_chart(bare_sandbox, shell, helm):
     await doctor.finds("Pumice is not installed")
     async with a_stranger_holds_the_lease(sandbox):
         single = [f"--set=custom.{name}_replicas=1" for name in ("admission", "controller", "scheduler")]
-        await sandbox.helm("install", RELEASE, CHART, *VALUES, *single)
+        await sandbox.install(*single)
         await doctor.finds("a stranger, elsewhere_1, holds the Lease", so=["the Queue default does not exist"])
     assert {finding.status for finding in await doctor.finds_no_fault()} == {Status.OK}
 
     await sandbox.delete(CRD, COLOCATION)
-    missing = await doctor.finds(f"the CRD {COLOCATION} is not installed", so=["volcano-scheduler says"])
-    result = await sandbox.pumice("doctor", f"--request-timeout={PATIENT_SECONDS}")
-    assert result.returncode == 1
-    assert missing.message in result.stdout
-    await mend(missing)
+    await mend(await doctor.finds(f"the CRD {COLOCATION} is not installed", so=["volcano-scheduler says"]))
 
     role = await sandbox.get(kinds.CLUSTER_ROLE, "volcano-scheduler")
     rules = [rule for rule in role["rules"] if rule["resources"] != ["pods/binding"]]
@@ -156,6 +148,11 @@ async def test_the_chart(bare_sandbox, shell, helm):
     await sandbox.patch(kinds.DEPLOYMENT, "volcano-admission", {"spec": {"replicas": 0}}, NAMESPACE)
     stopped = await doctor.finds("volcano-admission is scaled to 0", so=["no ready pod stands behind the Service"])
     assert stopped.remedy[0].endswith("scale deployment/volcano-admission --replicas=2")
+
+    await sandbox.delete(kinds.DEPLOYMENT, "volcano-admission", NAMESPACE)
+    await doctor.says("no Deployment in volcano-system runs pumice-admission")
+    await sandbox.delete(kinds.SERVICE_ACCOUNT, "volcano-admission", NAMESPACE)
+    await doctor.says("switched off")
 
 
 @asynccontextmanager

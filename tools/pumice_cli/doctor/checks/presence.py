@@ -33,7 +33,7 @@ def not_installed(facts: Facts, remedies: Remedies) -> list[Finding]:
         advice = "# To replace it and keep every job, follow docs/replacing-volcano.md. Do not uninstall it first."
         return [CHECK.fault(f"this cluster runs Volcano ({', '.join(volcano)}), and not Pumice", advice)]
     install = remedies.helm("install", "volcano", "charts/pumice", "-n", facts.namespace, "--create-namespace")
-    remedy = "# In a checkout, with the image values that docs/install.md describes:", install, _OUTSIDE
+    remedy = _OUTSIDE, "# Else install it, in a checkout, with the image values of docs/install.md:", install
     if not any(isinstance(crd, dict) for crd in facts.crds.values()):
         return [CHECK.fault("Pumice is not installed", *remedy)]
     return [
@@ -43,6 +43,7 @@ def not_installed(facts: Facts, remedies: Remedies) -> list[Finding]:
 
 
 def check_presence(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
+    in_cluster = any(service.workload for service in facts.services)
     for service in facts.services:
         if service.found:
             continue
@@ -56,13 +57,13 @@ def check_presence(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
             value = f"custom.{component.removesuffix('s')}_enable"
             message = f"it is switched off in the chart's values, so {_WITHOUT[component]}"
             yield check.warning(message, f"# If that is not meant, set {value}=true.")
-        elif component != ADMISSION and service.lease is None and not any(each.workload for each in facts.services):
+        elif component != ADMISSION and service.lease is None and not in_cluster:
             # The others run outside the cluster, where one that holds no election leaves no trace.
             yield check.warning(f"nothing shows whether {service.name} runs: it has no pod and no Lease", _OUTSIDE)
         else:
             yield check.fault(
                 f"no Deployment in {facts.namespace} runs {service.name}",
-                *remedies.reinstall(),
+                *(remedies.reinstall() if in_cluster else [f"# Start {service.name}."]),
                 _OUTSIDE,
                 explains=[causes.down(component)],
                 caused_by=[causes.UNNAMED_SERVICE],
