@@ -35,7 +35,7 @@ def main() -> None:
         description=__doc__, epilog="Other flags go to `helm template`.", allow_abbrev=False
     )
     parser.add_argument("--image", default="")
-    parser.add_argument("--namespace", required=True)
+    parser.add_argument("--namespace", "-n", required=True)
     parser.add_argument("--output", type=Path, required=True)
     options, helm_flags = parser.parse_known_args()
     try:
