@@ -133,3 +133,53 @@ def test_a_ledger_survives_a_client_that_sets_the_phase_and_its_time():
     world.job = replace(world.job, status=world.status.model_copy(update={"state": state}))
     take_over(world)
     assert (world.job.phase, world.status.succeeded) == ("Aborted", 1)
+
+
+def a_client_sets_the_time(world, time):
+    state = world.status.state.model_copy(update={"last_transition_time": time})
+    world.job = replace(world.job, status=world.status.model_copy(update={"state": state}))
+
+
+@pytest.mark.parametrize("time", [format_time(EPOCH).replace("Z", "+00:00"), None], ids=["respelt", "dropped"])
+def test_a_ledger_survives_a_client_that_rewrites_the_status(time):
+    world = running(on("PodEvicted", "AbortJob", timeout="10m"))
+    world.remove("w-0")
+    world.settle(starting=False)
+    a_client_sets_the_time(world, time)
+    world.now += 600
+    assert world.settle(starting=False).job.phase == "Aborted"
+
+
+def test_an_aborted_job_keeps_its_finished_work_however_often_its_time_is_moved():
+    world = running()
+    world.exit("w-0")
+    world.settle().remove("w-0")
+    world.command("AbortJob")
+    for seconds in (5, 9):
+        a_client_sets_the_time(world.settle(), format_time(EPOCH + seconds))
+    world.command("ResumeJob")
+    assert take_over(world) == (["w-1", "w-2"], 0)
+
+
+def test_a_ledger_from_before_volcano_aborted_the_job_is_not_believed():
+    world = running()
+    world.exit("w-0")
+    world.settle().remove("w-0")
+    volcano_counts(world, version=2, phase="Aborted")
+    take_over(world)
+    assert world.status.succeeded == 0
+
+
+def test_counts_are_batched_for_a_stopping_job_that_has_no_ledger():
+    world = World(task("w", 3)).settle(starting=False)
+    world.command("AbortJob")
+    world.settle(starting=False, removing=False).remove("w-0")
+    assert not world.step(batching=True)
+
+
+def test_a_ledger_without_a_time_is_believed():
+    world = running()
+    world.remove("w-0")
+    resources = {LEDGER_KEY: '{"created":{"w":"0-2"},"succeeded":{"w":"0"},"ran":7}'}
+    world.job = replace(world.job, status=world.status.model_copy(update={"controlled_resources": resources}))
+    assert (take_over(world), world.status.succeeded, world.job.ledger.ran) == (([], 0), 1, 7)

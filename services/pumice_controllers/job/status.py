@@ -62,7 +62,7 @@ def is_urgent(job: JobView, plan: Plan, pods: Pods) -> bool:
     return (
         (plan.phase, plan.version) != (job.phase, job.status.version)
         or job.phase_was_imposed
-        or job.needs_adoption
+        or (job.needs_adoption and job.phase in ACTIVE)
         or bool(plan.notices)
         or not stored.created <= ledger.created
         or not ledger.deleting <= stored.deleting

@@ -116,10 +116,20 @@ class JobView:
         text = self.status.controlled_resources.get(LEDGER_KEY)
         try:
             ledger = Ledger.decode(text) if text else None
+            return None if ledger and self._was_run_by_another_since(ledger.as_of) else ledger
         except ValueError:
             return None
-        outdated = ledger and ledger.as_of and ledger.as_of != self.status.state.last_transition_time
-        return None if outdated and not self.phase_was_imposed else ledger
+
+    def _was_run_by_another_since(self, as_of: str) -> bool:
+        """Volcano moves the time whenever it writes. A client may move, drop or respell it too, and runs no pods."""
+        time = self.status.state.last_transition_time
+        if not as_of or not time or time == as_of or self.phase_was_imposed or parse_time(time) == parse_time(as_of):
+            return False
+        if self.phase in (JobPhase.PENDING, JobPhase.RUNNING, JobPhase.RESTARTING):
+            return True
+        # A job that has stopped gets no pods without a change of phase.
+        entered = self.status.conditions[-1].last_transition_time
+        return not entered or parse_time(entered) > parse_time(as_of)
 
     @cached_property
     def fault(self) -> str:
