@@ -1,5 +1,7 @@
 """The controllers behind watches that lag, and requests whose replies are lost."""
 
+import asyncio
+
 import pytest
 
 from e2e.controllers_support import command
@@ -73,6 +75,25 @@ async def test_a_restart_covers_a_pod_whose_creation_lost_its_reply(cluster, pro
         return await cluster.phase(POD, "j-w-0")
 
     await eventually(second_attempt, "the first attempt's failure is not the second's", equals="Pending", seconds=30)
+
+
+async def test_a_pod_that_finished_before_its_reply_was_lost_is_not_asked_for_again(cluster, proxy):
+    finished = asyncio.Event()
+
+    async def lose_answer_late(exchange):
+        async with await exchange.send_upstream():
+            await finished.wait()
+        return exchange.hang_up()
+
+    proxy.inject(lose_answer_late, of(POD, method("POST")), times=1)
+    await cluster.create(job("j", task("w", 1)))
+    await admit(cluster)
+    await eventually(lambda: cluster.names(POD), equals=["j-w-0"])
+    await cluster.bind("j-w-0", "n0")
+    await cluster.exit_pod("j-w-0", 0)
+    await eventually(lambda: cluster.phase(JOB, "j"), equals="Completed")
+    finished.set()
+    await stays(lambda: len(proxy.seen(of(POD, method("POST")))), equals=1, seconds=0.5)
 
 
 async def test_a_command_is_not_carried_out_again_after_a_start_without_its_cache(cluster, proxy):

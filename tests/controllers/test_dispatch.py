@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import pytest
 
@@ -78,3 +79,13 @@ async def test_a_job_that_wants_nothing_more_gets_nothing_more(wire):
     wire.assign("a", 0)
     await wire.drain()
     assert len(wire.sent) == FIRST_WINDOW
+
+
+async def test_a_list_confirms_no_request_that_was_still_under_way(wire):
+    wire.assign("j", 1)
+    began = time.monotonic()
+    assert not wire.dispatcher.confirm_before(began)
+    await wire.drain()
+    assert not wire.dispatcher.confirm_before(began)
+    assert wire.dispatcher.confirm_before(time.monotonic())
+    assert not wire.dispatcher.unconfirmed("j")

@@ -15,11 +15,13 @@ def test_a_write_is_pending_until_it_is_settled_or_its_owner_is_forgotten():
 def test_a_list_settles_only_what_was_written_before_it_began():
     now = 0
     expectations = Expectations(clock=lambda: now)
-    expectations.expect("job", "early")
+    for child in ("early", "late", "unanswered"):
+        expectations.expect("job", child)
+    expectations.answered("job", "early")
     now = 4
-    expectations.expect("job", "late")
+    expectations.answered("job", "late")
     assert [expectations.settle_before(2), expectations.settle_before(2)] == [True, False]
-    assert expectations.pending("job") == {"late"}
+    assert expectations.pending("job") == {"late", "unanswered"}
 
 
 def test_each_expectation_expires_on_its_own():

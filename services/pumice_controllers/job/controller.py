@@ -211,7 +211,8 @@ class JobController(Controller):
         plugins, forwarded = plugins_of(job) if wanted else (), self._prerequisites.forwards(job)
 
         async def create(slot: Slot) -> None:
-            await create_surely(self._client, POD, pod_manifest(job, slot, group_name, plugins, forwarded=forwarded))
+            manifest = pod_manifest(job, slot, group_name, plugins, forwarded=forwarded)
+            await create_surely(self._client, POD, manifest, lambda: slot in self._creates.unconfirmed(job.uid))
             metrics.pod_created(job, time.time())
 
         self._dispatch(self._creates, job, Batch(wanted, lambda slot: _pod_key(job, slot) not in self._pods, create))

@@ -91,7 +91,7 @@ class Dispatcher:
         self._unconfirmed.settle(uid, slot)
 
     def confirm_before(self, instant: float) -> bool:
-        """A list that began then shows the outcome of all earlier requests. Says whether any was unconfirmed."""
+        """A list that began then shows the outcome of the requests answered by then. Says if any was unconfirmed."""
         return self._unconfirmed.settle_before(instant)
 
     def refusal(self, uid: str) -> str:
@@ -134,6 +134,7 @@ class Dispatcher:
         except Exception as error:  # one job's malformed template must not stop the pods of all others
             self._refuse(backlog, slot, f"{type(error).__name__}: {error}")
         else:
+            self._unconfirmed.answered(backlog.uid, slot)
             backlog.refused.discard(slot)
             backlog.window, backlog.failures = MAX_IN_FLIGHT, 0
         finally:

@@ -126,10 +126,12 @@ class Prerequisites:
             return
         self._unseen_groups.expect(job.uid, group_name(job))
         try:
-            await create_surely(self._client, POD_GROUP, group_manifest(job, spec, version))
+            manifest = group_manifest(job, spec, version)
+            await create_surely(self._client, POD_GROUP, manifest, lambda: bool(self._unseen_groups.pending(job.uid)))
         except KubeError:
             self._unseen_groups.forget(job.uid)
             raise
+        self._unseen_groups.answered(job.uid, group_name(job))
 
     async def _update_group(self, group: GroupView, spec: PodGroupSpec, version: int) -> None:
         """A group that Volcano made also gets the job's version, so that the next teardown outdates it."""
