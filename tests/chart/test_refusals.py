@@ -13,6 +13,7 @@ CASES = {
     "a file that the chart lacks": ("basic.scheduler_config_file=config/ci.conf", "--set-file"),
     "Volcano's image": ("basic.image=volcanosh/vc-scheduler:v1.15.1", "which is Volcano's"),
     "no election": ("custom.scheduler_extra_args={--leader-elect=false}", "must share the chart's Lease"),
+    "a port in use": ("basic.admission_port=11251", "where the webhook serves its health"),
     "two certificates": ("certificates.existingSecret=a,certificates.certManager.enabled=true", "not both"),
 }
 MISTAKES = {

@@ -17,6 +17,10 @@
   {{- fail "Set certificates.existingSecret or certificates.certManager.enabled, not both." }}
 {{- end }}
 
+{{- if eq (toString .Values.basic.admission_port) "11251" }}
+  {{- fail "basic.admission_port cannot be 11251, where the webhook serves its health and metrics." }}
+{{- end }}
+
 {{- if not (regexMatch "^[a-z][^.]{0,42}$" .Release.Name) }}
   {{- fail "The release's name must start with a letter, and have no dot and 43 characters at most, since the names of the Services begin with it." }}
 {{- end }}

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from contextlib import contextmanager
 @contextmanager
 def quick_imports() -> Iterator[None]:
     """Import the service inside this block."""
+    # A container's first process ignores a signal that has no handler, and the event loop's comes only later.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # numpy would start a spinning thread for each of the node's cores, and nothing here multiplies matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # structlog loads rich if it can, for a renderer that no service uses.
