@@ -96,7 +96,8 @@ def unexpected_exit(name, code, last_line, *, asked_for, recent_renewals):
 
     `recent_renewals` counts those that the API server granted within the renew deadline before the exit.
     """
-    lost_lease = code == 1 and "does not hold the lease" in last_line
+    # A signal can reach a process that is already on its way out.
+    lost_lease = "does not hold the lease" in last_line and (code == 1 or asked_for is not None)
     if code == asked_for or (lost_lease and recent_renewals <= _ANSWERS_TO_A_LOSER):
         return []
     why = f"although its lease had just been renewed {recent_renewals} times" if lost_lease else f"saying: {last_line}"

@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import time
-from contextlib import ExitStack
 
 import psutil
 
@@ -14,7 +13,7 @@ from e2e.chaos.waiting import until
 from e2e.support.faults import Exchange, drop
 
 _GANG_WRITES = {"scheduler": binds, "controllers": pod_creations}
-_WAIT_FOR_A_GANG_SECONDS = 4
+_PATIENCE_SECONDS = 4
 
 
 async def end_replica(service, number, stage, rng, *, leader):
@@ -36,7 +35,7 @@ async def kill_leader_within_a_gang(service, stage, rng):
     async with deployment.turn:
         leader, _ = await deployment.roles()
         with leader.proxy.injecting(only_the_first, _GANG_WRITES[service]):
-            await until(lambda: len(sent) > 1, _WAIT_FOR_A_GANG_SECONDS)
+            await until(lambda: len(sent) > 1, _PATIENCE_SECONDS)
             hit = leader.end(signal.SIGKILL)
         await deployment.roles()
     return hit
@@ -50,8 +49,13 @@ async def hand_over_to_a_stale_standby(service, stage, rng):
         muted = standby.proxy.under_way(data_watches)
         for watch in muted:
             watch.muted = True
-        await asyncio.sleep(rng.uniform(2, 6))
-        hit = any(watch.withheld and not watch.over for watch in muted) & leader.end(signal.SIGTERM)
+
+        def is_stale():
+            return any(watch.withheld and not watch.over for watch in muted)
+
+        await until(is_stale, _PATIENCE_SECONDS)
+        await asyncio.sleep(rng.uniform(1, 5))
+        hit = leader.end(signal.SIGTERM) and is_stale()
         await deployment.roles()
     await until(lambda: all(watch.over for watch in muted))
     return hit
@@ -63,18 +67,18 @@ async def pause_leader(service, stage, rng):
     async with deployment.turn:
         leader, _ = await deployment.roles()
         process = leader.handle.process
-        with ExitStack() as pause:
-            await _stop_when_idle(process)
-            pause.callback(process.send_signal, signal.SIGCONT)
-            hit = process.exit_code is None
-            await asyncio.sleep(LEASE_SECONDS + rng.uniform(0.5, 3))
-            woken_at = time.monotonic()
+        await _stop_when_idle(process)
+        await asyncio.sleep(LEASE_SECONDS + rng.uniform(0.5, 3))
+        woken_at = time.monotonic()
+        process.send_signal(signal.SIGCONT)
+        if leader.handle.process is not process:
+            return False  # it was ending already
         # If it has not ended by then, the check says what it did instead.
         await until(lambda: process.exit_code is not None, LEASE_SECONDS)
         checks.require(checks.writes_after_pause(leader.name, leader.proxy.seen(), woken_at))
         await until(lambda: leader.handle.process is not process)
         await deployment.roles()
-    return hit
+    return True
 
 
 async def _stop_when_idle(process):

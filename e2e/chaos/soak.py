@@ -7,9 +7,8 @@ import time
 from e2e.chaos import checks
 from e2e.chaos.history import History
 from e2e.chaos.referee import Referee
-from e2e.chaos.replicas import ENDLESS_LEASE
+from e2e.chaos.replicas import ENDLESS_LEASE, RECOVERY_SECONDS
 from e2e.chaos.storm import BRIEF, FAULTS, OF_SURROUNDINGS, Storm
-from e2e.chaos.waiting import until
 from e2e.chaos.workload import PREFIX, Workload
 from pumice.api import kinds
 
@@ -18,7 +17,6 @@ SHORTEST_WITH_ENDURANCE = 400
 _ENDURANCE_SHARE = 0.4
 _ROUND_SECONDS, _BRIEF_ROUND_SECONDS, _LULL_SECONDS = 60, 15, 12
 _MOST_ROUNDS_FOR_MISSES = 5
-_TIDY_SECONDS = 120
 _WORK = (kinds.POD, kinds.JOB, kinds.POD_GROUP, kinds.COMMAND, kinds.CRON_JOB, kinds.JOB_FLOW, kinds.JOB_TEMPLATE)
 
 
@@ -79,17 +77,16 @@ class Soak:
     async def _judge_what_is_left(self):
         self.part = "tidying"
         self.stage.restart_controller_manager()
-        await until(self._is_tidy, _TIDY_SECONDS)
-        checks.require(await self._leftovers())
+        deadline = time.monotonic() + RECOVERY_SECONDS
+        while leftovers := await self._leftovers():
+            if time.monotonic() > deadline:
+                checks.require(leftovers)
+            await asyncio.sleep(1)
         for replica in self.stage.replicas:
             checks.require(checks.tracebacks(replica.name, replica.handle.log()))
             for life in replica.lives:
                 endured = replica.lease is ENDLESS_LEASE and life is replica.lives[-1]
                 checks.require(checks.growing_memory(life, must_tell=endured))
-
-    async def _is_tidy(self):
-        await asyncio.sleep(1)
-        return not await self._leftovers()
 
     async def _leftovers(self):
         found, resources = [], [kind.resource for kind in _WORK]
