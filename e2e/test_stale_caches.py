@@ -133,3 +133,17 @@ async def test_a_finished_step_outlives_its_ttl_while_its_flow_cannot_be_read(cl
         await eventually(flows_state, equals="unreachable")
         await stays(lambda: cluster.phase(JOB, "f-step"), equals="Completed")
     await eventually(lambda: cluster.phase(JOB_FLOW, "f"), equals="Succeed")
+
+
+async def test_a_policy_acts_once_although_the_reply_to_the_status_is_lost(cluster, proxy):
+    async def counts():
+        status = await cluster.status(JOB, "j")
+        return status.get("pending"), status.get("retryCount")
+
+    policies = [{"event": "PodEvicted", "action": "RestartPod"}]
+    await cluster.create(job("j", task("w", 1), policies=policies, maxRetry=9))
+    await admit(cluster)
+    await eventually(counts, equals=(1, None))
+    with proxy.injecting(faults.lose_answer, of(JOB, method("PATCH"))):
+        await cluster.delete(POD, "j-w-0")
+        await eventually(counts, equals=(1, 1), seconds=30)

@@ -10,7 +10,7 @@ from pumice.api.job import JobPhase, JobStatus
 from pumice.api.kinds import JOB, POD
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
-from pumice.kube.errors import ApiError, Conflict, NotFound
+from pumice.kube.errors import ApiError, Conflict, KubeError, NotFound
 from pumice.kube.events import Subject
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Controller, Result
@@ -89,6 +89,7 @@ class JobController(Controller):
 
         # 1. Decide, from one instant's view.
         job, now = entry.value, time.time()
+        self._roster.resolve_doubts(job.uid, job.status)
         pods = self._roster.snapshot(job.uid, self._creates.unconfirmed(job.uid))
         group, commands = self._prerequisites.group_of(job), self._commands.waiting(key)
         unknown = bool(group and group.is_current(job.status.version) and group.phase == PodGroupPhase.UNKNOWN)
@@ -191,8 +192,11 @@ class JobController(Controller):
         old, new = (either.model_dump(mode="json", exclude_defaults=True) for either in (job.status, status))
         try:
             await self._jobs.patch(entry, {"status": merge_patch(old, new)}, subresource="status")
-        except ApiError as error:
-            if not isinstance(error, Conflict | NotFound):
+        except (Conflict, NotFound):
+            raise
+        except KubeError as error:
+            self._roster.doubt(job.uid, status, pods)
+            if isinstance(error, ApiError):
                 self._record(job, Notice("JobStatusError", f"the status was refused: {error}", warning=True))
             raise
         self._write_due.pop(job.uid, None)

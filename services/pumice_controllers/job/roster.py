@@ -1,8 +1,14 @@
 """The pods of each job, and the last sight of those that have gone."""
 
+from collections import deque
+
+from pumice.api.job import JobStatus
 from pumice_controllers.job.census import Pods
 from pumice_controllers.job.ledger import Slot
 from pumice_controllers.job.views import JobPod
+
+# All are conditional on one version of the job, so at most one of them was stored.
+_MOST_DOUBTS = 32
 
 
 class Roster:
@@ -11,6 +17,7 @@ class Roster:
     def __init__(self) -> None:
         self._present: dict[str, dict[Slot, JobPod]] = {}
         self._departed: dict[str, dict[Slot, JobPod]] = {}
+        self._doubts: dict[str, deque[tuple[JobStatus, Pods]]] = {}
 
     def change(self, before: JobPod | None, after: JobPod | None, *, note_departure: bool = True) -> None:
         if before:
@@ -34,9 +41,23 @@ class Roster:
 
     def acknowledge(self, job_uid: str, snapshot: Pods) -> None:
         """Forget the departures of a snapshot, once the job's status has whatever they meant."""
+        self._doubts.pop(job_uid, None)
         later = {s: pod for s, pod in self._departed.pop(job_uid, {}).items() if snapshot.departed.get(s) is not pod}
         if later:
             self._departed[job_uid] = later
 
+    def doubt(self, job_uid: str, status: JobStatus, snapshot: Pods) -> None:
+        """Note a status whose write failed, but may have been carried out."""
+        if snapshot.departed:
+            self._doubts.setdefault(job_uid, deque(maxlen=_MOST_DOUBTS)).append((status, snapshot))
+
+    def resolve_doubts(self, job_uid: str, stored: JobStatus) -> None:
+        """If such a status was stored after all, its departures must not raise their events again."""
+        for status, snapshot in self._doubts.get(job_uid, ()):
+            if status == stored:
+                self.acknowledge(job_uid, snapshot)
+                return
+
     def forget_departures(self, job_uid: str) -> None:
+        self._doubts.pop(job_uid, None)
         self._departed.pop(job_uid, None)
