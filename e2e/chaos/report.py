@@ -47,7 +47,7 @@ def _listing(counts):
 
 
 async def keep_evidence(soak, folder):
-    """Beside the logs: every change that was observed, every replica's requests, and the objects as they are now."""
+    """Beside the logs: every change that was observed, every replica's requests and sizes, and the objects as they are now."""
     (folder / "changes.log").write_text("\n".join(soak.referee.changes))
     to_wall_time = time.time() - time.monotonic()
     for replica in soak.stage.replicas:
@@ -56,6 +56,7 @@ async def keep_evidence(soak, folder):
             for each in replica.proxy.seen()
         )
         (folder / f"requests-{replica.name}.log").write_text("\n".join(lines))
+        (folder / f"sizes-{replica.name}.json").write_text(json.dumps([life.sizes for life in replica.lives]))
     for kind in (JOB, POD_GROUP, POD):
         with suppress(KubeError):
             (folder / f"{kind.plural}.json").write_text(json.dumps(await soak.stage.client.list(kind), indent=1))

@@ -18,7 +18,7 @@ PREFIX = "soak-"
 # Together they ask for about twice the GPUs that there are.
 _AT_ONCE = 16
 # On average, so that what an outage held up is made up for. This sets how much of the machine a soak takes.
-_SECONDS_BETWEEN_SUBMISSIONS = 1.5
+_SECONDS_BETWEEN_SUBMISSIONS = 2.0
 
 
 class Step(NamedTuple):

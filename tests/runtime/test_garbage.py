@@ -13,9 +13,10 @@ async def test_a_cycle_is_freed_although_python_itself_would_not_collect():
     freed, link = asyncio.Event(), Link()
     link.next = link
     weakref.finalize(link, freed.set)
-    del link
+    gc.collect()  # it is old now, so only a full collection frees it
     gc.disable()
-    collecting = asyncio.create_task(collect_garbage(shortest_rest=0))
+    del link
+    collecting = asyncio.create_task(collect_garbage(tick=0))
     try:
         await asyncio.wait_for(freed.wait(), 60)
     finally:

@@ -8,15 +8,18 @@ import asyncio
 import gc
 import time
 
-_SHORTEST_REST_SECONDS = 10.0
+_TICK_SECONDS = 1.0
+_FEWEST_TICKS = 10
 _SHARE_OF_CPU = 0.001
 
 
-async def collect_garbage(shortest_rest: float = _SHORTEST_REST_SECONDS) -> None:
-    """Runs for ever. The larger the caches, the longer a collection takes, and the rarer it is."""
+async def collect_garbage(tick: float = _TICK_SECONDS) -> None:
+    """Runs for ever. The larger the caches, the longer a full collection takes, and the rarer it is."""
     took = 0.0
     while True:
-        await asyncio.sleep(max(shortest_rest, took / _SHARE_OF_CPU))
+        for _ in range(max(_FEWEST_TICKS, int(took / _SHARE_OF_CPU / _TICK_SECONDS))):
+            await asyncio.sleep(tick)
+            gc.collect(0)  # cheap; else an outage's failed requests would raise the peak, which is never given back
         started = time.thread_time()
         gc.collect()
         took = time.thread_time() - started
