@@ -47,7 +47,7 @@ def _listing(counts):
 
 
 async def keep_evidence(soak, folder):
-    """Beside the logs: every change that was observed, every replica's requests and sizes, and the objects as they are now."""
+    """Beside the logs: every observed change, each replica's requests and sizes, and the objects as they are now."""
     (folder / "changes.log").write_text("\n".join(soak.referee.changes))
     to_wall_time = time.time() - time.monotonic()
     for replica in soak.stage.replicas:
