@@ -48,7 +48,8 @@ async def cut_watches(stage, rng):
 
 async def silence_watches(stage, rng):
     """It lasts until the replicas notice by themselves. It hits only where they miss an event."""
-    watches = [watch for _, watch in await _some_watches(stage, rng, share=0.25)]
+    # A standby also polls the Lease, and so bears a silent watch of it for as long as a lease lasts.
+    watches = [watch for _, watch in await _some_watches(stage, rng, share=0.25) if data_watches(watch.request)]
     for watch in watches:
         watch.muted = True
     await until(lambda: all(watch.over for watch in watches))
