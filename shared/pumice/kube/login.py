@@ -52,8 +52,8 @@ async def _run(plugin: JsonObject) -> bytes:
     """Not through kubernetes_asyncio, which leaves a plugin running when it is given up on."""
     command = plugin["command"]
     request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": {"interactive": False}}
-    try:
-        process = await asyncio.create_subprocess_exec(
+    starting = asyncio.create_task(
+        asyncio.create_subprocess_exec(
             command,
             *plugin["args"],
             env={**os.environ, **plugin["env"], "KUBERNETES_EXEC_INFO": orjson.dumps(request).decode()},
@@ -62,14 +62,17 @@ async def _run(plugin: JsonObject) -> bytes:
             stderr=asyncio.subprocess.PIPE,
             start_new_session=True,
         )
+    )
+    try:
+        process = await asyncio.shield(starting)  # cancelled halfway, asyncio would wait for the plugin's children
+        output, complaint = await process.communicate()
     except OSError as error:
         raise ConfigError(f"cannot run the exec plugin {command}: {error.strerror}") from None
-    try:
-        output, complaint = await process.communicate()
     except asyncio.CancelledError:
-        with suppress(ProcessLookupError):
+        with suppress(OSError):
+            process = await starting
             os.killpg(process.pid, signal.SIGKILL)  # many plugins are scripts, whose children must go too
-        await process.wait()
+            await process.wait()
         raise
     if process.returncode:
         said = complaint.decode(errors="replace").strip()[-_LONGEST_COMPLAINT:]
