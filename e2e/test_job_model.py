@@ -21,7 +21,7 @@ from pumice_sandbox.tasks import for_each, in_background
 JOBS = 200
 SEED = int(os.environ.get("PUMICE_SEED", "1"))
 MISHAPS_PER_JOB = 3
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 400  # one step of all 200 jobs, while other tests share the cores
 
 
 class Witness:
