@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ STALLED_AFTER = 75
 
 WARM_UP_SECONDS = 60
 SHORTEST_COMPARISON_SECONDS = 60
+_PARTS = 6
 MOST_GROWTH = 2 * MIB
 MOST_TIMES_FIRST_SIZE = 1.6
 
@@ -117,12 +119,17 @@ class Life(NamedTuple):
 
 
 def growth(life):
-    """Bytes between the first and the last third of the time after the warm-up; None for a life too short to tell."""
+    """Bytes gained after the warm-up, but for the largest single step; None for a life too short to tell.
+
+    The first relist or the first review raises the size once, and can come at any time. A leak goes on raising it.
+    """
     warm = [(age, size) for age, size in life.sizes if age >= WARM_UP_SECONDS]
-    if not warm or warm[-1][0] - warm[0][0] < SHORTEST_COMPARISON_SECONDS:
+    if len(warm) < _PARTS or warm[-1][0] - warm[0][0] < SHORTEST_COMPARISON_SECONDS:
         return None
-    sizes, third = [size for _, size in warm], max(len(warm) // 3, 1)
-    return median(sizes[-third:]) - median(sizes[:third])
+    cuts = [len(warm) * part // _PARTS for part in range(_PARTS + 1)]
+    levels = [median(size for _, size in warm[start:end]) for start, end in pairwise(cuts)]
+    steps = [after - before for before, after in pairwise(levels)]
+    return sum(steps) - max(0, *steps)
 
 
 def growing_memory(life, *, must_tell=False):

@@ -115,6 +115,8 @@ def life(seconds, mebibytes_at):
     {
         "flat after its warm-up": (life(240, lambda age: 50 + min(age, 50) / 5), True, False),
         "one spike": (life(240, lambda age: 60 if age == 230 else 50), True, False),
+        "a late first relist": (life(240, lambda age: 53 if age > 100 else 50), True, False),
+        "a leak at every outage": (life(240, lambda age: 50 + age // 50 * 1.5), True, True),
         "a leak of 20 KiB a second": (life(240, lambda age: 50 + age / 50), True, True),
         "a short life": (life(20, lambda age: 50), False, False),
         "a short life that balloons": (life(20, lambda age: 50 + 2 * age), False, True),
