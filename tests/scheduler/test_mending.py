@@ -10,7 +10,7 @@ def full_cluster(size=2, config=None, **old_fields):
 
 def owned(world):
     for name in world.pods():
-        world.change_pod(name, controlled=True)
+        world.change_pod(name, controller="Job")
     return world
 
 

@@ -62,7 +62,7 @@ def sums(state):
     view = state.nodes.view()
     return {
         "total": state.nodes.total,
-        "inqueue": state.inqueue,
+        "inqueue": state.queues.inqueue,
         "nodes": {name: (n.used, n.change_ahead, n.ports, n.pod_count) for name, n in state.nodes.by_name.items()},
         "columns": {
             (node.name, name): (view.allocatable(name)[row], view.used(name)[row], view.change_ahead(name)[row])
@@ -70,7 +70,7 @@ def sums(state):
             for name in ("cpu", "memory", "pods")
             if node
         },
-        "queues": {name: (q.allocated, q.request, q.inqueue, q.claimed) for name, q in state.queues.items()},
+        "queues": {name: (q.allocated, q.request, q.inqueue, q.claimed) for name, q in state.queues.by_name.items()},
         "attached": {(node.name, driver): count for (node, driver), count in state.storage.claims.attached.items()},
         "claims": {
             key: (claim.driver, claim.choice, len(claim.jobs), {node.name: n for node, n in claim.nodes.items()})

@@ -131,7 +131,7 @@ def test_a_subgroup_that_lost_a_pod_for_good_gets_its_other_pod_back():
 def test_only_the_unmended_subgroup_gives_its_nodes_back():
     world = running_with_a_rival(1, configuration(allocate={"mendTimeout": "1m", "releaseUnmended": True}))
     for name in world.pods():
-        world.change_pod(name, controlled=True)
+        world.change_pod(name, controller="Job")
     world.remove("Node", world.placed()["j-w-3"]).remove("Pod", "j-w-3").add(member("j", 3, 1, gpu=1))
     assert not world.run(59).evictions
     assert world.run(2).evictions == ["j-w-2"]

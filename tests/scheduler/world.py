@@ -13,9 +13,12 @@ from pumice.api.queue import Queue
 from pumice_sandbox import builders
 from pumice_sandbox.builders import pod, pod_group, queue
 from pumice_scheduler.engine.configuration import DEFAULT, parse_configuration
-from pumice_scheduler.engine.decisions import Bind, Evict, GroupReport, PodReports, QueueReport
+from pumice_scheduler.engine.decisions import Bind, Evict, GroupReport, Nominate, PodReports, QueueReport
 from pumice_scheduler.engine.engine import Engine
-from pumice_scheduler.engine.inputs import BindFailed, GroupInfo, NodeInfo, PodInfo, Priorities, QueueInfo, Removed
+from pumice_scheduler.engine.facts.kinds import FACTS
+from pumice_scheduler.engine.group_info import GroupInfo
+from pumice_scheduler.engine.inputs import BindFailed, NodeInfo, PodInfo, Priorities, Removed
+from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.reporter import LONGEST_DELAY_SECONDS
 from pumice_scheduler.engine.storage import inputs as storage
 from tests.scheduler.storage import volume
@@ -38,6 +41,7 @@ _READERS = {
     "CSINode": storage.CsiNodeInfo.of,
     "CSIDriver": storage.DriverInfo.of,
     "CSIStorageCapacity": storage.CapacityInfo.of,
+    **{fact.kind.kind: fact.of for fact in FACTS},
 }
 
 
@@ -98,6 +102,8 @@ class World:
         self.groups, self.waits, self.queues = {}, {}, {}
         self.held_back = {}
         """By name, the placed pods whose claims are not bound yet, each with its node and its choices."""
+        self.decisions = []
+        """All of them, in order."""
         self.cycles = 0
         self._inbox = [PRIORITIES]
         self._serials = itertools.count()
@@ -171,6 +177,7 @@ class World:
         decisions = []
         self.faults += self.engine.run_cycle(decisions.append).faults
         self.cycles += 1
+        self.decisions += decisions
         for decision in decisions:
             self._obey(decision)
         return self
@@ -228,6 +235,11 @@ class World:
             case Evict():
                 self.evictions.append(decision.pod.key.name)
                 self.change_pod(decision.pod.key.name, deleting=True)
+            case Nominate():
+                for info, node_name in decision.nodes:
+                    self.change_pod(info.key.name, nominated_node=node_name)
+                for eviction in decision.evictions:
+                    self._obey(eviction)
             case GroupReport():
                 self.groups[decision.group.key.name] = decision
             case PodReports():

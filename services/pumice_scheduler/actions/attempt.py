@@ -153,7 +153,7 @@ class Attempt:
         if task.shape.best_effort:
             return None
         wait = policy.queue_room(task)
-        if not wait and not self._job.mending and policy.queue_overused(self._job.queue):
+        if not wait and not self._job.has_right_of_way and policy.queue_overused(self._job.queue):
             wait = _OVERUSED
         # On a full cluster every queue is at its share. The lack of nodes is then the more useful thing to hear.
         if wait and wait.code is Code.UNSCHEDULABLE and not search.fitting_nodes(task.shape):

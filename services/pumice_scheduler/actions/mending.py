@@ -141,6 +141,6 @@ class Mender:
     def _give_back_nodes(self, cycle: Cycle, tasks: Iterable[Task]) -> None:
         """Only if every pod may go and will be created again: they then wait in line, whole."""
         members = [task for task in tasks if task.state in ACTIVE]
-        if all(task.info.controlled and not self._policy.protects(task) for task in members):
+        if all(task.info.controller and not self._policy.protects(task) for task in members):
             for task in members:
                 cycle.evict(task, "an unmended gang")

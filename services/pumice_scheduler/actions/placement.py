@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from pumice.api.objects import Key
 from pumice_scheduler.actions.attempt import Attempt, Refusals
+from pumice_scheduler.actions.entry import start_refusal
 from pumice_scheduler.actions.needs import split_by_need
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job, Task
@@ -24,7 +25,7 @@ _MOST_SITES = 8
 
 def likeness(job: Job, policy: Policy) -> Hashable | None:
     """Jobs that have not started fare alike if they need the same pods in the same order."""
-    if not job.admitted or job.mending or policy.job_valid(job):
+    if not job.admitted or job.has_right_of_way or policy.job_valid(job):
         return None
     if len(job.tasks) != job.count(TaskState.PENDING):
         return job
@@ -64,6 +65,8 @@ class Placement:
 
     def _start(self) -> Verdict | None:
         cycle, job = self._cycle, self._job
+        if wait := start_refusal(cycle, job):
+            return Verdict(wait)
         verdicts: list[Verdict] = []
         barred: frozenset[Node] = frozenset()
         for tasks, aim in self._attempts():

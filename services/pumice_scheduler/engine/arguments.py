@@ -19,10 +19,16 @@ class ConfigurationError(ValueError):
 class Arguments:
     """A quoted number is a number. A value that is not of the type asked for makes the whole file invalid."""
 
-    def __init__(self, owner: str, values: Mapping[str, object]) -> None:
+    def __init__(self, owner: str, values: Mapping[str, object], *, hierarchy: bool = False) -> None:
         self._owner = owner
         self._values = values
         self._unread = dict.fromkeys(values, "is unknown")
+        self._hierarchy, self._hierarchy_unread = hierarchy, hierarchy
+
+    def hierarchy(self) -> bool:
+        """The switch enableHierarchy."""
+        self._hierarchy_unread = False
+        return self._hierarchy
 
     def integer(self, name: str, default: int) -> int:
         return self._read(name, default, _integer, "a whole number")
@@ -46,7 +52,8 @@ class Arguments:
 
     def remarks(self) -> list[str]:
         """One line for each argument that was given but not read."""
-        return [f"{self._owner}: argument {name} {why}" for name, why in self._unread.items()]
+        remarks = [f"{self._owner}: argument {name} {why}" for name, why in self._unread.items()]
+        return [*remarks, f"{self._owner}: enableHierarchy has no effect"] if self._hierarchy_unread else remarks
 
     def _read(self, name: str, default: T, convert: Callable[[str], T | None], wanted: str) -> T:
         self._unread.pop(name, None)

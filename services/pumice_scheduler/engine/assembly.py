@@ -16,10 +16,8 @@ from pumice_scheduler.engine.state import State
 PLUGINS, ACTIONS = "pumice.plugins", "pumice.actions"
 
 # A configuration written for Volcano may name these. The rest of it is honoured.
-_ABSENT_ACTIONS = ("preempt", "reclaim", "gangpreempt", "gangreclaim", "shuffle")
 _ABSENT_PLUGINS = (
-    *("capacity", "cdp", "deviceshare", "extender", "network-topology-aware", "nodegroup", "numa-aware", "pdb"),
-    *("rescheduling", "resource-strategy-fit", "resourcequota", "sla", "task-topology", "tdm", "usage"),
+    *("deviceshare", "extender", "network-topology-aware", "numa-aware", "rescheduling", "task-topology", "usage"),
 )
 
 
@@ -36,14 +34,12 @@ def assemble(configuration: Configuration, state: State) -> Assembly:
     remarks = list(configuration.remarks)
     policy = Policy([_members(tier, state, remarks) for tier in configuration.tiers])
     built: dict[str, Action] = {}
-    actions = []
+    actions = [(member.name, own) for member in policy.members if (own := member.plugin.companion(policy))]
     for entry in _with_admission(configuration.actions):
         if entry.name in _installed(ACTIONS):
             if entry.name not in built:
                 built[entry.name] = _build(ACTIONS, entry, remarks, state, policy)
             actions.append((entry.name, built[entry.name]))
-        elif entry.name in _ABSENT_ACTIONS:
-            remarks.append(f"action {entry.name} is skipped: this release of Pumice does not have it")
         else:
             raise ConfigurationError(f"unknown action {entry.name!r}{_suggestion(entry.name, ACTIONS)}")
     return Assembly(policy, actions, remarks)
@@ -54,8 +50,6 @@ def _members(tier: tuple[Entry, ...], state: State, remarks: list[str]) -> list[
     for entry in tier:
         if entry.name in _installed(PLUGINS):
             members.append(Member(entry.name, _build(PLUGINS, entry, remarks, state), entry.switches))
-            if entry.switches.get("enableHierarchy"):
-                remarks.append(f"{entry.name}: enableHierarchy has no effect in this release of Pumice")
         elif entry.name in _ABSENT_PLUGINS:
             remarks.append(f"plugin {entry.name} is skipped: this release of Pumice does not have it")
         else:
@@ -69,7 +63,7 @@ def _with_admission(actions: tuple[Entry, ...]) -> tuple[Entry, ...]:
 
 
 def _build(group: str, entry: Entry, remarks: list[str], *needs: object) -> Any:
-    arguments = Arguments(entry.name, entry.arguments)
+    arguments = Arguments(entry.name, entry.arguments, hierarchy=entry.switches.get("enableHierarchy", False))
     try:
         built = _installed(group)[entry.name].load()(*needs, arguments)
     except ConfigurationError:

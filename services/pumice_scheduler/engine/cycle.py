@@ -1,10 +1,12 @@
 """One pass of the actions over the state, and the only ways in which they may change it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from pumice_scheduler.engine.arguments import Arguments
+from pumice_scheduler.engine.bids import Relief
+from pumice_scheduler.engine.bookings import Bookings
 from pumice_scheduler.engine.decisions import Bind, Decision, Evict
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.policy import Policy
@@ -28,6 +30,9 @@ class Cycle:
     emit: Emit
     holds: Trial
     """Placements that keep their room from others until the cycle ends, without being bound."""
+    bookings: Bookings
+    actions: Sequence["Action"]
+    """The configured actions, any of which may know of room that a job could take."""
     admitted: list[Job] = field(default_factory=list)
     faults: list[tuple[Job, Exception]] = field(default_factory=list)
 
@@ -42,6 +47,10 @@ class Cycle:
 
     def trial(self) -> Trial:
         return Trial(self.state)
+
+    def relief(self, job: Job) -> Relief:
+        """What a job that is not admitted yet could get by eviction or reservation. It may be costly."""
+        return Relief(past_cluster_limits=self.bookings.holder is job)
 
     def admit(self, job: Job) -> None:
         job.admitted = True
@@ -67,11 +76,12 @@ class Cycle:
     def hold(self, trial: Trial) -> None:
         trial.hand_over(self.holds)
 
-    def evict(self, task: Task, why: str) -> None:
+    def evict(self, task: Task, why: str, detail: str = "") -> None:
         task.evicted = True
+        self.policy.note_eviction(task)
         self.state.apply(task.info)
         self.state.settle()
-        self.emit(Evict(task.job.spec, task.info, why))
+        self.emit(Evict(task.job.spec, task.info, why, detail=detail))
 
 
 class Action(ABC):

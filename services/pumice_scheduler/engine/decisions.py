@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
-from pumice_scheduler.engine.inputs import GroupInfo, PodInfo
+from pumice_scheduler.engine.group_info import GroupInfo
+from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources
 
@@ -44,6 +45,20 @@ class Evict:
     group: GroupInfo
     pod: PodInfo
     why: str
+    """The action's name, or a few words that follow "because of"."""
+    beneficiary: GroupInfo | None = None
+    detail: str = ""
+    """Why this pod, as a sentence without its full stop."""
+
+
+@dataclass(frozen=True, slots=True)
+class Nominate:
+    """Where room is held for pods, so that a new leader holds it too. An empty name says that it no longer is."""
+
+    group: GroupInfo
+    nodes: list[tuple[PodInfo, str]]
+    evictions: tuple[Evict, ...] = ()
+    """Those that make the room. They follow the nominations."""
 
 
 class Sample(NamedTuple):
@@ -113,4 +128,4 @@ class QueueReport:
     samples: tuple[Sample, ...]
 
 
-Decision = Bind | Evict | GroupReport | JobSamples | PodReports | QueueReport
+Decision = Bind | Evict | Nominate | GroupReport | JobSamples | PodReports | QueueReport

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from time import perf_counter
 
 from pumice_scheduler.engine.assembly import assemble
+from pumice_scheduler.engine.bookings import Bookings
 from pumice_scheduler.engine.configuration import Configuration
 from pumice_scheduler.engine.cycle import Cycle, Emit
 from pumice_scheduler.engine.inputs import Update
@@ -34,11 +35,14 @@ class Engine:
         self.state.trackers.clear()
         self._assembly = assemble(configuration, self.state)
         self._search = NodeSearch(self.state.nodes, self._assembly.policy, self.stopwatch)
+        self._bookings = Bookings()
         self._changes = self.state.track()
-        self.state.queues_unreported = True
+        self.state.traits_of = self._assembly.policy.traits
+        self.state.queues.unreported = True
         for job in self.state.jobs.values():
             job.verdicts.clear()
-            job.mending = False
+            job.mending = job.claiming = False
+            self.state.reshape(job)
             self.state.touch(job)
 
     def apply(self, updates: Iterable[Update], now: float) -> None:
@@ -47,12 +51,15 @@ class Engine:
             self.state.apply(update)
         for job in self.state.timers.due(now):
             self.state.touch(job)
+        for change in self.state.alarms.due(now):
+            self.state.announce(change)
         self.state.settle()
 
     def run_cycle(self, emit: Emit) -> Cycle:
         """Decide on the state as `apply` left it. Each decision is emitted as soon as it is made."""
         self.stopwatch.laps = []
-        cycle = Cycle(self.state, self._assembly.policy, self._search, emit, Trial(self.state))
+        policy, actions = self._assembly.policy, [action for _, action in self._assembly.actions]
+        cycle = Cycle(self.state, policy, self._search, emit, Trial(self.state), self._bookings, actions)
         started = lap = perf_counter()
         for member in cycle.policy.members:
             member.plugin.begin_cycle()
@@ -75,7 +82,7 @@ class Engine:
         """When to run again if no update comes first. None at rest, however many jobs wait."""
         if self._has_news():
             return self.state.now
-        deadlines = self.state.timers.next_deadline(), self._reporter.next_deadline()
+        deadlines = (each.next_deadline() for each in (self.state.timers, self.state.alarms, self._reporter))
         return min((deadline for deadline in deadlines if deadline is not None), default=None)
 
     def _has_news(self) -> bool:

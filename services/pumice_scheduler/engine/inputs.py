@@ -3,26 +3,23 @@
 import sys
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Self
 
 from pumice.api import keys
-from pumice.api.objects import JsonObject, Key, parse_time
-from pumice.api.podgroup import PodGroup
+from pumice.api.objects import JsonObject, Key
 from pumice.api.quantity import QuantityError, value
-from pumice.api.queue import Queue, QueueState
 from pumice.api.resources import parse_resources
-from pumice.api.selectors import LabelSelector, Taint
-from pumice.api.topology import NetworkTopology
+from pumice.api.selectors import Taint
+from pumice_scheduler.engine.clock import moment
+from pumice_scheduler.engine.facts.catalog import Fact, Readability
+from pumice_scheduler.engine.group_info import GroupInfo
+from pumice_scheduler.engine.pod_hints import PodHints, hints_of
+from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.resources import CPU, MEMORY, Resources, add, from_nanos, without_zeros
 from pumice_scheduler.engine.shapes import Shape, shape_of
 from pumice_scheduler.engine.storage.inputs import StorageInfo, StorageSettings
 
 _INT32 = range(-(2**31), 2**31)
-
-
-@lru_cache(maxsize=1024)
-def _created(timestamp: str | None) -> float:
-    return parse_time(timestamp) if timestamp else 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +37,13 @@ class PodInfo:
     nominated_node: str
     phase: str
     deleting: bool
-    gated: bool
-    controlled: bool
-    """Whether some controller would replace it."""
+    gates: tuple[str, ...]
+    controller: str
+    """The kind of the owner that would replace it; empty if it has none."""
     labels: dict[str, str]
+    hints: PodHints
+    scheduled: float
+    """When it was bound; 0 if it does not say."""
 
     @classmethod
     def of(cls, raw: JsonObject) -> Self:
@@ -57,15 +57,31 @@ class PodInfo:
             shape=shape_of(metadata, spec, status),
             priority=_task_priority(annotations.get(keys.TASK_PRIORITY), spec.get("priority", 1)),
             priority_class=sys.intern(spec.get("priorityClassName", "")),
-            created=_created(metadata.get("creationTimestamp")),
+            created=moment(metadata.get("creationTimestamp")),
             node=sys.intern(spec.get("nodeName", "")),
             nominated_node=status.get("nominatedNodeName", ""),
             phase=sys.intern(status.get("phase", "Pending")),
             deleting="deletionTimestamp" in metadata,
-            gated=bool(spec.get("schedulingGates")),
-            controlled=any(owner.get("controller") for owner in metadata.get("ownerReferences", ())),
+            gates=tuple(gate["name"] for gate in spec.get("schedulingGates") or ()),
+            controller=_controller(metadata),
             labels=labels,
+            hints=hints_of(labels, annotations, spec),
+            scheduled=_scheduled(status),
         )
+
+
+def _controller(metadata: JsonObject) -> str:
+    for owner in metadata.get("ownerReferences", ()):
+        if owner.get("controller"):
+            return sys.intern(owner["kind"])
+    return ""
+
+
+def _scheduled(status: JsonObject) -> float:
+    for condition in status.get("conditions", ()):
+        if condition["type"] == "PodScheduled" and condition["status"] == "True":
+            return moment(condition.get("lastTransitionTime"))
+    return 0.0
 
 
 def _task_priority(annotation: str | None, fallback: int) -> int:
@@ -113,97 +129,6 @@ def _oversubscription(annotations: dict[str, str]) -> Resources:
     return extra
 
 
-class SubgroupRule(NamedTuple):
-    """An entry of a subGroupPolicy."""
-
-    name: str
-    selector: LabelSelector | None
-    """Without one, the rule covers every pod that has the labels."""
-    label_keys: tuple[str, ...]
-    size: int
-    minimum: int
-    """Of whole subgroups."""
-
-
-@dataclass(frozen=True, slots=True)
-class GroupInfo:
-    key: Key
-    uid: str
-    queue: str
-    min_member: int
-    role_minimums: dict[str, int]
-    """Empty when they add up to more than `min_member`, which switches them off."""
-    min_resources: Resources
-    priority_class: str
-    created: float
-    phase: str
-    """Read only when the group is first seen. From then on the engine knows better than the lagging cache."""
-    needs_topology: bool
-    subgroup_rules: tuple[SubgroupRule, ...]
-
-    @classmethod
-    def of(cls, group: PodGroup, default_queue: str = keys.DEFAULT_QUEUE) -> Self:
-        spec = group.spec
-        roles = {role: minimum for role, minimum in spec.min_task_member.items() if minimum > 0}
-        return cls(
-            key=group.key,
-            uid=group.metadata.uid,
-            queue=spec.queue if spec.queue and "queue" in spec.model_fields_set else default_queue,
-            min_member=spec.min_member,
-            role_minimums=roles if sum(roles.values()) <= spec.min_member else {},
-            min_resources=without_zeros(from_nanos(parse_resources(spec.min_resources))),
-            priority_class=spec.priority_class_name,
-            created=_created(group.metadata.creation_timestamp),
-            phase=group.status.phase,
-            needs_topology=_is_hard_limit(spec.network_topology)
-            or any(_is_hard_limit(policy.network_topology) for policy in spec.sub_group_policy),
-            subgroup_rules=tuple(
-                SubgroupRule(
-                    each.name, each.label_selector, each.match_label_keys, each.sub_group_size, each.min_sub_groups
-                )
-                for each in spec.sub_group_policy
-            ),
-        )
-
-
-def _is_hard_limit(topology: NetworkTopology | None) -> bool:
-    if topology is None or topology.mode == "soft":
-        return False
-    return topology.highest_tier_allowed is not None or bool(topology.highest_tier_name)
-
-
-@dataclass(frozen=True, slots=True)
-class QueueInfo:
-    name: str
-    created: float
-    state: str
-    weight: int
-    priority: int
-    parent: str | None
-    capability: Resources
-    """Only the resources that are limited."""
-    guarantee: Resources
-
-    @property
-    def is_open(self) -> bool:
-        return self.state == QueueState.OPEN
-
-    @classmethod
-    def of(cls, queue: Queue) -> Self:
-        capability = from_nanos(parse_resources(queue.spec.capability))
-        return cls(
-            name=queue.metadata.name,
-            created=_created(queue.metadata.creation_timestamp),
-            state=queue.state,
-            weight=max(1, queue.spec.weight),
-            priority=queue.spec.priority,
-            parent=queue.parent,
-            # A cpu or memory of 0 is no limit, while 0 of anything else is one.
-            capability={name: limit for name, limit in capability.items() if limit or name not in (CPU, MEMORY)},
-            guarantee=without_zeros(from_nanos(parse_resources(queue.spec.guarantee.resource))),
-        )
-
-
 @dataclass(frozen=True, slots=True)
 class Priorities:
     """All the PriorityClasses at once."""
@@ -232,5 +157,5 @@ class EvictionFailed:
     uid: str
 
 
-Info = PodInfo | NodeInfo | GroupInfo | QueueInfo | StorageInfo
-Update = Info | Priorities | StorageSettings | Removed | BindFailed | EvictionFailed
+Info = PodInfo | NodeInfo | GroupInfo | QueueInfo | StorageInfo | Fact
+Update = Info | Priorities | StorageSettings | Readability | Removed | BindFailed | EvictionFailed

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pumice.api.objects import Key
-from pumice_scheduler.engine.inputs import GroupInfo, PodInfo, QueueInfo
+from pumice_scheduler.engine.charges import NO_CHARGE, Charge
+from pumice_scheduler.engine.group_info import GroupInfo
+from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.nodes import Node, Occupancy
+from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Verdict, Wait
-from pumice_scheduler.engine.resources import Resources, Tally, add, excess
+from pumice_scheduler.engine.resources import Tally, add, excess
 from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.subgroups import Subgroup, SubgroupKey, Subgroups
 from pumice_scheduler.engine.task_states import ACTIVE, READY, UNPLACED, TaskState
@@ -40,10 +43,11 @@ class Task:
     setback: Setback | None = None
     evicted: bool = False
     subgroup: Subgroup | None = None
+    shape: Shape = field(init=False)
+    """The pod's own, with the plugins' traits if it was waiting when they were last asked."""
 
-    @property
-    def shape(self) -> Shape:
-        return self.info.shape
+    def __post_init__(self) -> None:
+        self.shape = self.info.shape
 
     @property
     def seat(self) -> "Seat":
@@ -63,46 +67,6 @@ class Vacancy:
     """When the pod ended; None while it is still terminating."""
 
 
-class Charge(NamedTuple):
-    """What a job adds to its queue's sums."""
-
-    committed: Resources
-    request: Resources
-    inqueue: Resources
-    claimed: Resources
-
-
-NO_CHARGE = Charge({}, {}, {}, {})
-
-
-@dataclass(eq=False, slots=True)
-class Queue:
-    """It has no `info` while jobs name a queue that does not exist."""
-
-    name: str
-    info: QueueInfo | None = None
-    jobs: dict["Job", None] = field(default_factory=dict)
-    allocated: Tally = field(default_factory=dict)
-    """Follows every placement, also within a trial."""
-    request: Tally = field(default_factory=dict)
-    """Allocated and waiting pods."""
-    inqueue: Tally = field(default_factory=dict)
-    """Held for admitted jobs whose pods do not use their `minResources` yet."""
-    claimed: Tally = field(default_factory=dict)
-    """What admission counts: `inqueue`, and what is allocated up to each job's `minResources`."""
-
-    @property
-    def spec(self) -> QueueInfo:
-        """Plugins are asked only about queues that exist."""
-        assert self.info is not None
-        return self.info
-
-    def charge(self, charge: Charge, times: int) -> None:
-        add(self.request, charge.request, times)
-        add(self.inqueue, charge.inqueue, times)
-        add(self.claimed, charge.claimed, times)
-
-
 def _no_tasks() -> list[int]:
     return [0] * len(TaskState)
 
@@ -120,6 +84,8 @@ class Job:
     """Whether it has had its minimum of pods since it was admitted."""
     mending: bool = False
     """Whether it is a partly bound gang that is getting its missing members."""
+    claiming: bool = False
+    """Whether room and quota that were freed by eviction are held for it."""
     tasks: dict[Task, None] = field(default_factory=dict)
     unplaced: dict[Task, None] = field(default_factory=dict)
     """The tasks that want a node. A trial does not change this."""
@@ -153,6 +119,11 @@ class Job:
         assert self.in_queue is not None
         return self.in_queue
 
+    @property
+    def has_right_of_way(self) -> bool:
+        """Whether only a capability may stop it: not its queue's share or state, nor its place in line."""
+        return self.mending or self.claiming
+
     def count(self, states: frozenset[TaskState] | TaskState, role: str | None = None) -> int:
         counts = self._counts if role is None else self._role_counts[role]
         return counts[states] if isinstance(states, TaskState) else sum([counts[state] for state in states])
@@ -176,7 +147,7 @@ class Job:
         if times := (new in _ALLOCATED) - (old in _ALLOCATED):
             add(self.allocated, task.shape.requests, times)
             if self.in_queue:
-                add(self.in_queue.allocated, task.shape.requests, times)
+                self.in_queue.allocate(task.shape.requests, times)
         if task in self.tasks:  # the stand-in for a lost member only takes up room
             self._recount_member(task, old, new)
 
@@ -219,7 +190,9 @@ class Job:
     def open_vacancy(self, lost: Task) -> None:
         if not self.vacancies:
             self._vacated.clear()
-        self.vacancies[lost.info.uid] = Vacancy(Task(lost.info, self), None)
+        stand_in = Task(lost.info, self)
+        stand_in.shape = lost.shape
+        self.vacancies[lost.info.uid] = Vacancy(stand_in, None)
         self._vacated.setdefault(lost.seat, deque()).append(lost.info.uid)
 
     def fill_vacancy(self, newcomer: Task) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from pumice_scheduler.engine.cycle import Cycle, Turn
-from pumice_scheduler.engine.jobs import Job, Queue
+from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.policy import OrderKey, Policy
+from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Verdict
 from pumice_scheduler.engine.state import State
 

@@ -4,7 +4,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.resources import Resources, Tally, add
 from pumice_scheduler.engine.shapes import NOMINAL_CPU, NOMINAL_MEMORY, HostPort, Shape
+
+if TYPE_CHECKING:
+    from pumice_scheduler.engine.jobs import Task
 
 Column = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -45,6 +48,8 @@ class Node:
     """Expected pods less leaving ones."""
     ports: Counter[HostPort] = field(default_factory=Counter)
     pod_count: int = 0
+    tasks: dict["Task", None] = field(default_factory=dict)
+    """Present, leaving and expected, with those that a trial has placed."""
 
 
 @dataclass(slots=True)

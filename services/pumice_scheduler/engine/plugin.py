@@ -1,18 +1,25 @@
 """The extension points. A plugin overrides the ones that it has an opinion on; the others are never called."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pumice_scheduler.engine.arguments import Arguments
+from pumice_scheduler.engine.bids import Allowance, Bid, Headroom, Relief, VictimRule
 from pumice_scheduler.engine.decisions import Sample, VolumeChoice
-from pumice_scheduler.engine.jobs import Job, Queue, Task
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
+from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Wait
+from pumice_scheduler.engine.resources import Resources
 from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.storage.uses import VolumeUse
 from pumice_scheduler.engine.subgroups import Subgroup
+
+if TYPE_CHECKING:
+    from pumice_scheduler.engine.cycle import Action
+    from pumice_scheduler.engine.policy import Policy
 
 SortKey = float | tuple[float, ...]
 """Lower goes first."""
@@ -46,6 +53,18 @@ class Plugin:
     def begin_cycle(self) -> None:
         """Drop whatever was worked out from the last cycle's state."""
 
+    def companion(self, policy: "Policy") -> "Action | None":
+        """Work of its own, which runs in every cycle before the listed actions. It may change the state, as they do."""
+        return None
+
+    def traits(self, task: Task) -> Hashable:
+        """What else than the pod's spec its filters and scores depend on. They get it from `shape.trait(self)`.
+
+        It is asked when a waiting pod or its PodGroup changes, perhaps before the queue exists. For other changes,
+        call `state.reshape` in `begin_cycle`.
+        """
+        return None
+
     def queue_order(self, queue: Queue) -> SortKey:
         return 0
 
@@ -55,7 +74,7 @@ class Plugin:
     def task_order(self, task: Task) -> SortKey:
         return 0
 
-    def job_enqueueable(self, job: Job) -> Vote | Wait:
+    def job_enqueueable(self, job: Job, relief: Relief) -> Vote | Wait:
         """Whether to admit a job that has `minResources`."""
         return Vote.ABSTAIN
 
@@ -119,8 +138,43 @@ class Plugin:
         return None
 
     def protects(self, task: Task) -> bool:
-        """Whether the pod must never be evicted."""
+        """Whether the pod must not be evicted now, by any action. If that passes, announce Change.PROTECTION then."""
         return False
+
+    def allowances(self, task: Task) -> Iterable[Allowance]:
+        """The budgets that its eviction would draw on, in any action."""
+        return ()
+
+    def note_eviction(self, task: Task) -> None:
+        """The eviction is decided. `task.evicted` turns false again if it fails."""
+
+    def job_starving(self, job: Job) -> bool:
+        """Whether the job lacks pods that others may be evicted for."""
+        return False
+
+    def victim_rules(self, bid: Bid) -> Iterable[VictimRule]:
+        """With none it abstains."""
+        return ()
+
+    def may_reclaim(self, job: Job, needs: Resources) -> Vote | Wait:
+        """Whether the job's queue has a right to this much more. A job reclaims only if some plugin permits."""
+        return Vote.ABSTAIN
+
+    def reclaimable_room(self, job: Job) -> Mapping[Queue, Resources]:
+        """By queue, how much a job that is not admitted yet could reclaim if it had pods for its `minResources`."""
+        return {}
+
+    def victim_queue_order(self, claimant: Queue, queue: Queue) -> SortKey:
+        """Lower is reclaimed from first, where that breaks no more gangs."""
+        return 0
+
+    def headroom(self, job: Job) -> Iterable[Headroom]:
+        """The limits that `queue_room` holds the job's pods to."""
+        return ()
+
+    def shuffle_victims(self) -> Iterable[Task]:
+        """Pods to evict though no job asks for their room."""
+        return ()
 
     def job_samples(self, job: Job) -> Iterable[Sample]:
         return ()

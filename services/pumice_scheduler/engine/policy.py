@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+from pumice_scheduler.engine.bids import NO_RELIEF, Allowance, Headroom, Relief
 from pumice_scheduler.engine.decisions import Sample, VolumeChoice
-from pumice_scheduler.engine.jobs import Job, Queue, Task
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.plugin import Plugin, Refusal, Vote
+from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Wait
-from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.shapes import Shape, Traits
 from pumice_scheduler.engine.storage.uses import VolumeUse
 from pumice_scheduler.engine.subgroups import Subgroup
 
@@ -32,6 +34,9 @@ SWITCH_OF = {
     "choose_volumes": "enablePredicate",
     "score": "enableNodeOrder",
     "relative_score": "enableNodeOrder",
+    "headroom": "enabledAllocatable",
+    "job_starving": "enableJobStarving",
+    "shuffle_victims": "enabledVictim",
 }
 
 
@@ -57,6 +62,13 @@ class Policy:
         }
         self._all = {point: list(chain.from_iterable(self._tiers[point])) for point in points}
 
+    def taking_part(self, point: str) -> list[list[Plugin]]:
+        """By tier, for a decision that is combined elsewhere."""
+        return self._tiers[point]
+
+    def traits(self, task: Task) -> Traits:
+        return tuple([(plugin, trait) for plugin in self._all["traits"] if (trait := plugin.traits(task)) is not None])
+
     def queue_order(self, queue: Queue) -> OrderKey:
         return *[plugin.queue_order(queue) for plugin in self._all["queue_order"]], queue.spec.created, queue.name
 
@@ -69,8 +81,8 @@ class Policy:
         index = int(suffix) if suffix.isdecimal() and name.count("-") >= 2 else 0
         return *[plugin.task_order(task) for plugin in self._all["task_order"]], index, task.info.created, name
 
-    def admission_refusal(self, job: Job) -> Wait | None:
-        return _count_votes((p.job_enqueueable(job) for p in tier) for tier in self._tiers["job_enqueueable"])
+    def admission_refusal(self, job: Job, relief: Relief = NO_RELIEF) -> Wait | None:
+        return _count_votes((p.job_enqueueable(job, relief) for p in tier) for tier in self._tiers["job_enqueueable"])
 
     def job_pipelined(self, job: Job) -> bool:
         return _count_votes((p.job_pipelined(job) for p in tier) for tier in self._tiers["job_pipelined"]) is None
@@ -118,6 +130,21 @@ class Policy:
 
     def protects(self, task: Task) -> bool:
         return any(plugin.protects(task) for plugin in self._all["protects"])
+
+    def allowances(self, task: Task) -> list[Allowance]:
+        return [each for plugin in self._all["allowances"] for each in plugin.allowances(task)]
+
+    def note_eviction(self, task: Task) -> None:
+        for plugin in self._all["note_eviction"]:
+            plugin.note_eviction(task)
+
+    def job_starving(self, job: Job) -> bool:
+        """The first tier in which anybody has a say decides."""
+        tier = next(filter(None, self._tiers["job_starving"]), None)
+        return tier is not None and all(plugin.job_starving(job) for plugin in tier)
+
+    def headroom(self, job: Job) -> list[Headroom]:
+        return [each for plugin in self._all["headroom"] for each in plugin.headroom(job)]
 
     def job_samples(self, job: Job) -> tuple[Sample, ...]:
         return tuple(sample for plugin in self._all["job_samples"] for sample in plugin.job_samples(job))

@@ -24,6 +24,16 @@ class Change(Flag):
     """A queue changed, or holds or wants less."""
     VOLUMES = auto()
     """A volume became free, or a driver's capacity or limits changed."""
+    NEIGHBOURS = auto()
+    """A pod came to a node or changed its labels, or a selector now picks other pods."""
+    QUOTAS = auto()
+    """A ResourceQuota changed."""
+    PROTECTION = auto()
+    """A pod may have lost its protection from eviction."""
+    VICTIMS = auto()
+    """A search for victims may end otherwise. It is costly, so this comes at most once per retry period."""
+    ORDER = auto()
+    """The order of jobs has changed, though no job has."""
     CYCLE = auto()
     """Anything at all. For jobs that hold room, since a hold lasts one cycle."""
 
@@ -81,6 +91,8 @@ class Verdict:
     personal: bool = False
     """Whether it says nothing about the job's twins."""
     by_subgroup: dict[Hashable, Wait] = field(default_factory=dict)
+    aside: bool = False
+    """Whether it only adds to the reason why the job waits, as does why nobody can be evicted for it."""
 
     def __post_init__(self) -> None:
         for wait in (self.cause, *self.by_shape.values(), *self.by_pod.values(), *self.by_subgroup.values()):

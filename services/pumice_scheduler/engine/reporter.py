@@ -2,7 +2,7 @@
 
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.decisions import JobSamples, QueueReport
-from pumice_scheduler.engine.jobs import Job, Queue
+from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.resources import Tally, add
 from pumice_scheduler.engine.statuses import JobStatus
@@ -42,10 +42,10 @@ class Reporter:
             else:
                 del self._changed[job]
                 self._report_job(cycle, job)
-        if state.queues_unreported and self._queues_due is None:
+        if state.queues.unreported and self._queues_due is None:
             self._queues_due = now + QUEUE_DELAY_SECONDS
         if self._queues_due is not None and self._queues_due <= now:
-            self._queues_due, state.queues_unreported = None, False
+            self._queues_due, state.queues.unreported = None, False
             self._report_queues(cycle)
             self._resample_jobs(cycle)
 
@@ -57,11 +57,11 @@ class Reporter:
             cycle.emit(status.of_group())
 
     def _report_queues(self, cycle: Cycle) -> None:
-        queues = {name: queue for name, queue in cycle.state.queues.items() if queue.info}
+        queues = {name: queue for name, queue in cycle.state.queues.by_name.items() if queue.info}
         allocated: dict[str, Tally] = {name: {} for name in queues}
         for queue in queues.values():
-            for name in _lineage(queue, queues):
-                add(allocated[name], queue.allocated)
+            for ancestor in cycle.state.queues.lineage(queue):
+                add(allocated[ancestor.name], queue.allocated)
         for name, queue in queues.items():
             cycle.emit(QueueReport(name, allocated[name], cycle.policy.queue_samples(queue)))
 
@@ -72,13 +72,3 @@ class Reporter:
             self._cluster_size = dict(state.nodes.total)
             holders = (job for job in state.jobs.values() if job.allocated and not obstacle(state, job))
             cycle.emit(JobSamples({job.key: cycle.policy.job_samples(job) for job in holders}))
-
-
-def _lineage(queue: Queue, queues: dict[str, Queue]) -> set[str]:
-    """The queue and its ancestors, as far as a missing parent or a loop."""
-    names: set[str] = set()
-    name: str | None = queue.name
-    while name is not None and name in queues and name not in names:
-        names.add(name)
-        name = queues[name].spec.parent
-    return names

@@ -1,9 +1,10 @@
 """What placement needs to know of a pod. Pods that are alike share one Shape, so work on it is done once."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import orjson
@@ -69,6 +70,10 @@ class NodeRules:
         return any(toleration.tolerates(taint) for toleration in self.tolerations)
 
 
+Traits = tuple[tuple[Hashable, Hashable], ...]
+"""By plugin, what else than the pod's spec its filters and scores depend on."""
+
+
 @dataclass(frozen=True, eq=False)
 class Shape:
     """Interned, so compared by identity."""
@@ -84,6 +89,11 @@ class Shape:
     volumes: VolumeUse | None = None
     local: "Shape | None" = None
     """Set if it has rules that span nodes: the same shape without them, whose cached ranking it shares."""
+    traits: Traits = ()
+
+    def trait(self, plugin: Hashable) -> Any:
+        """What the plugin's `traits` gave for the pod."""
+        return next((trait for owner, trait in self.traits if owner is plugin), None)
 
     @property
     def best_effort(self) -> bool:
@@ -113,6 +123,15 @@ def shape_of(metadata: JsonObject, spec: JsonObject, status: JsonObject) -> Shap
         return shape
     key = shape, volumes
     return _shapes.get(key) or _shapes.setdefault(key, replace(shape, volumes=volumes, local=shape))
+
+
+def with_traits(shape: Shape, traits: Traits) -> Shape:
+    if not traits:
+        return shape
+    if known := _shapes.get(key := (shape, traits)):
+        return known
+    local = shape.local and with_traits(shape.local, traits)
+    return _shapes.setdefault(key, replace(shape, traits=traits, local=local))
 
 
 def _container_essence(container: JsonObject) -> JsonObject:

@@ -1,27 +1,30 @@
 """The engine's picture of the cluster. It lives as long as the process, and is updated, never copied."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
 from pumice.api.selectors import LabelSelector
+from pumice_scheduler.engine.facts.catalog import Catalog, Fact, Readability
+from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import (
     BindFailed,
     EvictionFailed,
-    GroupInfo,
     Info,
     NodeInfo,
     PodInfo,
     Priorities,
-    QueueInfo,
     Removed,
     Update,
 )
-from pumice_scheduler.engine.jobs import NO_CHARGE, OCCUPANCY, Job, Queue, Setback, Task
+from pumice_scheduler.engine.jobs import OCCUPANCY, Job, Setback, Task
 from pumice_scheduler.engine.nodes import Node, NodeTable
+from pumice_scheduler.engine.queue_info import QueueInfo
+from pumice_scheduler.engine.queues import Queues
 from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
-from pumice_scheduler.engine.resources import Tally, add, excess
+from pumice_scheduler.engine.shapes import Shape, Traits, with_traits
 from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.engine.storage.ledger import Storage
 from pumice_scheduler.engine.task_states import ACTIVE, TaskState
@@ -56,16 +59,17 @@ class State:
         self.storage = Storage(self.nodes, self.touch, self.announce)
         self.tasks: dict[str, Task] = {}
         self.jobs: dict[Key, Job] = {}
-        self.queues: dict[str, Queue] = {}
+        self.queues = Queues(self.touch, self.announce)
+        self.catalog = Catalog(self.announce)
         self.priorities = Priorities({})
-        self.inqueue: Tally = {}
-        """The sum of all queues' `inqueue`."""
         self.repelled: defaultdict[str, Counter[LabelSelector]] = defaultdict(Counter)
         """By namespace, the pods that pods on nodes have a required anti-affinity to."""
         self.timers: Timers[Job] = Timers()
+        self.alarms: Timers[Change] = Timers()
+        """Changes that time alone brings. Each is announced when it is due."""
+        self.traits_of: Callable[[Task], Traits] = lambda _: ()
         self.trackers: list[Tracker] = []
         self.unreported: dict[Job, None] = {}
-        self.queues_unreported = False
         self._unsettled: dict[Job, None] = {}
 
     def track(self) -> Tracker:
@@ -99,7 +103,7 @@ class State:
             case GroupInfo():
                 self._set_group(update.key, update)
             case QueueInfo():
-                self._set_queue(update.name, update)
+                self.queues.set_info(update.name, update)
             case Removed():
                 self._remove(update.info)
             case Priorities():
@@ -110,6 +114,8 @@ class State:
                 if task := self.tasks.get(update.uid):
                     task.evicted = False
                     self._put_pod(task.info)
+            case Fact() | Readability():
+                self.catalog.apply(update)
             case StorageSettings():
                 self.storage.configure(update)
             case _:
@@ -127,12 +133,22 @@ class State:
         if rebook:
             self._book(task, 1)
 
+    def reshape(self, job: Job) -> None:
+        """Ask again for the traits of a job's waiting pods, and try it again if they have changed."""
+        for task in (*job.unplaced, *(vacancy.stand_in for vacancy in job.vacancies.values())):
+            if (shape := self._shape_for(task)) is not task.shape:
+                task.shape = shape
+                self.touch(job)
+
+    def _shape_for(self, task: Task) -> Shape:
+        return with_traits(task.info.shape, self.traits_of(task) if task.job.info else ())
+
     def settle(self) -> None:
         """Bring the queues' sums up to date with the jobs that changed, and forget what has gone."""
         for job in self._unsettled:
             if job.info:
                 job.review_admission()
-                self._recharge(job)
+                self.queues.recharge(job)
             elif not job.tasks and self.jobs.get(job.key) is job:
                 del self.jobs[job.key]
         self._unsettled.clear()
@@ -141,6 +157,10 @@ class State:
         if task.node is None:
             return
         self.nodes.book(task.node, task.shape, OCCUPANCY[task.state], times)
+        if times > 0:
+            task.node.tasks[task] = None
+        else:
+            del task.node.tasks[task]
         for selector, namespaces in task.shape.repels:
             for namespace in (ANY_NAMESPACE,) if namespaces is None else namespaces or (task.info.key.namespace,):
                 self.repelled[namespace] += Counter({selector: times})
@@ -161,7 +181,9 @@ class State:
             case GroupInfo():
                 self._set_group(info.key, None)
             case QueueInfo():
-                self._set_queue(info.name, None)
+                self.queues.set_info(info.name, None)
+            case Fact():
+                self.catalog.remove(info)
             case _:
                 self.storage.apply(info, gone=True)
 
@@ -173,7 +195,7 @@ class State:
             self._join_job(task)
             if job.vacancies:
                 job.fill_vacancy(task)
-        elif task.job is not job or task.shape is not info.shape or task.info.role != info.role:
+        elif task.job is not job or task.info.shape is not info.shape or task.info.role != info.role:
             self._refile(task, info, job)
         task.info = info
         if job.subgroups:
@@ -202,7 +224,7 @@ class State:
         self.move(task, TaskState.ABSENT, None)
         self._leave_job(task)
         self.touch(task.job)
-        task.info, task.job = info, job
+        task.info, task.job, task.shape = info, job, info.shape
         self._join_job(task)
         self.move(task, state, node)
         self.storage.claims.hold(task, choices)
@@ -221,7 +243,7 @@ class State:
             return _ON_A_NODE.get(info.phase, TaskState.UNKNOWN), node
         if node:
             return TaskState.BINDING, node
-        return TaskState.GATED if info.gated else TaskState.PENDING, None
+        return TaskState.GATED if info.gates else TaskState.PENDING, None
 
     def _observe(self, task: Task, state: TaskState, node: Node | None) -> None:
         """A move that has really happened."""
@@ -233,6 +255,8 @@ class State:
         if (vacancy := job.vacancies.get(uid)) and vacancy.since is None and state is not TaskState.RELEASING:
             vacancy.since = self.now
         self.move(task, state, node)
+        if state is TaskState.PENDING:
+            task.shape = self._shape_for(task)
         self.touch(job)
 
     def _bind_failed(self, failure: BindFailed) -> None:
@@ -247,7 +271,7 @@ class State:
 
     def _set_node(self, name: str, info: NodeInfo | None) -> None:
         self.nodes.set_info(name, info)
-        self.queues_unreported = True
+        self.queues.unreported = True
         self.announce(Change.NODES)
 
     def _set_group(self, key: Key, info: GroupInfo | None) -> None:
@@ -263,47 +287,9 @@ class State:
         job.unchecked_roles.clear()
         job.regroup()
         job.priority = self._priority_of(info)
-        self._move_to_queue(job, info.queue if info else None)
+        self.queues.file(job, info.queue if info else None)
+        self.reshape(job)
         self.touch(job)
-
-    def _move_to_queue(self, job: Job, name: str | None) -> None:
-        if (old := job.in_queue) and old.name != name:
-            old.charge(job.charge, -1)
-            add(old.allocated, job.allocated, -1)
-            add(self.inqueue, job.charge.inqueue, -1)
-            del old.jobs[job]
-            job.in_queue, job.charge = None, NO_CHARGE
-            # Admission is the queue's to give.
-            job.admitted = job.started = False
-            self._queue_changed(old)
-        if name is not None and not job.in_queue:
-            job.in_queue = self.queues.setdefault(name, Queue(name))
-            job.in_queue.jobs[job] = None
-            add(job.in_queue.allocated, job.allocated)
-
-    def _recharge(self, job: Job) -> None:
-        old, new = job.charge, job.current_charge()
-        if old == new:
-            return
-        for charge, times in ((old, -1), (new, 1)):
-            job.queue.charge(charge, times)
-            add(self.inqueue, charge.inqueue, times)
-        job.charge, self.queues_unreported = new, True
-        if excess(old.request, new.request) or excess(old.committed, new.committed) or excess(old.claimed, new.claimed):
-            self.announce(Change.QUEUES)
-
-    def _set_queue(self, name: str, info: QueueInfo | None) -> None:
-        queue = self.queues.setdefault(name, Queue(name))
-        came_or_went, queue.info = (queue.info is None) != (info is None), info
-        for job in queue.jobs if came_or_went else ():
-            self.touch(job)
-        self._queue_changed(queue)
-
-    def _queue_changed(self, queue: Queue) -> None:
-        if not queue.info and not queue.jobs:
-            del self.queues[queue.name]
-        self.queues_unreported = True
-        self.announce(Change.QUEUES)
 
     def _set_priorities(self, priorities: Priorities) -> None:
         readability_changed, self.priorities = priorities.readable != self.priorities.readable, priorities

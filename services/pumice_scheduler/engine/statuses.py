@@ -57,8 +57,8 @@ class JobStatus:
         job = self._job
         if self._obstacle:
             return [Verdict(self._obstacle)]
-        if job.verdicts:
-            return list(job.verdicts.values())
+        if verdicts := [verdict for verdict in job.verdicts.values() if not verdict.aside]:
+            return verdicts
         invalid = self._policy.job_valid(job) if job.tasks else None
         return [Verdict(invalid or _NO_ACTION)] if invalid or job.unplaced else []
 
@@ -86,7 +86,11 @@ class JobStatus:
         # A group that needs no more pods than have finished is ready with nothing on a node, and must still say why.
         if self._ready and (job.count(ACTIVE) or not job.unplaced):
             return self._wait_for_claims()
-        return f"{self._lacking()}/{len(job.tasks)} tasks in gang unschedulable: {self._summary}"
+        asides = "".join(
+            f" {each.cause.message}" for each in job.verdicts.values() if each.aside and each.cause.message
+        )
+        summary = f"{self._summary.removesuffix('.')}.{asides}" if asides else self._summary
+        return f"{self._lacking()}/{len(job.tasks)} tasks in gang unschedulable: {summary}"
 
     def _lacking(self) -> int:
         placeable = sum(1 for wait in self._waits.values() if wait and wait.code is Code.SCHEDULABLE)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from pumice_scheduler.engine.inputs import SubgroupRule
+from pumice_scheduler.engine.group_info import SubgroupRule
 from pumice_scheduler.engine.task_states import ACTIVE, READY, READY_SOON, VIABLE, TaskState
 
 if TYPE_CHECKING:

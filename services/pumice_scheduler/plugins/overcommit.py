@@ -1,4 +1,5 @@
 from pumice_scheduler.engine.arguments import Arguments
+from pumice_scheduler.engine.bids import Relief
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.plugin import Plugin, Vote
 from pumice_scheduler.engine.reasons import Change, Wait
@@ -16,7 +17,7 @@ class Overcommit(Plugin):
         factor = arguments.number("overcommit-factor", _DEFAULT_FACTOR)
         self._factor = factor if factor >= 1 else _DEFAULT_FACTOR
 
-    def job_enqueueable(self, job: Job) -> Vote | Wait:
+    def job_enqueueable(self, job: Job, relief: Relief) -> Vote | Wait:
         figures = {}
         for name, need in job.spec.min_resources.items():
             total, taken = self.state.nodes.total.get(name, 0), self._taken(name)
@@ -31,4 +32,4 @@ class Overcommit(Plugin):
         return Wait(message, ends_on=Change.ROOM | Change.NODES | Change.QUEUES)
 
     def _taken(self, name: str) -> int:
-        return int(self.state.nodes.view().used(name).sum(dtype=float)) + self.state.inqueue.get(name, 0)
+        return int(self.state.nodes.view().used(name).sum(dtype=float)) + self.state.queues.inqueue.get(name, 0)

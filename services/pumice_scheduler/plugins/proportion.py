@@ -1,9 +1,11 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from pumice_scheduler.engine.bids import Relief
 from pumice_scheduler.engine.decisions import Sample, resource_samples
-from pumice_scheduler.engine.jobs import Job, Queue, Task
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
+from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, dominant_share, quantity
 from pumice_scheduler.plugins.fair_shares import Claim, divide
@@ -21,7 +23,7 @@ class Proportion(Plugin):
     def queue_order(self, queue: Queue) -> SortKey:
         return -queue.spec.priority, self._share(queue)
 
-    def job_enqueueable(self, job: Job) -> Vote | Wait:
+    def job_enqueueable(self, job: Job, relief: Relief) -> Vote | Wait:
         queue, needs = job.queue, job.spec.min_resources
         if not queue.spec.is_open:
             return _not_open(queue)
@@ -42,7 +44,7 @@ class Proportion(Plugin):
         return all(share <= queue.allocated.get(name, 0) for name, share in deserved.items())
 
     def queue_room(self, task: Task) -> Wait | None:
-        queue, needs, mending = task.job.queue, task.shape.requests, task.job.mending
+        queue, needs, mending = task.job.queue, task.shape.requests, task.job.has_right_of_way
         if not queue.spec.is_open and not mending:
             return _not_open(queue)
         if queue.spec.capability and (capped := _short(needs, queue.allocated, queue.spec.capability)):
@@ -74,14 +76,14 @@ class Proportion(Plugin):
     @cached_property
     def _guaranteed(self) -> Resources:
         guaranteed: Tally = {}
-        for queue in self.state.queues.values():
+        for queue in self.state.queues.by_name.values():
             add(guaranteed, queue.info.guarantee if queue.info else {})
         return guaranteed
 
     @cached_property
     def _deserved(self) -> dict[Queue, dict[str, float]]:
         """Has an entry for every resource that the queue asks for or is guaranteed."""
-        queues = [queue for _, queue in sorted(self.state.queues.items()) if queue.info and queue.jobs]
+        queues = [queue for _, queue in sorted(self.state.queues.by_name.items()) if queue.info and queue.jobs]
         deserved: dict[Queue, dict[str, float]] = {queue: {} for queue in queues}
         for name in {name for queue in queues for name in (*queue.request, *queue.spec.guarantee)}:
             claims = [self._claim(queue, name) for queue in queues]

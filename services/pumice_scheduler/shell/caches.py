@@ -13,7 +13,11 @@ from pumice.api.queue import Queue
 from pumice.api.resources import Amounts, parse_resources
 from pumice.kube.informer import Informer
 from pumice.runtime.manager import Manager
-from pumice_scheduler.engine.inputs import GroupInfo, NodeInfo, PodInfo, Priorities, QueueInfo
+from pumice_scheduler.engine.facts.catalog import Fact
+from pumice_scheduler.engine.facts.kinds import FACTS
+from pumice_scheduler.engine.group_info import GroupInfo
+from pumice_scheduler.engine.inputs import NodeInfo, PodInfo, Priorities
+from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.shell.storage_caches import StorageCaches
 
@@ -88,6 +92,7 @@ class Caches:
     priority_classes: Informer[PriorityClassView] | None
     """None when priorities are switched off."""
     storage: StorageCaches
+    facts: Mapping[type[Fact], Informer[Fact]]
 
     @classmethod
     def watch(cls, manager: Manager, scope: Scope, storage: StorageSettings, *, priorities: bool) -> "Caches":
@@ -98,6 +103,7 @@ class Caches:
             manager.informer(QUEUE, _queue),
             manager.informer(PRIORITY_CLASS, _priority_class) if priorities else None,
             StorageCaches.watch(manager, storage),
+            {fact: manager.informer(fact.kind, fact.of) for fact in FACTS},
         )
 
     def priorities(self) -> Priorities:

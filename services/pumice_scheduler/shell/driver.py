@@ -5,6 +5,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
@@ -14,8 +15,8 @@ from pumice_scheduler.engine.configuration import Configuration
 from pumice_scheduler.engine.cycle import Emit
 from pumice_scheduler.engine.decisions import Decision
 from pumice_scheduler.engine.engine import Engine
-from pumice_scheduler.engine.inputs import PodInfo, Removed, Update
-from pumice_scheduler.engine.storage.inputs import StorageInfo
+from pumice_scheduler.engine.facts.catalog import Fact, Readability
+from pumice_scheduler.engine.inputs import Info, PodInfo, Removed, Update
 from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.caches import Caches, GroupView, NodeView, PodView, QueueView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
@@ -45,7 +46,7 @@ class Driver(Component):
             self.needs(informer)
         if caches.priority_classes:
             self.needs(caches.priority_classes, required=False)
-        for informer in caches.storage.informers:
+        for informer in (*caches.storage.informers, *caches.facts.values()):
             self.needs(informer, required=False)
         configuration.on_change = self._news.set
 
@@ -92,8 +93,13 @@ class Driver(Component):
         self._tell_storage_settings()
         for cache in self._caches.storage.informers:
             self._inbox += cache.values()
-            cache.subscribe(self._storage_changed)
+            cache.subscribe(self._info_changed)
             cache.on_state_change(self._tell_storage_settings)
+        for fact, facts in self._caches.facts.items():
+            self._inbox += facts.values()
+            self._tell_readability(fact)
+            facts.subscribe(self._info_changed)
+            facts.on_state_change(partial(self._tell_readability, fact))
         for informer in self._informers:
             self._inbox += [view.info for view in informer.values()]
             informer.subscribe(self._changed)
@@ -104,7 +110,10 @@ class Driver(Component):
     def _tell_storage_settings(self) -> None:
         self.tell(self._caches.storage.settings())
 
-    def _storage_changed(self, _: Key, old: StorageInfo | None, new: StorageInfo | None) -> None:
+    def _tell_readability(self, fact: type[Fact]) -> None:
+        self.tell(Readability(fact, self._caches.facts[fact].available))
+
+    def _info_changed(self, _: Key, old: Info | None, new: Info | None) -> None:
         if new is None:
             assert old is not None
             self.tell(Removed(old))

@@ -10,7 +10,7 @@ from pumice.api.objects import Key, parse_time
 from pumice.kube.store import Store
 from pumice.runtime.metrics import LEADER_REGISTRY, LiveMetric, Row
 from pumice_scheduler.engine.decisions import Bind, GroupReport, QueueReport
-from pumice_scheduler.engine.inputs import GroupInfo
+from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.reasons import WAITING_FOR_PODS
 from pumice_scheduler.shell.caches import GroupView, QueueView
 from pumice_scheduler.shell.patches import SCHEDULED, UNSCHEDULABLE

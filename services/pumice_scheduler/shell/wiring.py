@@ -5,8 +5,17 @@ from typing import assert_never
 
 from pumice.api.objects import Key
 from pumice.runtime.manager import Manager
-from pumice_scheduler.engine.decisions import Bind, Decision, Evict, GroupReport, JobSamples, PodReports, QueueReport
-from pumice_scheduler.engine.inputs import GroupInfo
+from pumice_scheduler.engine.decisions import (
+    Bind,
+    Decision,
+    Evict,
+    GroupReport,
+    JobSamples,
+    Nominate,
+    PodReports,
+    QueueReport,
+)
+from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.binder import Binder
 from pumice_scheduler.shell.caches import Caches, GroupView, PodView
@@ -46,6 +55,9 @@ class Scheduler:
                 self._observe_commit(decision)
             case Evict():
                 self._binder.evict(decision)
+            case Nominate():
+                for eviction in decision.evictions:
+                    self._binder.evict(eviction)
             case GroupReport():
                 self._take_group_report(decision)
             case JobSamples():

@@ -35,6 +35,13 @@ COOLDOWN_TIME = "volcano.sh/cooldown-time"
 REVOCABLE_ZONE = "volcano.sh/revocable-zone"
 JDB_MIN_AVAILABLE = "volcano.sh/jdb-min-available"
 JDB_MAX_UNAVAILABLE = "volcano.sh/jdb-max-unavailable"
+SLA_WAITING_TIME = "volcano.sh/sla-waiting-time"
+BARE_SLA_WAITING_TIME = "sla-waiting-time"
+SCORING_TYPE = "volcano.sh/resource-strategy-scoring-type"
+SCORING_WEIGHTS = "volcano.sh/resource-strategy-weight"
+
+# On groups: how long the group runs at most, once it has started.
+RUNNING_ESTIMATE = "pumice.io/running-estimate"
 
 # On jobs, and on queues as a ceiling for their jobs.
 MAX_RUN_TIME = "pumice.io/max-run-time"
@@ -43,8 +50,12 @@ MAX_RUN_TIME = "pumice.io/max-run-time"
 CLOSED_BY_PARENT = "volcano.sh/closed-by-parent"
 HIERARCHY = "volcano.sh/hierarchy"
 HIERARCHY_WEIGHTS = "volcano.sh/hierarchy-weights"
+ALLOWED_NAMESPACES = "pumice.io/allowed-namespaces"
+MAX_PRIORITY = "pumice.io/max-priority"
+MAX_RUNNING_JOBS = "pumice.io/max-running-jobs"
 
 # On nodes.
+NODE_GROUP = "volcano.sh/nodegroup-name"
 OVERSUBSCRIPTION_CPU = "volcano.sh/oversubscription-cpu"
 OVERSUBSCRIPTION_MEMORY = "volcano.sh/oversubscription-memory"
 

@@ -68,6 +68,9 @@ _SCHEDULER = (
     *_on_each((kinds.NODE, kinds.PRIORITY_CLASS), "list watch"),
     *_on_each((kinds.PERSISTENT_VOLUME, kinds.PERSISTENT_VOLUME_CLAIM), "list watch patch"),
     *_on_each((kinds.STORAGE_CLASS, kinds.CSI_NODE, kinds.CSI_DRIVER, kinds.CSI_STORAGE_CAPACITY), "list watch"),
+    *_on_each((kinds.DISRUPTION_BUDGET, kinds.RESOURCE_QUOTA, kinds.NAMESPACE), "list watch"),
+    # Their selectors say which pods are spread by default.
+    *_on_each((kinds.SERVICE, kinds.REPLICATION_CONTROLLER, kinds.REPLICA_SET, kinds.STATEFUL_SET), "list watch"),
     _EVENTS,
 )
 
@@ -94,7 +97,7 @@ _CONTROLLERS = (
 
 _ADMISSION = (
     _on(kinds.QUEUE, "get list watch"),
-    *_on_each((kinds.JOB, kinds.NAMESPACE), "get"),
+    *_on_each((kinds.JOB, kinds.NAMESPACE, kinds.PRIORITY_CLASS), "get"),
     _on(kinds.POD_TEMPLATE, "create"),  # only ever as a dry run, to have pod templates checked
     *_on_each((kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS), "get list watch"),
     _injecting(kinds.MUTATING_WEBHOOKS, "mutate", "jobs queues podgroups pods"),

@@ -1,0 +1,1 @@
+"""Objects of the kinds that only some rules read, such as disruption budgets."""

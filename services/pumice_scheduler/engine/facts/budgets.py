@@ -1,0 +1,5 @@
+"""PodDisruptionBudgets."""
+
+from pumice_scheduler.engine.facts.catalog import Fact
+
+FACTS: tuple[type[Fact], ...] = ()

@@ -1,0 +1,84 @@
+"""What the engine reads of a PodGroup."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from pumice.api import keys
+from pumice.api.objects import Key
+from pumice.api.podgroup import PodGroup
+from pumice.api.resources import parse_resources
+from pumice.api.selectors import LabelSelector
+from pumice.api.topology import NetworkTopology
+from pumice_scheduler.engine.clock import moment
+from pumice_scheduler.engine.resources import Resources, from_nanos, without_zeros
+
+_HINTS = (
+    *(keys.SLA_WAITING_TIME, keys.BARE_SLA_WAITING_TIME, keys.RUNNING_ESTIMATE),
+    *(keys.REVOCABLE_ZONE, keys.JDB_MIN_AVAILABLE, keys.JDB_MAX_UNAVAILABLE),
+)
+
+
+class SubgroupRule(NamedTuple):
+    """An entry of a subGroupPolicy."""
+
+    name: str
+    selector: LabelSelector | None
+    """Without one, the rule covers every pod that has the labels."""
+    label_keys: tuple[str, ...]
+    size: int
+    minimum: int
+    """Of whole subgroups."""
+
+
+@dataclass(frozen=True, slots=True)
+class GroupInfo:
+    key: Key
+    uid: str
+    queue: str
+    min_member: int
+    role_minimums: dict[str, int]
+    """Empty when they add up to more than `min_member`, which switches them off."""
+    min_resources: Resources
+    priority_class: str
+    created: float
+    phase: str
+    """Read only when the group is first seen. From then on the engine knows better than the lagging cache."""
+    needs_topology: bool
+    subgroup_rules: tuple[SubgroupRule, ...]
+    preemptable: bool | None
+    """None unless the group says."""
+    hints: dict[str, str]
+    """The annotations that plugins read, as they were written."""
+
+    @classmethod
+    def of(cls, group: PodGroup, default_queue: str = keys.DEFAULT_QUEUE) -> Self:
+        spec, annotations = group.spec, group.metadata.annotations
+        preemptable = annotations.get(keys.PREEMPTABLE, group.metadata.labels.get(keys.PREEMPTABLE))
+        roles = {role: minimum for role, minimum in spec.min_task_member.items() if minimum > 0}
+        return cls(
+            key=group.key,
+            uid=group.metadata.uid,
+            queue=spec.queue if spec.queue and "queue" in spec.model_fields_set else default_queue,
+            min_member=spec.min_member,
+            role_minimums=roles if sum(roles.values()) <= spec.min_member else {},
+            min_resources=without_zeros(from_nanos(parse_resources(spec.min_resources))),
+            priority_class=spec.priority_class_name,
+            created=moment(group.metadata.creation_timestamp),
+            phase=group.status.phase,
+            needs_topology=_is_hard_limit(spec.network_topology)
+            or any(_is_hard_limit(policy.network_topology) for policy in spec.sub_group_policy),
+            subgroup_rules=tuple(
+                SubgroupRule(
+                    each.name, each.label_selector, each.match_label_keys, each.sub_group_size, each.min_sub_groups
+                )
+                for each in spec.sub_group_policy
+            ),
+            preemptable=None if preemptable is None else bool(keys.parse_bool(preemptable)),
+            hints={name: annotations[name] for name in _HINTS if name in annotations},
+        )
+
+
+def _is_hard_limit(topology: NetworkTopology | None) -> bool:
+    if topology is None or topology.mode == "soft":
+        return False
+    return topology.highest_tier_allowed is not None or bool(topology.highest_tier_name)
