@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pumice_scheduler.engine.cycle import Cycle, Turn
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.obstacles import obstacle
+from pumice_scheduler.engine.ordering import JobHeap, Ordering
 from pumice_scheduler.engine.policy import OrderKey, Policy
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Verdict
@@ -34,6 +35,7 @@ class _Twins:
 class Line:
     def __init__(self, name: str, state: State, policy: Policy, likeness: Likeness) -> None:
         self._name, self._state, self._policy, self._likeness = name, state, policy, likeness
+        self._ordering = Ordering(policy)
         self._tracker = state.track()
         self._twins: dict[Hashable, _Twins] = {}
         self._filed: dict[Job, tuple[_Twins, OrderKey]] = {}
@@ -43,7 +45,7 @@ class Line:
     def serve(self, cycle: Cycle, turn: Turn) -> None:
         """Give turns until every job is done or waits: always to the first job of the first queue, as they then are."""
         self._wake_sleepers()
-        rota = _Rota(self._policy)
+        rota = _Rota(self._policy, self._ordering)
         while True:
             for job in self._tracker.take_jobs():
                 self._refile(job)
@@ -61,8 +63,20 @@ class Line:
 
     def _wake_sleepers(self) -> None:
         changes, self._tracker.changes = self._tracker.changes, Change.NONE
+        if changes & Change.ORDER:
+            self._reorder()
         for ends_on in [ends_on for ends_on in self._asleep if ends_on & changes]:
             self._awake.update(self._asleep.pop(ends_on))
+
+    def _reorder(self) -> None:
+        """It wakes nobody: twins share their verdict, whichever of them is first."""
+        for twins in self._twins.values():
+            jobs = [job for _, job in twins.jobs]
+            # A job that has changed may have lost its group or its queue. It is about to be refiled anyway.
+            for job in jobs:
+                if job not in self._tracker.jobs:
+                    self._filed[job] = twins, self._ordering.in_lane(job)
+            twins.jobs = sorted((self._filed[job][1], job) for job in jobs)
 
     def _wake(self, twins: _Twins) -> None:
         if twins.verdict:
@@ -75,11 +89,11 @@ class Line:
         if likeness is None:
             job.verdicts.pop(self._name, None)
         else:
-            self._file(job, (job.queue, likeness))
+            self._file(job, (job.queue, self._ordering.lane(job), likeness))
 
     def _file(self, job: Job, key: Hashable) -> _Twins:
         twins = self._twins.get(key) or self._twins.setdefault(key, _Twins(key, job.queue))
-        order = self._policy.job_order(job)
+        order = self._ordering.in_lane(job)
         insort(twins.jobs, (order, job))
         self._filed[job] = twins, order
         if twins.verdict:
@@ -102,7 +116,7 @@ class Line:
     def _put_to_sleep(self, twins: _Twins, verdict: Verdict) -> None:
         job = twins.first
         self._tracker.jobs.pop(job, None)
-        if verdict.personal and twins.key != (alone := (job.queue, job)):
+        if verdict.personal and twins.key != (alone := (job.queue, self._ordering.lane(job), job)):
             self._unfile(job)
             twins = self._file(job, alone)
         self._awake.pop(twins, None)
@@ -116,10 +130,10 @@ class Line:
 class _Rota:
     """The order of turns within one run of an action."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, ordering: Ordering) -> None:
+        self._policy, self._ordering = policy, ordering
         self._queues: list[tuple[OrderKey, Queue]] = []
-        self._jobs: dict[Queue, list[tuple[OrderKey, int, _Twins]]] = {}
+        self._jobs: dict[Queue, JobHeap[_Twins]] = {}
         self._listed: set[_Twins] = set()
 
     def add(self, twins: _Twins) -> None:
@@ -127,10 +141,9 @@ class _Rota:
             return
         self._listed.add(twins)
         if twins.queue not in self._jobs:
-            self._jobs[twins.queue] = []
+            self._jobs[twins.queue] = JobHeap(self._ordering)
             heapq.heappush(self._queues, (self._policy.queue_order(twins.queue), twins.queue))
-        # A job that was refiled can be in the heap twice. The id only keeps such entries comparable.
-        heapq.heappush(self._jobs[twins.queue], (self._policy.job_order(twins.first), id(twins), twins))
+        self._jobs[twins.queue].push(twins.first, twins)
 
     def pop(self) -> _Twins | None:
         while self._queues:
@@ -141,7 +154,7 @@ class _Rota:
             elif len(self._queues) > 1 and (current := self._policy.queue_order(queue)) != order:
                 heapq.heapreplace(self._queues, (current, queue))
             else:
-                _, _, twins = heapq.heappop(self._jobs[queue])
+                twins = self._jobs[queue].pop()
                 self._listed.remove(twins)
                 if twins.jobs:
                     return twins
