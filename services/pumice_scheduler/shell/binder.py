@@ -1,36 +1,45 @@
-"""Carries out binds and evictions, the most urgent of the scheduler's writes."""
+"""Carries out binds, nominations and evictions, the most urgent of the scheduler's writes."""
 
 import asyncio
-import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
-from pumice.api.kinds import POD, POD_GROUP
-from pumice.api.objects import JsonObject, format_time
-from pumice.kube.client import Client, PatchType
-from pumice.kube.errors import ApiError, Conflict, Forbidden, Invalid, KubeError, NotFound, NotLeader
+from pumice.api.kinds import POD
+from pumice.api.objects import JsonObject
+from pumice.kube.client import Client
+from pumice.kube.errors import KubeError, NotLeader
 from pumice.kube.events import EventRecorder, Subject
-from pumice.kube.pacing import Traffic, doubling_delay, jittered
+from pumice.kube.pacing import Traffic
 from pumice.runtime.component import Component
-from pumice_scheduler.engine.decisions import Evict
-from pumice_scheduler.engine.inputs import BindFailed, EvictionFailed, PodInfo, Update
+from pumice_scheduler.engine.decisions import Evict, Nominate
+from pumice_scheduler.engine.inputs import BindFailed, PodInfo, Update
 from pumice_scheduler.shell import metrics
+from pumice_scheduler.shell.evictor import Evictor
+from pumice_scheduler.shell.nominator import Nominator
+from pumice_scheduler.shell.pod_writes import insist
 
 log = structlog.get_logger()
 
 # Measured: fewer leave the API server idle, and with many more it drops the watches that fall behind.
 _WORKERS = 32
-_ATTEMPTS = 3
-_LOOKS_WITHOUT_THE_RIGHT = 7
 _DRAIN_SECONDS = 5.0
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.1, 5.0
+# Evictions wait this long for the next of their nominations to be written. The engine holds the room anyway.
+_NOMINATION_PATIENCE_SECONDS = 5.0
+# Evictions that are decided one by one within this time share their records.
+_GATHER_SECONDS = 0.1
+# Time for the watch to tell the engine that a claimant has gone, before it hears that the victims stay.
+_WATCH_LAG_SECONDS = 1.0
 
 
 class Binder(Component):
-    """The engine counts a pod on its node until the watch says otherwise or we tell it that the bind failed."""
+    """The engine counts a pod on its node until the watch says otherwise or we tell it that the bind failed.
+
+    Binds have workers of their own, so that no number of evictions holds them up.
+    """
 
     kind = "writer"
 
@@ -38,96 +47,94 @@ class Binder(Component):
         super().__init__("binding")
         self.traffic = Traffic()
         self._client, self._events, self._tell_engine = client, events, tell_engine
-        self._queue: asyncio.Queue[tuple[PodInfo, str] | Evict] = asyncio.Queue()
+        self._nominator = Nominator(client, self.traffic)
+        self._evictor = Evictor(client, events, self.traffic, tell_engine)
+        self.eviction_series = self._evictor.series
+        self._binds: asyncio.Queue[tuple[PodInfo, str]] = asyncio.Queue()
+        self._clearances: asyncio.Queue[Callable[[], Coroutine[None, None, None]]] = asyncio.Queue()
+        self._gathering: list[Evict] = []
 
     def bind(self, pod: PodInfo, node: str) -> None:
-        self._queue.put_nowait((pod, node))
+        self._nominator.withdraw(pod)
+        self._binds.put_nowait((pod, node))
+
+    def nominate(self, decision: Nominate) -> None:
+        for pod, node in decision.nodes:
+            self._nominator.want(pod, node)
+        self._clearances.put_nowait(partial(self._make_room, decision))
 
     def evict(self, decision: Evict) -> None:
-        self._queue.put_nowait(decision)
+        if not self._gathering:
+            self._clearances.put_nowait(self._evict_gathered)
+        self._gathering.append(decision)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as workers:
             for _ in range(_WORKERS):
-                workers.create_task(self._work())
+                workers.create_task(self._work_on_binds())
+            workers.create_task(self._work_on_clearances())
             try:
                 await asyncio.Future()
             finally:
                 # Stopping in the middle of a gang would leave it partly bound until another leader mends it.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._queue.join(), _DRAIN_SECONDS)
+                    async with asyncio.timeout(_DRAIN_SECONDS):
+                        await self._binds.join()
+                        await self._clearances.join()
 
-    async def _work(self) -> None:
+    async def _work_on_binds(self) -> None:
         while True:
-            order = await self._queue.get()
+            pod, node = await self._binds.get()
             with self.traffic:
-                await (self._evict(order) if isinstance(order, Evict) else self._bind(*order))
-            self._queue.task_done()
+                await self._nominator.let_finish(pod)
+                await self._bind(pod, node)
+            self._binds.task_done()
 
     async def _bind(self, pod: PodInfo, node: str) -> None:
         started = time.time()
-        for attempt in itertools.count(1):
-            try:
-                await self._client.bind(pod.key, pod.uid, node)
-            except NotLeader:
-                return  # the process is ending
-            except KubeError as error:
-                refused = isinstance(error, ApiError) and error.code < 500
-                # The bind may have worked all the same, so its room is given up only once we have looked.
-                if not await self._is_still_unbound(pod):
-                    return
-                if refused or attempt >= _ATTEMPTS:
-                    log.warning("bind failed", pod=str(pod.key), node=node, error=str(error))
-                    self._tell_engine(BindFailed(pod.uid, node, str(error)))
-                    return
-                await _back_off(attempt)
-            else:
-                metrics.observe_bind(pod, started, time.time())
-                self._events.normal(
-                    Subject(POD, pod.key, pod.uid), "Scheduled", f"Successfully assigned {pod.key} to {node}"
-                )
-                return
-
-    async def _is_still_unbound(self, pod: PodInfo) -> bool:
-        """If it is bound or gone, the watch tells the engine."""
-        attempt = 0
-        while True:
-            try:
-                current = await self._client.get(POD, pod.key)
-            except NotFound:
-                return False
-            except KubeError as error:
-                # A server that is starting up refuses too, but not for long.
-                if isinstance(error, Forbidden) and attempt >= _LOOKS_WITHOUT_THE_RIGHT:
-                    return True
-                await _back_off(attempt := attempt + 1)
-            else:
-                return current["metadata"]["uid"] == pod.uid and not current["spec"].get("nodeName")
-
-    async def _evict(self, eviction: Evict) -> None:
-        pod, message = eviction.pod, f"Pod is evicted, because of {eviction.why}"
         try:
-            marked = {"metadata": {"uid": pod.uid}, "status": {"conditions": _eviction_conditions(message)}}
-            await self._client.patch(POD, pod.key, marked, subresource="status", patch_type=PatchType.STRATEGIC)
-            await self._client.delete(POD, pod.key, uid=pod.uid)
-        except (NotFound, Conflict, Invalid):
-            return  # it is gone already, and a namesake may have taken its place
+            acknowledged = await insist(self._client, pod, lambda: self._client.bind(pod.key, pod.uid, node), _is_bound)
+        except NotLeader:
+            return  # the process is ending
         except KubeError as error:
-            log.warning("eviction failed", pod=str(pod.key), error=str(error))
-            asyncio.get_running_loop().call_later(_LONGEST_RETRY_SECONDS, self._tell_engine, EvictionFailed(pod.uid))
+            log.warning("bind failed", pod=str(pod.key), node=node, error=str(error))
+            self._tell_engine(BindFailed(pod.uid, node, str(error)))
             return
-        log.info("pod evicted", pod=str(pod.key), why=eviction.why)
-        self._events.warning(Subject(POD, pod.key, pod.uid), "Evict", message)
-        self._events.normal(Subject(POD_GROUP, eviction.group.key, eviction.group.uid), "Evict", eviction.why)
+        if acknowledged:
+            metrics.observe_bind(pod, started, time.time())
+            self._events.normal(
+                Subject(POD, pod.key, pod.uid), "Scheduled", f"Successfully assigned {pod.key} to {node}"
+            )
+
+    async def _work_on_clearances(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                work = await self._clearances.get()
+                tasks.create_task(work()).add_done_callback(lambda _: self._clearances.task_done())
+
+    async def _evict_gathered(self) -> None:
+        await asyncio.sleep(_GATHER_SECONDS)
+        evictions, self._gathering = self._gathering, []
+        await self._evictor.carry_out(evictions)
+
+    async def _make_room(self, decision: Nominate) -> None:
+        """Nominations go first: a leader that took over between the two would give the freed room to anyone."""
+        async with asyncio.TaskGroup() as tasks:
+            writes = [(tasks.create_task(self._nominator.write(pod)), node) for pod, node in decision.nodes]
+            if await _claimant_has_gone([write for write, node in writes if node]):
+                self._evictor.call_off(decision.evictions, _WATCH_LAG_SECONDS)
+            else:
+                await self._evictor.carry_out(decision.evictions)
 
 
-def _eviction_conditions(message: str) -> list[JsonObject]:
-    common = {"message": message, "lastTransitionTime": format_time(time.time())}
-    return [
-        {"type": "Ready", "status": "False", "reason": "Evict", **common},
-        {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler", **common},
-    ]
+async def _claimant_has_gone(nominations: list[asyncio.Task[bool]]) -> bool:
+    """Waits for them as long as they get on."""
+    for nomination in nominations:
+        done, _ = await asyncio.wait([nomination], timeout=_NOMINATION_PATIENCE_SECONDS)
+        if not done:
+            break
+    return any(nomination.done() and not nomination.result() for nomination in nominations)
 
 
-async def _back_off(attempt: int) -> None:
-    await asyncio.sleep(jittered(doubling_delay(attempt, _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)))
+def _is_bound(pod: JsonObject) -> bool:
+    return bool(pod["spec"].get("nodeName"))

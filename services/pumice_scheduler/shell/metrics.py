@@ -44,11 +44,6 @@ _WATCHED, _ASSUMED, _PRE_BOUND, _BOUND = map(_TASK.labels, ("Watched", "Assumed"
 _PRE_BIND, _BIND = map(_STAGE.labels, ("PreBind", "Bind"))
 
 # Dashboards ask for these.
-for _preemption in (
-    LiveMetric("volcano_pod_preemption_victims", "Always 0, since this release does not preempt"),
-    LiveMetric("volcano_total_preemption_attempts", "Always 0, since this release does not preempt", kind="counter"),
-):
-    _preemption.read_from(lambda: [(0,)])
 LiveMetric("volcano_schedule_attempts_total", "Has no samples, as in Volcano", ["result"], "counter")
 for _figure in ("share", "weight", "weighted_share"):
     LiveMetric(f"volcano_namespace_{_figure}", "Has no samples, as in Volcano", ["namespace_name"])
