@@ -43,6 +43,7 @@ class Scheduler:
         self._waits = Waits(caches.groups, caches.queues, self._groups.reports)
         caches.groups.subscribe(self._group_changed)
         caches.pods.subscribe(self._pod_changed)
+        caches.queues.subscribe(self._binder.eviction_series.queue_changed)
         writers = self._binder, *self._groups.controllers, self._pods.controller, self._queues.controller
         for component in (configuration, self._volumes, *writers, driver):
             manager.add(component)
@@ -56,8 +57,7 @@ class Scheduler:
             case Evict():
                 self._binder.evict(decision)
             case Nominate():
-                for eviction in decision.evictions:
-                    self._binder.evict(eviction)
+                self._binder.nominate(decision)
             case GroupReport():
                 self._take_group_report(decision)
             case JobSamples():
