@@ -82,6 +82,9 @@ def partitioned(name, count, size, min_subgroups, min_member=None, **pod_fields)
 def configuration(actions=None, tiers=None, arguments=None, **action_arguments):
     """The default one, but for what is given. A tier lists names or whole entries; `arguments` are by plugin."""
     file = yaml.safe_load(DEFAULT)
+    # A World's objects are days old, so every job would have waited long enough for a reservation.
+    if "reservation" not in (arguments or {}):
+        file["tiers"][-1]["plugins"] = [p for p in file["tiers"][-1]["plugins"] if p["name"] != "reservation"]
     if tiers is not None:
         file["tiers"] = [{"plugins": [{"name": p} if isinstance(p, str) else p for p in tier]} for tier in tiers]
     for plugin in (plugin for tier in file["tiers"] for plugin in tier["plugins"]):

@@ -46,6 +46,14 @@ scheduler:
     verbs:
     - patch
   - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues
+    resourceNames:
+    - root
+    verbs:
+    - patch
+  - apiGroups:
     - ''
     resources:
     - nodes

@@ -20,11 +20,13 @@ class Bid:
     tasks: list[Task]
     """The pods that it wants room for. There are none yet if it is only asked what the job could take."""
     needs: Resources
+    within_job: bool = False
+    """Whether the victims are the job's own pods of lower priority."""
     taken: Counter[Job] = field(default_factory=Counter)
     """How many victims each job has given so far."""
 
 
-def _always(*_: object) -> bool:
+def always(*_: object) -> bool:
     return True
 
 
@@ -35,12 +37,12 @@ class VictimRule(NamedTuple):
     failed must not pass again after more evictions.
     """
 
-    queue: Callable[[Queue], bool] = _always
-    job: Callable[[Job], bool] = _always
-    task: Callable[[Task], bool] = _always
+    queue: Callable[[Queue], bool] = always
+    job: Callable[[Job], bool] = always
+    task: Callable[[Task], bool] = always
     binds: bool = False
     """Whether it holds in every tier and whatever the switches say. Such a rule only refuses: it offers nobody."""
-    keeps_share: Callable[[Queue], bool] = _always
+    keeps_share: Callable[[Queue], bool] = always
     """Asked once a broken gang has gone whole. If not, only the victims that are needed go."""
 
 

@@ -10,6 +10,7 @@ from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources
+from pumice_scheduler.engine.usage import UsageRecord
 
 
 class VolumeChoice(NamedTuple):
@@ -128,4 +129,4 @@ class QueueReport:
     samples: tuple[Sample, ...]
 
 
-Decision = Bind | Evict | Nominate | GroupReport | JobSamples | PodReports | QueueReport
+Decision = Bind | Evict | Nominate | GroupReport | JobSamples | PodReports | QueueReport | UsageRecord

@@ -9,6 +9,7 @@ from pumice_scheduler.engine.bids import Allowance, Bid, Headroom, Relief, Victi
 from pumice_scheduler.engine.decisions import Sample, VolumeChoice
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
+from pumice_scheduler.engine.obstruction import Obstruction
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Wait
 from pumice_scheduler.engine.resources import Resources
@@ -16,6 +17,7 @@ from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.storage.uses import VolumeUse
 from pumice_scheduler.engine.subgroups import Subgroup
+from pumice_scheduler.engine.tastes import Taste
 
 if TYPE_CHECKING:
     from pumice_scheduler.engine.cycle import Action
@@ -135,6 +137,14 @@ class Plugin:
 
     def relative_score(self, shape: Shape, nodes: NodeView, candidates: Mask) -> Scores | None:
         """A term that is scaled over the candidates, and so cannot be cached by node."""
+        return None
+
+    def tastes(self, task: Task) -> Iterable[Taste]:
+        """Scores that depend on more of the pod than its shape. It is asked each time that the pod is placed."""
+        return ()
+
+    def obstructs(self, shape: Shape) -> Obstruction | None:
+        """Whom to evict to lift its resolvable refusals. None if placed pods matter only by their resources."""
         return None
 
     def protects(self, task: Task) -> bool:

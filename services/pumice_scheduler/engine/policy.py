@@ -1,6 +1,7 @@
 """Asks the configured plugins, tier by tier, and combines their answers."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -8,12 +9,14 @@ from pumice_scheduler.engine.bids import NO_RELIEF, Allowance, Headroom, Relief
 from pumice_scheduler.engine.decisions import Sample, VolumeChoice
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
+from pumice_scheduler.engine.obstruction import Obstruction, Rank
 from pumice_scheduler.engine.plugin import Plugin, Refusal, Vote
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.shapes import Shape, Traits
 from pumice_scheduler.engine.storage.uses import VolumeUse
 from pumice_scheduler.engine.subgroups import Subgroup
+from pumice_scheduler.engine.tastes import Taste
 
 OrderKey = tuple[Any, ...]
 
@@ -34,6 +37,8 @@ SWITCH_OF = {
     "choose_volumes": "enablePredicate",
     "score": "enableNodeOrder",
     "relative_score": "enableNodeOrder",
+    "tastes": "enableNodeOrder",
+    "obstructs": "enablePredicate",
     "headroom": "enabledAllocatable",
     "job_starving": "enableJobStarving",
     "shuffle_victims": "enabledVictim",
@@ -55,6 +60,7 @@ class Member(NamedTuple):
 class Policy:
     def __init__(self, tiers: Sequence[Sequence[Member]]) -> None:
         points = [name for name in vars(Plugin) if not name.startswith("_")]
+        self.tiers = tiers
         self.members = list(chain.from_iterable(tiers))
         self._tiers = {
             point: [[member.plugin for member in tier if member.takes_part_in(point)] for tier in tiers]
@@ -128,6 +134,13 @@ class Policy:
     def relative_score(self, shape: Shape, nodes: NodeView, candidates: Mask) -> Scores | None:
         return _sum(plugin.relative_score(shape, nodes, candidates) for plugin in self._all["relative_score"])
 
+    def tastes(self, task: Task) -> list[Taste]:
+        return [taste for plugin in self._all["tastes"] for taste in plugin.tastes(task)]
+
+    def obstructs(self, shape: Shape) -> Obstruction | None:
+        each = [obstruction for plugin in self._all["obstructs"] if (obstruction := plugin.obstructs(shape))]
+        return reduce(_both, each) if each else None
+
     def protects(self, task: Task) -> bool:
         return any(plugin.protects(task) for plugin in self._all["protects"])
 
@@ -164,6 +177,14 @@ def _count_votes(tiers: Iterable[Iterable[Vote | Wait]]) -> Wait | None:
         if permitted:
             break
     return None
+
+
+def _both(one: Obstruction, other: Obstruction) -> Obstruction:
+    def both(node: Node, rank: Rank) -> list[Task] | None:
+        these, those = one(node, rank), other(node, rank)
+        return None if these is None or those is None else list(dict.fromkeys(these + those))
+
+    return both
 
 
 def _first(waits: Iterable[Wait | None]) -> Wait | None:

@@ -45,7 +45,7 @@ def excess(amounts: Resources, over: Resources) -> Tally:
     return {name: amount - over.get(name, 0) for name, amount in amounts.items() if amount > over.get(name, 0)}
 
 
-def dominant_share(held: Resources, whole: Mapping[str, float]) -> float:
+def dominant_share(held: Mapping[str, float], whole: Mapping[str, float]) -> float:
     """The largest fraction held of any resource that `whole` has."""
     return max((amount / whole[name] for name, amount in held.items() if whole.get(name)), default=0.0)
 

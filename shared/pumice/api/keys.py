@@ -53,6 +53,7 @@ HIERARCHY_WEIGHTS = "volcano.sh/hierarchy-weights"
 ALLOWED_NAMESPACES = "pumice.io/allowed-namespaces"
 MAX_PRIORITY = "pumice.io/max-priority"
 MAX_RUNNING_JOBS = "pumice.io/max-running-jobs"
+FAIR_SHARE_USAGE = "pumice.io/fair-share-usage"
 
 # On nodes.
 NODE_GROUP = "volcano.sh/nodegroup-name"

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pumice.api import kinds
+from pumice.api.keys import ROOT_QUEUE
 from pumice.api.objects import JsonObject
 
 
@@ -65,6 +66,7 @@ _SCHEDULER = (
     _on(kinds.POD_GROUP, "list watch patch"),
     _on(kinds.QUEUE, "list watch create"),
     _on(kinds.QUEUE, "patch", "status"),
+    Right(kinds.QUEUE.group, kinds.QUEUE.plural, ("patch",), names=(ROOT_QUEUE,)),  # for the fairshare plugin's record
     *_on_each((kinds.NODE, kinds.PRIORITY_CLASS), "list watch"),
     *_on_each((kinds.PERSISTENT_VOLUME, kinds.PERSISTENT_VOLUME_CLAIM), "list watch patch"),
     *_on_each((kinds.STORAGE_CLASS, kinds.CSI_NODE, kinds.CSI_DRIVER, kinds.CSI_STORAGE_CAPACITY), "list watch"),
