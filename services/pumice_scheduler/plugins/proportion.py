@@ -1,60 +1,51 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from pumice_scheduler.engine.bids import Relief
+from pumice_scheduler.engine.bids import Headroom, Relief
 from pumice_scheduler.engine.decisions import Sample, resource_samples
 from pumice_scheduler.engine.jobs import Job, Task
-from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
+from pumice_scheduler.engine.plugin import SortKey, Vote
 from pumice_scheduler.engine.queues import Queue
-from pumice_scheduler.engine.reasons import Change, Code, Wait
-from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, dominant_share, quantity
+from pumice_scheduler.engine.reasons import Wait
+from pumice_scheduler.engine.resources import PODS, Resources, dominant_share, excess
+from pumice_scheduler.plugins import capabilities
 from pumice_scheduler.plugins.fair_shares import Claim, divide
+from pumice_scheduler.plugins.lending import Shares
+from pumice_scheduler.plugins.sharing import Sharing
 
-_ANY_RELIEF = Change.QUEUES | Change.NODES
 
-
-class Proportion(Plugin):
-    """Shares the cluster among queues by weight, within each queue's guarantee and capability."""
+class Proportion(Sharing):
+    """Shares the cluster among queues by weight, within their guarantees and their and their parents' capabilities."""
 
     def begin_cycle(self) -> None:
-        vars(self).pop("_deserved", None)
-        vars(self).pop("_guaranteed", None)
+        super().begin_cycle()
+        self._forget("_requests", "_deserved", "_shares")
 
     def queue_order(self, queue: Queue) -> SortKey:
         return -queue.spec.priority, self._share(queue)
 
     def job_enqueueable(self, job: Job, relief: Relief) -> Vote | Wait:
-        queue, needs = job.queue, job.spec.min_resources
-        if not queue.spec.is_open:
-            return _not_open(queue)
-        limits = {name: self._real_capability(queue, name) for name in needs if name != PODS}
-        if not (short := _short(needs, queue.claimed, limits)):
-            return Vote.PERMIT
-        capped = _short(needs, queue.claimed, queue.spec.capability)
-        insufficient = ", ".join(f"insufficient {name}" for name in short)
-        limit = "its capability" if capped else "what the cluster has for it"
-        figures = _figures(needs, queue.claimed, capped or short)
-        message = (
-            f"queue resource quota insufficient: {insufficient}. Queue {queue.name} is limited by {limit}: {figures}."
-        )
-        return Wait(message, Code.WAITING_FOR_QUEUE if capped else Code.UNSCHEDULABLE, _ANY_RELIEF)
+        return self._admission_refusal(job, relief, within_cluster=True) or Vote.PERMIT
 
     def queue_overused(self, queue: Queue) -> bool:
         deserved = self._deserved.get(queue, {})
         return all(share <= queue.allocated.get(name, 0) for name, share in deserved.items())
 
     def queue_room(self, task: Task) -> Wait | None:
-        queue, needs, mending = task.job.queue, task.shape.requests, task.job.has_right_of_way
-        if not queue.spec.is_open and not mending:
-            return _not_open(queue)
-        if queue.spec.capability and (capped := _short(needs, queue.allocated, queue.spec.capability)):
-            message = f"queue {queue.name} is at its capability: {_figures(needs, queue.allocated, capped)}"
-            return Wait(message, Code.WAITING_FOR_QUEUE, Change.QUEUES)
         # The pods of a broken gang are idle until it is whole, so a share that has shrunk since does not stop it.
-        if not mending and (short := _short(needs, queue.allocated, self._deserved[queue])):
-            message = f"queue {queue.name} is at its share of the cluster: {_figures(needs, queue.allocated, short)}"
-            return Wait(message, ends_on=_ANY_RELIEF)
+        if (wait := capabilities.room_refusal(task)) or task.job.has_right_of_way:
+            return wait
+        queue, needs = task.job.queue, task.shape.requests
+        if passed := capabilities.short(needs, queue.allocated, self._deserved[queue]):
+            figures = capabilities.figures(needs, queue.allocated, passed)
+            message = f"queue {queue.name} is at its share of the cluster: {figures}"
+            return Wait(message, ends_on=capabilities.ANY_RELIEF)
         return None
+
+    def headroom(self, job: Job) -> Iterable[Headroom]:
+        yield from capabilities.headroom(job)
+        if not job.has_right_of_way:
+            yield capabilities.left(job.queue, job.queue.allocated, self._deserved[job.queue])
 
     def queue_samples(self, queue: Queue) -> Iterable[Sample]:
         yield from resource_samples("allocated", queue.allocated)
@@ -67,52 +58,53 @@ class Proportion(Plugin):
     def _share(self, queue: Queue) -> float:
         return dominant_share(queue.allocated, self._deserved.get(queue, {}))
 
-    def _real_capability(self, queue: Queue, name: str) -> int:
-        """Its capability, and no more than the cluster has beyond other queues' guarantees."""
-        spare = max(0, self.state.nodes.total.get(name, 0) - self._guaranteed.get(name, 0))
-        available = spare + queue.spec.guarantee.get(name, 0)
-        return min(available, queue.spec.capability.get(name, available))
+    def _shares_with(self, queue: Queue, demand: Resources) -> Shares:
+        if not (more := excess(demand, self._requests[queue])):
+            return self._shares
+        request = {**self._requests[queue], **{name: demand[name] for name in more}}
+        return _without_pods(self._divide({**self._requests, queue: request}))
 
     @cached_property
-    def _guaranteed(self) -> Resources:
-        guaranteed: Tally = {}
-        for queue in self.state.queues.by_name.values():
-            add(guaranteed, queue.info.guarantee if queue.info else {})
-        return guaranteed
+    def _requests(self) -> Mapping[Queue, Resources]:
+        return {queue: dict(queue.request) for queue in self._queues if queue.jobs}
 
     @cached_property
-    def _deserved(self) -> dict[Queue, dict[str, float]]:
-        """Has an entry for every resource that the queue asks for or is guaranteed."""
-        queues = [queue for _, queue in sorted(self.state.queues.by_name.items()) if queue.info and queue.jobs]
-        deserved: dict[Queue, dict[str, float]] = {queue: {} for queue in queues}
-        for name in {name for queue in queues for name in (*queue.request, *queue.spec.guarantee)}:
-            claims = [self._claim(queue, name) for queue in queues]
-            for queue, share in zip(queues, divide(self.state.nodes.total.get(name, 0), claims), strict=True):
-                if share or name in queue.request:
+    def _deserved(self) -> Shares:
+        return self._divide(self._requests)
+
+    @cached_property
+    def _shares(self) -> Shares:
+        return _without_pods(self._deserved)
+
+    def _divide(self, requests: Mapping[Queue, Resources]) -> Shares:
+        """Has an entry for every resource that a queue asks for or is guaranteed."""
+        deserved: dict[Queue, dict[str, float]] = {queue: {} for queue in requests}
+        for name in sorted({name for queue, request in requests.items() for name in (*request, *queue.spec.guarantee)}):
+            claims = {queue: self._claim(queue, name, request.get(name, 0)) for queue, request in requests.items()}
+            if name != PODS:
+                self._fit_into_parents(claims, name)
+            shares = divide(self.state.nodes.total.get(name, 0), list(claims.values()))
+            for queue, share in zip(claims, shares, strict=True):
+                if share or name in requests[queue]:
                     deserved[queue][name] = share
         return deserved
 
-    def _claim(self, queue: Queue, name: str) -> Claim:
-        ceiling = min(self._real_capability(queue, name), queue.request.get(name, 0))
-        return Claim(queue.spec.weight, queue.spec.guarantee.get(name, 0), ceiling)
+    def _claim(self, queue: Queue, name: str, request: int) -> Claim:
+        ceiling = min(self._in_cluster.of(queue).get(name, 0), request)
+        return Claim(queue.spec.weight, self._in_cluster.floor(queue, name), ceiling)
+
+    def _fit_into_parents(self, claims: dict[Queue, Claim], name: str) -> None:
+        """Divide each parent's capability among the queues under it, so that they can reclaim from each other."""
+        members: dict[Queue, list[Queue]] = {}
+        for queue in claims:
+            for parent in queue.lineage[1:]:
+                if name in parent.spec.capability:
+                    members.setdefault(parent, [parent] if parent in claims else []).append(queue)
+        for parent in sorted(members, key=lambda queue: -len(queue.lineage)):
+            shares = divide(parent.spec.capability[name], [claims[queue] for queue in members[parent]])
+            for queue, share in zip(members[parent], shares, strict=True):
+                claims[queue] = claims[queue]._replace(ceiling=min(share, claims[queue].ceiling))
 
 
-def _not_open(queue: Queue) -> Wait:
-    return Wait(f"queue {queue.name} is {queue.spec.state}, not Open", Code.WAITING_FOR_QUEUE, Change.QUEUES)
-
-
-def _short(needs: Resources, held: Resources, limits: Mapping[str, float]) -> dict[str, float]:
-    """The limits that taking `needs` would pass. The number of pods is never limited."""
-    return {
-        name: limits[name]
-        for name, need in needs.items()
-        if name in limits and name != PODS and held.get(name, 0) + need > limits[name]
-    }
-
-
-def _figures(needs: Resources, held: Resources, limits: Mapping[str, float]) -> str:
-    return "; ".join(
-        f"it has {quantity(name, held.get(name, 0))} of {quantity(name, int(limit))} {name}"
-        f" and this needs {quantity(name, needs[name])} more"
-        for name, limit in limits.items()
-    )
+def _without_pods(shares: Shares) -> Shares:
+    return {queue: {name: share for name, share in each.items() if name != PODS} for queue, each in shares.items()}

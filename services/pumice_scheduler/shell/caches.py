@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pumice.api.keys import QUEUE_ALLOCATION_GATE
+from pumice.api.keys import FAIR_SHARE_USAGE, QUEUE_ALLOCATION_GATE
 from pumice.api.kinds import NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
 from pumice.api.objects import JsonObject
 from pumice.api.podgroup import PodGroup, PodGroupStatus
@@ -44,6 +44,8 @@ class GroupView(NamedTuple):
 class QueueView(NamedTuple):
     info: QueueInfo
     allocated: Amounts
+    usage: str | None = None
+    """The fairshare plugin's record, which only root carries."""
 
 
 class NodeView(NamedTuple):
@@ -133,7 +135,8 @@ def _has_queue_gate(pod: JsonObject) -> bool:
 
 def _queue(raw: JsonObject) -> QueueView:
     queue = Queue.model_validate(raw)
-    return QueueView(QueueInfo.of(queue), parse_resources(queue.status.allocated))
+    usage = queue.metadata.annotations.get(FAIR_SHARE_USAGE)
+    return QueueView(QueueInfo.of(queue), parse_resources(queue.status.allocated), usage)
 
 
 def _priority_class(raw: JsonObject) -> PriorityClassView:
