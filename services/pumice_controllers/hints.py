@@ -15,5 +15,18 @@ def hint_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
     return {name: annotations[name] for name in names if name in annotations}
 
 
-def volcano_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in annotations.items() if name.startswith("volcano.sh/")}
+def group_hint_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
+    """Those of a pod that its automatic PodGroup gets."""
+    hints = hint_annotations(annotations)
+    if keys.RUNNING_ESTIMATE in annotations:
+        hints[keys.RUNNING_ESTIMATE] = annotations[keys.RUNNING_ESTIMATE]
+    return hints
+
+
+def inherited_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
+    """Those of a workload that its automatic PodGroup gets."""
+    return {
+        name: value
+        for name, value in annotations.items()
+        if name.startswith("volcano.sh/") or name == keys.RUNNING_ESTIMATE
+    }

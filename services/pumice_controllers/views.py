@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from pumice.api import keys
 from pumice.api.command import Command
+from pumice.api.eviction import LAST_EVICTION, EvictionNote
 from pumice.api.kinds import JOB, QUEUE, Kind
 from pumice.api.meta import OwnerReference, controller_of
 from pumice.api.objects import JsonObject, Key
 from pumice.api.podgroup import PodGroup, PodGroupPhase, PodGroupSpec
 from pumice.api.queue import Queue
-from pumice_controllers.hints import volcano_annotations
+from pumice_controllers.hints import inherited_annotations
 
 GROUP_JOB_VERSION = "pumice.io/job-version"
 """On a job's PodGroup: the job's `status.version` when the group was made. A teardown outdates the group."""
@@ -24,9 +25,10 @@ class GroupView(NamedTuple):
     unschedulable: tuple[str, str] | None
     """The scheduler's reason and message, while it cannot admit or place the group."""
     annotations: dict[str, str]
-    """Only those that start with volcano.sh/."""
+    """Only those that a group inherits."""
     job_version: int | None
     deleting: bool
+    eviction_note: EvictionNote | None = None
 
     @property
     def admitted(self) -> bool:
@@ -53,9 +55,10 @@ def group_view(raw: JsonObject) -> GroupView:
         spec=group.spec,
         phase=group.status.phase or PodGroupPhase.PENDING,
         unschedulable=(newest.reason or newest.type, newest.message) if newest and newest.type != "Scheduled" else None,
-        annotations=volcano_annotations(metadata.annotations),
+        annotations=inherited_annotations(metadata.annotations),
         job_version=int(version) if version.isdecimal() else None,
         deleting=metadata.deletion_timestamp is not None,
+        eviction_note=EvictionNote.of(metadata.annotations.get(LAST_EVICTION, "")),
     )
 
 

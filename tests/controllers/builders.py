@@ -40,6 +40,7 @@ class World:
         self.notices = []
         self.commands = []
         self.group_unknown = False
+        self.eviction_note = None
         self.run_time_ceiling = None
         self.give_way = False
         self.plan = None
@@ -53,7 +54,8 @@ class World:
     def step(self, *, batching=False, acting=True):
         """One pass of the controller. Returns whether it changed anything."""
         pods = self._roster.snapshot(self.job.uid, set())
-        surroundings = {name: getattr(self, name) for name in ("group_unknown", "run_time_ceiling", "give_way")}
+        names = "group_unknown", "eviction_note", "run_time_ceiling", "give_way"
+        surroundings = {name: getattr(self, name) for name in names}
         plan = self.plan = decide(self.job, pods, self.now, commands=self.commands, **surroundings)
         status = job_status(self.job, plan, plan.cause, self.now)
         written = status != self.status and (not batching or is_urgent(self.job, plan, pods))

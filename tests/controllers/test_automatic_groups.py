@@ -45,6 +45,14 @@ def test_hints_come_from_the_owner_and_then_from_the_pod():
     assert metadata["labels"] == {keys.COOLDOWN_TIME: "1m"}
 
 
+def test_a_running_estimate_is_handed_on_and_kept_current():
+    short, long = {keys.RUNNING_ESTIMATE: "5m"}, {keys.RUNNING_ESTIMATE: "1h"}
+    stored = group_manifest(make_pod(annotations=short), make_owner(long))
+    assert stored["metadata"]["annotations"] == short
+    assert group_patch(group_view(stored), make_pod(), make_owner(short)) == {}
+    assert group_patch(group_view(stored), make_pod(), make_owner(long))["metadata"]["annotations"] == long
+
+
 TOPOLOGIES = {
     "none": ({}, None),
     "the mode in any case": ({keys.NETWORK_TOPOLOGY_MODE: "Soft"}, ("soft", None)),

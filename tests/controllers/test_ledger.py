@@ -23,7 +23,21 @@ def test_indexes_survive_their_text(chosen):
 
 
 @given(
-    st.builds(Ledger, slots, slots, slots, slots, timers, st.frozensets(st.text()), st.booleans(), **clock, **adoption)
+    st.builds(
+        Ledger,
+        slots,
+        slots,
+        slots,
+        slots,
+        timers,
+        st.frozensets(st.text()),
+        st.booleans(),
+        slots,
+        st.text(),
+        st.text(),
+        **clock,
+        **adoption,
+    )
 )
 def test_a_ledger_survives_its_text(ledger):
     assert Ledger.decode(ledger.encode()) == ledger
@@ -62,7 +76,7 @@ UNREADABLE = {
     "a range runs backwards": '{"created":{"w":"3-1"}}',
     "ranges overlap": '{"created":{"w":"0-9,0-9"}}',
     "a range is enormous": '{"created":{"w":"0-999999999999"}}',
-    "there are too many entries": '{"created":{' + ",".join(f'"t{n}":"0-99999"' for n in range(5)) + "}}",
+    "there are too many entries": '{"created":{' + ",".join(f'"t{n}":"0-99999"' for n in range(6)) + "}}",
     "a timer lacks its action": '{"timers":[{"event":"PodFailed","due":1,"pods":{"w":"0"}}]}',
 }
 

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from pumice.api.keys import MAX_RUN_TIME
+from pumice.api.keys import MAX_RUN_TIME, RUNNING_ESTIMATE
 from pumice_controllers.job.ledger import LEDGER_KEY
-from tests.controllers.builders import World, on, task
+from pumice_controllers.job.wall_time import running_estimate
+from tests.controllers.builders import World, make_job, on, task
 
 
 def limited(own, ceiling=None, **spec):
@@ -85,3 +86,18 @@ def test_an_unreadable_limit_ends_nothing_and_says_so_once():
     (notice,) = world.notices
     assert (notice.reason, notice.warning) == ("InvalidMaxRunTime", True)
     assert "of the job has no effect: '3600' is not a positive duration" in notice.message
+
+
+ESTIMATES = {
+    "none": ({}, None, None),
+    "the job's own": ({"runningEstimate": "90m"}, "2d", "1h30m0s"),
+    "its limit is shorter": ({"runningEstimate": "3h", "annotations": {MAX_RUN_TIME: "2h"}}, None, "2h0m0s"),
+    "its queue's ceiling": ({}, "1d", "24h0m0s"),
+    "the annotation counts too": ({"runningEstimate": "3h", "annotations": {RUNNING_ESTIMATE: "5m"}}, None, "5m0s"),
+    "an unreadable one does not": ({"runningEstimate": "soon", "annotations": {RUNNING_ESTIMATE: "-1h"}}, None, None),
+}
+
+
+@pytest.mark.parametrize(("fields", "ceiling", "want"), ESTIMATES.values(), ids=list(ESTIMATES))
+def test_the_groups_running_estimate(fields, ceiling, want):
+    assert running_estimate(make_job(**fields), ceiling) == want

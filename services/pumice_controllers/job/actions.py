@@ -16,7 +16,7 @@ def carry_out(plan: Plan, job: JobView, pods: Pods, orders: Sequence[Order]) -> 
     """Targeted restarts add up. The first action on the whole job makes the later ones void."""
     targets: set[tuple[str, range]] = set()
     for order in orders:
-        step = on_action(plan.phase, order.action, plan.retry_count, job.spec.max_retry)
+        step = on_action(plan.phase, order.action, plan.retry_count, job.spec.max_retry, excused=order.excused)
         if step is None:
             continue
         if order.action in TARGETED_ACTIONS:
@@ -69,6 +69,13 @@ def restart_slots(plan: Plan, pods: Pods, slots: set[Slot]) -> None:
 def tear_down(plan: Plan, pods: Pods, teardown: Teardown) -> None:
     """A new version dooms every unfinished pod. A hard teardown has to name the finished ones too."""
     plan.version += 1
-    plan.ledger = replace(plan.ledger, created=plan.ledger.finished, timers={}, oldest_version=None)
+    plan.ledger = replace(
+        plan.ledger,
+        created=plan.ledger.finished,
+        preempted=frozenset(),
+        preempted_by="",
+        timers={},
+        oldest_version=None,
+    )
     if teardown == Teardown.HARD:
         restart_slots(plan, pods, {*plan.ledger.created, *pods.present, *pods.creating})

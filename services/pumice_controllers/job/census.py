@@ -63,6 +63,8 @@ class Counts:
     by_task: Mapping[tuple[str, str], int] = field(default_factory=dict)
     """Pods by task and pod phase. A finished pod counts even after it is deleted."""
     terminating: int = 0
+    displaced: int = 0
+    """Preempted pods that have no successor yet, which takes long if the group has to be admitted again."""
 
     def of(self, phase: PodPhase) -> int:
         return sum(count for (_, counted), count in self.by_task.items() if counted == phase)
@@ -73,4 +75,8 @@ def count_pods(ledger: Ledger, staying: Mapping[Slot, JobPod], pods: Pods) -> Co
     by_task = Counter((slot.task, pod.phase) for slot, pod in staying.items())
     by_task.update((slot.task, PodPhase.SUCCEEDED.value) for slot in ledger.succeeded)
     by_task.update((slot.task, PodPhase.FAILED.value) for slot in ledger.failed)
-    return Counts(by_task, terminating=len(pods.present.keys() - staying.keys() - ledger.finished))
+    return Counts(
+        by_task,
+        terminating=len(pods.present.keys() - staying.keys() - ledger.finished),
+        displaced=sum(slot not in pods.present and slot not in ledger.failed for slot in ledger.preempted),
+    )

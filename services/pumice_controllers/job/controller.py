@@ -92,14 +92,15 @@ class JobController(Controller):
         self._roster.resolve_doubts(job.uid, job.status)
         pods = self._roster.snapshot(job.uid, self._creates.unconfirmed(job.uid))
         group, commands = self._prerequisites.group_of(job), self._commands.waiting(key)
-        unknown = bool(group and group.is_current(job.status.version) and group.phase == PodGroupPhase.UNKNOWN)
+        stored_group = group if group and group.is_current(job.status.version) else None
         plan = decide(
             job,
             pods,
             now,
             commands=commands,
             commands_readable=self._commands.readable,
-            group_unknown=unknown,
+            group_unknown=stored_group is not None and stored_group.phase == PodGroupPhase.UNKNOWN,
+            eviction_note=stored_group.eviction_note if stored_group else None,
             run_time_ceiling=self._prerequisites.run_time_ceiling(job),
             give_way=self._quota_lines.must_give_way(key, job.uid, time.monotonic()),
         )

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pumice.api.eviction import EvictionNote
 from pumice.api.job import JobEvent, JobPhase
 from pumice_controllers.job.actions import carry_out, restart_slots, tear_down
 from pumice_controllers.job.adoption import adopted_ledger
-from pumice_controllers.job.census import Pods, take_census
+from pumice_controllers.job.census import News, Pods, take_census
 from pumice_controllers.job.dependencies import what_it_awaits
 from pumice_controllers.job.ledger import NO_SLOT, Ledger
 from pumice_controllers.job.phases import ACTIVE, TARGETED_ACTIONS, WORKING, Teardown, on_action, on_counts
 from pumice_controllers.job.plan import Notice, Plan
 from pumice_controllers.job.policies import Order, apply_policies, failure_of
+from pumice_controllers.job.preemption import PREEMPTED, note_preemptions, what_was_preempted
 from pumice_controllers.job.tally import staying_pods, tally
 from pumice_controllers.job.views import Cause, JobView, PodPhase
 from pumice_controllers.job.wall_time import limit_of, unreadable_limits, with_clock
@@ -29,6 +31,7 @@ def decide(
     commands: Sequence[CommandView] = (),
     commands_readable: bool = True,
     group_unknown: bool = False,
+    eviction_note: EvictionNote | None = None,
     run_time_ceiling: str | None = None,
     give_way: bool = False,
 ) -> Plan:
@@ -41,6 +44,7 @@ def decide(
     taken = ledger.commands & {command.uid for command in commands} if commands_readable else ledger.commands
     status = job.status
     plan = Plan(job.phase, status.version, status.retry_count, job.cause, replace(ledger, commands=taken))
+    _judge_preemptions(plan, job, news, pods, eviction_note)
     _judge_group(plan, job, pods, now, unknown=group_unknown)
 
     if job.phase_was_imposed:
@@ -64,6 +68,14 @@ def decide(
         _advance(plan, job, pods)
     _keep_time(plan, job, pods, now, run_time_ceiling)
     return plan
+
+
+def _judge_preemptions(plan: Plan, job: JobView, news: News, pods: Pods, note: EvictionNote | None) -> None:
+    """All pods that go for one cause share one Event."""
+    if job.phase in ACTIVE:
+        known, plan.ledger = plan.ledger, note_preemptions(job, plan.ledger, news, pods, note)
+        if plan.ledger.preempted and plan.ledger.preempted_by != known.preempted_by:
+            plan.notices.append(Notice(PREEMPTED, what_was_preempted(plan.ledger), warning=True))
 
 
 def _judge_group(plan: Plan, job: JobView, pods: Pods, now: float, *, unknown: bool) -> None:

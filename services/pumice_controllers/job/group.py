@@ -18,6 +18,7 @@ from pumice_controllers.views import GROUP_JOB_VERSION
 
 # A second copy of the whole job, which means nothing on a PodGroup.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_NOT_COPIED = (_LAST_APPLIED, keys.RUNNING_ESTIMATE)
 
 
 def group_name(job: JobView) -> str:
@@ -52,8 +53,10 @@ def group_spec(job: JobView, priorities: Mapping[str, int], retired: Collection[
     )
 
 
-def group_manifest(job: JobView, spec: PodGroupSpec, version: int) -> JsonObject:
-    annotations = {name: value for name, value in job.metadata.annotations.items() if name != _LAST_APPLIED}
+def group_manifest(job: JobView, spec: PodGroupSpec, version: int, estimate: str | None = None) -> JsonObject:
+    annotations = {name: value for name, value in job.metadata.annotations.items() if name not in _NOT_COPIED}
+    if estimate:
+        annotations[keys.RUNNING_ESTIMATE] = estimate
     metadata = {
         "name": group_name(job),
         "namespace": job.metadata.namespace,

@@ -16,9 +16,9 @@ from pumice_controllers.job.indexes import MAX_INDEXES, format_indexes, parse_in
 
 LEDGER_KEY = "pumice.io/ledger"
 
-_SETS = ("created", "succeeded", "failed", "deleting")
-# A ledger names a slot in two sets and a timer at most. More than that is not ours, and is not worth expanding.
-_MAX_ENTRIES = 4 * MAX_INDEXES
+_SETS = ("created", "succeeded", "failed", "deleting", "preempted")
+# A ledger names a slot in three sets and a timer at most. More than that is not ours, and is not worth expanding.
+_MAX_ENTRIES = 5 * MAX_INDEXES
 
 
 class Slot(NamedTuple):
@@ -54,6 +54,12 @@ class Ledger:
     """UIDs of Commands that were carried out and are not deleted yet."""
     group_unknown: bool = False
     """The PodGroup's phase is Unknown, and that event has been raised."""
+    preempted: frozenset[Slot] = frozenset()
+    """A scheduler evicted the pod here, and no other has started in its place."""
+    preempted_by: str = ""
+    """The cause of the latest such eviction."""
+    settled_eviction: str = ""
+    """The time in the PodGroup's note of an eviction from which the job has recovered."""
     ran: int = 0
     """Seconds of wall time that the job used before `running_since`."""
     running_since: int | None = None
@@ -77,6 +83,8 @@ class Ledger:
             timed[timer].append(slot)
         document = {name: _format_slots(getattr(self, name)) for name in _SETS} | {
             "timers": [_timer_entry(timer, timed[timer]) for timer in sorted(timed)],
+            "preemptedBy": self.preempted_by,
+            "settledEviction": self.settled_eviction,
             "commands": sorted(self.commands),
             "groupUnknown": self.group_unknown,
             "ran": self.ran,
@@ -111,7 +119,7 @@ class Ledger:
                 found += (Slot(task, index) for index in indexes)
             return frozenset(found)
 
-        created, succeeded, failed, deleting = (slots(document.get(name, {})) for name in _SETS)
+        created, succeeded, failed, deleting, preempted = (slots(document.get(name, {})) for name in _SETS)
         timers = {
             slot: Timer(str(entry["event"]), str(entry["action"]), int(entry["due"]), int(entry.get("exitCode", 0)))
             for entry in document.get("timers", ())
@@ -125,6 +133,9 @@ class Ledger:
             timers,
             commands=frozenset(map(str, document.get("commands", ()))),
             group_unknown=bool(document.get("groupUnknown")),
+            preempted=preempted,
+            preempted_by=str(document.get("preemptedBy", "")),
+            settled_eviction=str(document.get("settledEviction", "")),
             ran=int(document.get("ran", 0)),
             running_since=int(document.get("runningSince", 0)) or None,
             oldest_version=int(document["oldestVersion"]) if "oldestVersion" in document else None,

@@ -43,8 +43,8 @@ class Step(NamedTuple):
     retry_count: int
 
 
-def on_action(phase: JobPhase, action: str, retry_count: int, max_retry: int) -> Step | None:
-    """What the action does to a job in this phase, or None if it does nothing."""
+def on_action(phase: JobPhase, action: str, retry_count: int, max_retry: int, *, excused: bool = False) -> Step | None:
+    """What the action does to a job in this phase, or None if it does nothing. An `excused` restart spends no retry."""
     if phase in SUSPENDED:
         after: dict[str, JobPhase] = {
             JobAction.RESUME_JOB: JobPhase.RESTARTING,
@@ -58,7 +58,7 @@ def on_action(phase: JobPhase, action: str, retry_count: int, max_retry: int) ->
     if action != JobAction.RESTART_JOB and action not in TARGETED_ACTIONS:
         return None
     # Whatever else goes wrong during a restart is part of that restart.
-    retry_count += phase != JobPhase.RESTARTING
+    retry_count += phase != JobPhase.RESTARTING and not excused
     if retry_count >= max_retry:
         # The job is about to fail, and the logs of its last attempt are worth keeping.
         return Step(JobPhase.RESTARTING, Teardown.SOFT, retry_count)
@@ -103,7 +103,7 @@ def _while_running(job: JobView, counts: Counts, timers_running: bool) -> tuple[
         if shortfall := _shortfall(job, counts):
             return JobPhase.FAILED, Cause("NotEnoughSucceeded", f"{tally}, but {shortfall}")
         return JobPhase.COMPLETED, Cause("PodsSucceeded", tally)
-    if counts.of(PodPhase.PENDING) > job.replicas - spec.min_available:
+    if counts.of(PodPhase.PENDING) + counts.displaced > job.replicas - spec.min_available:
         return JobPhase.PENDING, Cause()
     return None
 

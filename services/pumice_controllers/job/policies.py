@@ -13,6 +13,7 @@ from pumice.api.duration import format_duration
 from pumice.api.job import JobAction, JobEvent, LifecyclePolicy
 from pumice_controllers.job.census import News
 from pumice_controllers.job.ledger import NO_SLOT, Ledger, Slot, Timer
+from pumice_controllers.job.preemption import Excuse
 from pumice_controllers.job.views import Cause, JobPod, JobView, PodPhase, timeout_of
 
 # A pod's creation time is rounded down to the second, and a timeout must not end early.
@@ -33,6 +34,8 @@ class Order(NamedTuple):
     action: str
     slot: Slot
     cause: Cause
+    excused: bool = False
+    """It follows from preemption."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +51,9 @@ class Ruling:
 def apply_policies(job: JobView, ledger: Ledger, news: News, staying: Mapping[Slot, JobPod], now: float) -> Ruling:
     """`ledger` has the news in it already; `staying` are the unfinished pods that the job keeps."""
     timers = {slot: timer for slot, timer in ledger.timers.items() if _stands(job, ledger, staying, slot, timer)}
+    excuse = Excuse.of(job, ledger)
     orders = [
-        _order(job, Incident(JobEvent(timer.event), slot, now, timer.exit_code), timer.action)
+        _order(job, Incident(JobEvent(timer.event), slot, now, timer.exit_code), timer.action, excuse)
         for slot, timer in sorted(timers.items(), key=lambda entry: (entry[1].due, entry[0]))
         if timer.due <= now
     ]
@@ -74,7 +78,7 @@ def apply_policies(job: JobView, ledger: Ledger, news: News, staying: Mapping[Sl
                 timers[incident.slot] = Timer(incident.event.value, policy.action, due, incident.exit_code)
                 announcements.add(f"Execute action {policy.action} after {format_duration(timeout)}")
             continue
-        orders.append(_order(job, incident, policy.action))
+        orders.append(_order(job, incident, policy.action, excuse))
 
     deadlines += (timer.due for timer in timers.values())
     return Ruling(orders, timers, announcements, min(deadlines, default=None))
@@ -152,7 +156,7 @@ def failure_of(job: JobView, slot: Slot, exit_code: int = 0, failure: str = "") 
     return f"pod {job.pod_name(slot)} failed{how}"
 
 
-def _order(job: JobView, incident: Incident, action: str) -> Order:
+def _order(job: JobView, incident: Incident, action: str, excuse: Excuse) -> Order:
     """Its cause names the pod, the exit code and the policy."""
     pod, task, policy = job.pod_name(incident.slot), incident.slot.task, matching_policy(job, incident)
     what = {
@@ -165,7 +169,9 @@ def _order(job: JobView, incident: Incident, action: str) -> Order:
     }[incident.event]
     wait = f" after {format_duration(timeout_of(policy))}" if policy and timeout_of(policy) else ""
     message = f"{what}, and the policy is {action}{wait}" + (f" ({_path_of(job, task, policy)})" if policy else "")
-    return Order(action, incident.slot, Cause(incident.event.value, message))
+    if excused := excuse.covers(incident.event, incident.slot):
+        message += f"; the cause is {excuse.cause}, so no retry is spent"
+    return Order(action, incident.slot, Cause(incident.event.value, message), excused)
 
 
 def _path_of(job: JobView, task: str, policy: LifecyclePolicy) -> str:

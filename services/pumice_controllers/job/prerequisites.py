@@ -20,6 +20,7 @@ from pumice_controllers.job.obstacle import Obstacle, refusal_as
 from pumice_controllers.job.plan import Plan
 from pumice_controllers.job.views import JobView
 from pumice_controllers.job.volumes import claim_manifest, claim_names
+from pumice_controllers.job.wall_time import running_estimate
 from pumice_controllers.patches import group_spec_patch
 from pumice_controllers.views import GROUP_JOB_VERSION, GroupView, QueueView
 
@@ -75,7 +76,7 @@ class Prerequisites:
             if group is None:
                 await self._create_group(job, spec, plan.version)
             elif group.is_current(plan.version):
-                await self._update_group(group, spec, plan.version)
+                await self._update_group(job, group, spec, plan.version)
 
     async def delete_group(self, job: JobView, group: GroupView) -> None:
         if not group.deleting:
@@ -126,20 +127,26 @@ class Prerequisites:
             return
         self._unseen_groups.expect(job.uid, group_name(job))
         try:
-            manifest = group_manifest(job, spec, version)
+            manifest = group_manifest(job, spec, version, self._running_estimate(job))
             await create_surely(self._client, POD_GROUP, manifest, lambda: bool(self._unseen_groups.pending(job.uid)))
         except KubeError:
             self._unseen_groups.forget(job.uid)
             raise
         self._unseen_groups.answered(job.uid, group_name(job))
 
-    async def _update_group(self, group: GroupView, spec: PodGroupSpec, version: int) -> None:
+    async def _update_group(self, job: JobView, group: GroupView, spec: PodGroupSpec, version: int) -> None:
         """A group that Volcano made also gets the job's version, so that the next teardown outdates it."""
         patch = group_spec_patch(group.spec, spec, _KEPT_CURRENT)
-        mark = {"annotations": {GROUP_JOB_VERSION: str(version)}} if group.job_version is None else {}
-        if patch or mark:
+        annotations: JsonObject = {GROUP_JOB_VERSION: str(version)} if group.job_version is None else {}
+        if (estimate := self._running_estimate(job)) != group.annotations.get(keys.RUNNING_ESTIMATE):
+            annotations[keys.RUNNING_ESTIMATE] = estimate
+        if patch or annotations:
+            metadata = {"uid": group.uid, "annotations": annotations}
             with suppress(NotFound):
-                await self._client.patch(POD_GROUP, group.key, {"metadata": {"uid": group.uid, **mark}, "spec": patch})
+                await self._client.patch(POD_GROUP, group.key, {"metadata": metadata, "spec": patch})
+
+    def _running_estimate(self, job: JobView) -> str | None:
+        return running_estimate(job, self.run_time_ceiling(job))
 
     def _group_changed(self, key: Key, old: GroupView | None, new: GroupView | None) -> None:
         for group in (old, new):

@@ -66,6 +66,7 @@ def is_urgent(job: JobView, plan: Plan, pods: Pods) -> bool:
         or bool(plan.notices)
         or not stored.created <= ledger.created
         or not ledger.deleting <= stored.deleting
+        or not ledger.preempted <= stored.preempted
         or not stored.deleting.isdisjoint(plan.missing)
         or (stored.timers, stored.group_unknown) != (ledger.timers, ledger.group_unknown)
         or any(pod.finished for pod in pods.departed.values())

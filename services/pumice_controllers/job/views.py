@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from pumice.api import keys
 from pumice.api.duration import parse_duration
+from pumice.api.eviction import preemption_cause
 from pumice.api.job import Job, JobPhase, JobSpec, JobStatus, LifecyclePolicy, TaskSpec
 from pumice.api.job_defaults import with_defaults
 from pumice.api.kinds import JOB
@@ -204,6 +205,8 @@ class JobPod(NamedTuple):
     out_of_sync: bool = False
     failure: str = ""
     """The kubelet's word for why it failed, such as OOMKilled, where that says more than the exit code."""
+    preempted_by: str = ""
+    """Why a scheduler has marked it as a victim, if one has."""
 
     @property
     def finished(self) -> bool:
@@ -242,6 +245,7 @@ def job_pod(raw: JsonObject, owner: JsonObject) -> JobPod | None:
         deleting="deletionTimestamp" in metadata or _lost_with_its_node(status),
         out_of_sync=keys.OUT_OF_SYNC in annotations,
         failure="" if failure == "Error" else failure[:_LONGEST_FAILURE],
+        preempted_by=preemption_cause(status),
     )
 
 

@@ -8,13 +8,14 @@ from pumice.api.objects import format_time
 from pumice_controllers.job.dependencies import what_it_awaits
 from pumice_controllers.job.phases import WORKING
 from pumice_controllers.job.plan import Notice, Plan
+from pumice_controllers.job.preemption import PREEMPTED, what_was_preempted
 from pumice_controllers.job.views import Cause, JobView, PodPhase
 from pumice_controllers.views import GroupView
 
 _STARTING = Cause("Starting", "waiting for the queue to admit the job and for its pods to be created")
 _PODS_PENDING = Cause("WaitingForPods", "waiting for the pods to be placed and to start")
 _DEPENDENCY, _TIMEOUT, _DELETION = "WaitingForDependency", "WaitingForTimeout", "WaitingForDeletion"
-_ORDINARY = ("", _STARTING.reason, _PODS_PENDING.reason, _DEPENDENCY, _TIMEOUT, _DELETION)
+_ORDINARY = ("", _STARTING.reason, _PODS_PENDING.reason, _DEPENDENCY, _TIMEOUT, _DELETION, PREEMPTED)
 
 
 def waiting_cause(job: JobView, plan: Plan, group: GroupView | None, obstacle: Cause | None) -> Cause:
@@ -66,6 +67,8 @@ def _progress(job: JobView, plan: Plan) -> Cause:
         return Cause(_TIMEOUT, f"after {timer.event}, the policy {timer.action} is due at {format_time(timer.due)}")
     if plan.held:
         return Cause(_DEPENDENCY, what_it_awaits(job, plan.held[0]))
+    if plan.ledger.preempted:
+        return Cause(PREEMPTED, f"{what_was_preempted(plan.ledger)}; waiting for their successors to start")
     if plan.blocked:
         return Cause(_DELETION, f"waiting for pod {job.pod_name(plan.blocked)} to go, so that it can be replaced")
     if plan.phase == JobPhase.RUNNING:

@@ -10,7 +10,7 @@ from pumice.api import keys
 from pumice.api.duration import format_duration
 from pumice.api.job import JobAction
 from pumice.api.objects import parse_time
-from pumice.api.run_time import max_run_time
+from pumice.api.run_time import max_run_time, parse_run_time
 from pumice_controllers.job.ledger import NO_SLOT, Ledger
 from pumice_controllers.job.policies import Order
 from pumice_controllers.job.views import Cause, JobView
@@ -41,6 +41,15 @@ def limit_of(job: JobView, ceiling: str | None) -> Limit | None:
             if (seconds := max_run_time(annotations)) is not None:
                 limits.append(Limit(seconds, source))
     return min(limits, key=lambda limit: limit.seconds, default=None)
+
+
+def running_estimate(job: JobView, ceiling: str | None) -> str | None:
+    """What its PodGroup tells the scheduler: the shortest run time that the job declares or is held to."""
+    times = [limit.seconds] if (limit := limit_of(job, ceiling)) else []
+    for text in filter(None, (job.spec.running_estimate, job.metadata.annotations.get(keys.RUNNING_ESTIMATE))):
+        with suppress(ValueError):
+            times.append(parse_run_time(text))
+    return format_duration(min(times)) if times else None
 
 
 def unreadable_limits(job: JobView, ceiling: str | None) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pumice.api import keys
 from pumice.api.kinds import BATCH_JOB, DAEMON_SET, REPLICA_SET, STATEFUL_SET, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.api.resources import Amounts, quota_usage
-from pumice_controllers.hints import hint_annotations, hint_labels, volcano_annotations
+from pumice_controllers.hints import group_hint_annotations, hint_labels, inherited_annotations
 
 _WORKLOAD_KINDS = {(kind.api_version, kind.kind): kind for kind in (REPLICA_SET, STATEFUL_SET, DAEMON_SET, BATCH_JOB)}
 _GROUP_SETTINGS = (keys.GROUP_QUEUE_NAME, keys.NETWORK_TOPOLOGY_MODE, keys.NETWORK_TOPOLOGY_HIGHEST_TIER)
@@ -73,7 +73,7 @@ def workload_pod(raw: JsonObject) -> WorkloadPod | None:
         priority_class_name=raw["spec"].get("priorityClassName", ""),
         settings={name: annotations[name] for name in _GROUP_SETTINGS if name in annotations},
         hint_labels=hint_labels(labels),
-        hint_annotations=hint_annotations(annotations),
+        hint_annotations=group_hint_annotations(annotations),
     )
 
 
@@ -97,6 +97,6 @@ def workload(raw: JsonObject) -> Workload:
         group=Key(metadata["namespace"], automatic_group_name(metadata["uid"])),
         scaled_to_zero=raw["spec"].get("replicas") == 0,
         min_member=annotations.get(keys.GROUP_MIN_MEMBER, ""),
-        annotations=volcano_annotations(annotations),
+        annotations=inherited_annotations(annotations),
         revision=(raw.get("status") or {}).get("updateRevision", ""),
     )

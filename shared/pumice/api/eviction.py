@@ -34,7 +34,8 @@ def preemption_cause(status: JsonObject) -> str:
     for condition in status.get("conditions") or ():
         if condition.get("reason") == PREEMPTION_BY_SCHEDULER and _is_disruption(condition):
             cause: str = (condition.get("message") or "").partition(EVICTED_BECAUSE_OF)[2]
-            return cause[:_LONGEST_CAUSE] or "preemption by a scheduler"
+            # What follows the colon is about this pod alone.
+            return cause.partition(": ")[0][:_LONGEST_CAUSE] or "preemption by a scheduler"
     return ""
 
 

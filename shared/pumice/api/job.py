@@ -16,7 +16,6 @@ from pumice.api.fields import (
     Required,
     Schema,
     Time,
-    no_effect,
 )
 from pumice.api.keys import DEFAULT_QUEUE
 from pumice.api.meta import Model, Resource
@@ -173,7 +172,11 @@ class JobSpec(Model):
     ttl_seconds_after_finished: Count | None = Field(
         None, description="Delete the job this many seconds after it is Completed, Failed or Terminated."
     )
-    running_estimate: str | None = Field(None, description=no_effect("The expected run time, such as 1h30m."))
+    running_estimate: str | None = Field(
+        None,
+        description="The expected run time, such as 1h30m. It lets the job use nodes that are being drained for "
+        "another, if it would end in time. A job that runs longer is not stopped.",
+    )
     plugins: dict[str, tuple[str, ...]] = Field(
         default_factory=dict,
         description="Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray, hcclrank.",
