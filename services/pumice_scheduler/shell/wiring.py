@@ -1,6 +1,7 @@
 """Puts the scheduler together: watches feed the engine, and its decisions go to the writers."""
 
 import time
+from functools import partial
 from typing import assert_never
 
 from pumice.api.objects import Key
@@ -16,13 +17,16 @@ from pumice_scheduler.engine.decisions import (
     QueueReport,
 )
 from pumice_scheduler.engine.group_info import GroupInfo
+from pumice_scheduler.engine.usage import UsageRecord
 from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.binder import Binder
 from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
 from pumice_scheduler.shell.driver import Driver
+from pumice_scheduler.shell.meter import Meter
 from pumice_scheduler.shell.series import JobSeries, QueueSeries
 from pumice_scheduler.shell.status import GroupStatusWriter, PodStatusWriter, QueueStatusWriter
+from pumice_scheduler.shell.usage_store import UsageStore
 from pumice_scheduler.shell.volume_gate import VolumeGate
 from pumice_scheduler.shell.waiting import Waits
 
@@ -41,12 +45,18 @@ class Scheduler:
         self._job_series = JobSeries(caches.groups, self._groups.reports)
         self._queue_series = QueueSeries(caches.queues)
         self._waits = Waits(caches.groups, caches.queues, self._groups.reports)
+        self._usage = UsageStore(manager.client, manager.events, caches.queues)
+        driver.on_takeover = partial(self._take_over, driver)
         caches.groups.subscribe(self._group_changed)
         caches.pods.subscribe(self._pod_changed)
         caches.queues.subscribe(self._binder.eviction_series.queue_changed)
         writers = self._binder, *self._groups.controllers, self._pods.controller, self._queues.controller
-        for component in (configuration, self._volumes, *writers, driver):
+        for component in (configuration, self._volumes, *writers, self._usage, driver):
             manager.add(component)
+
+    def _take_over(self, driver: Driver) -> None:
+        driver.tell(self._usage.stored())
+        Meter(self._caches.pods, self._caches.groups)
 
     def _obey(self, decision: Decision) -> None:
         match decision:
@@ -67,6 +77,8 @@ class Scheduler:
                 self._pods.take(decision)
             case QueueReport():
                 self._take_queue_report(decision)
+            case UsageRecord():
+                self._usage.take(decision)
             case _:
                 assert_never(decision)
 
