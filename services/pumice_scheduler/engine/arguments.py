@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from typing import TypeVar
 
 from pumice.api.duration import parse_duration
@@ -10,6 +11,10 @@ from pumice.api.keys import parse_bool
 T = TypeVar("T")
 
 _LARGEST_NUMBER = 2**31
+_SCALAR = (str, int, float)
+_UNKNOWN = "is unknown"
+# Comparing names is quadratic, and a file may hold a great many.
+_MOST_SUGGESTIONS, _MOST_CANDIDATES, _LONGEST_NAME = 20, 100, 100
 
 
 class ConfigurationError(ValueError):
@@ -19,10 +24,13 @@ class ConfigurationError(ValueError):
 class Arguments:
     """A quoted number is a number. A value that is not of the type asked for makes the whole file invalid."""
 
-    def __init__(self, owner: str, values: Mapping[str, object], *, hierarchy: bool = False) -> None:
-        self._owner = owner
+    def __init__(self, owner: str, values: Mapping[str, object], *, hierarchy: bool = False, path: str = "") -> None:
+        self._owner, self._path = owner, path
         self._values = values
-        self._unread = dict.fromkeys(values, "is unknown")
+        self._unread = dict.fromkeys(values, _UNKNOWN)
+        self._absent: list[str] = []
+        """The names that were asked for in vain, one of which an unknown name may have been meant for."""
+        self._sections: list[Arguments] = []
         self._hierarchy, self._hierarchy_unread = hierarchy, hierarchy
 
     def hierarchy(self) -> bool:
@@ -31,44 +39,100 @@ class Arguments:
         return self._hierarchy
 
     def integer(self, name: str, default: int) -> int:
-        return self._read(name, default, _integer, "a whole number")
+        return self.parsed(name, default, _integer, "a whole number")
 
     def number(self, name: str, default: float) -> float:
-        return self._read(name, default, _number, "a number")
+        return self.parsed(name, default, _number, "a number")
 
     def boolean(self, name: str, default: bool) -> bool:
-        return self._read(name, default, parse_bool, "true or false")
+        return self.parsed(name, default, parse_bool, "true or false")
 
     def text(self, name: str, default: str) -> str:
-        return self._read(name, default, str, "text")
+        return self.parsed(name, default, str, "text")
 
     def duration(self, name: str, default: str) -> float:
         """Seconds."""
-        return self._read(name, parse_duration(default), _duration, "a duration such as 90s or 1h30m")
+        return self.parsed(name, parse_duration(default), _duration, "a duration such as 90s or 1h30m")
 
-    def no_effect(self, name: str, why: str) -> None:
-        if name in self._unread:
-            self._unread[name] = f"has no effect: {why}"
+    def listed(self, name: str) -> list[str]:
+        """The items of one comma-separated string."""
+        items = self.parsed(name, "", str, "one comma-separated string").split(",")
+        return list(dict.fromkeys(filter(None, map(str.strip, items))))
 
-    def remarks(self) -> list[str]:
-        """One line for each argument that was given but not read."""
-        remarks = [f"{self._owner}: argument {name} {why}" for name, why in self._unread.items()]
-        return [*remarks, f"{self._owner}: enableHierarchy has no effect"] if self._hierarchy_unread else remarks
-
-    def _read(self, name: str, default: T, convert: Callable[[str], T | None], wanted: str) -> T:
-        self._unread.pop(name, None)
-        given = self._values.get(name)
+    def parsed(self, name: str, default: T, convert: Callable[[str], T | None], wanted: str) -> T:
+        """`convert` refuses a value with None or ValueError. `wanted` follows "must be"."""
+        given = self._take(name)
         if given is None:
             return default
-        is_scalar = isinstance(given, str | int | float)
         try:
-            converted = convert(str(given).strip()) if is_scalar else None
+            converted = convert(str(given).strip()) if isinstance(given, _SCALAR) else None
         except ValueError:
             converted = None
         if converted is None:
-            shown = repr(given)[:40] if is_scalar else f"a {type(given).__name__}"
-            raise ConfigurationError(f"{self._owner}: {name} must be {wanted}, not {shown}")
+            raise self._refusal(name, wanted)
         return converted
+
+    def section(self, name: str) -> "Arguments":
+        """A nested mapping, which is empty if it is not given. Ask for each only once."""
+        given = self._take(name)
+        if not isinstance(given, dict | None):
+            raise self._refusal(name, "a mapping")
+        values = {str(key): value for key, value in (given or {}).items()}
+        self._sections.append(Arguments(self._owner, values, path=f"{self._path}{name}."))
+        return self._sections[-1]
+
+    def names(self) -> list[str]:
+        """All that are given, for a mapping whose keys the user chooses."""
+        return list(self._values)
+
+    def prefixed(self, prefix: str, convert: Callable[[str], T | None], wanted: str) -> dict[str, T]:
+        """The arguments whose names begin with a prefix, by the rest of their names. Each must have a value."""
+        found = {}
+        for name in self._values:
+            if not name.startswith(prefix) or name == prefix:
+                self._absent.append(prefix + name.rpartition(".")[2])
+            elif (value := self.parsed(name, None, convert, wanted)) is None:
+                raise self._refusal(name, wanted)
+            else:
+                found[name.removeprefix(prefix)] = value
+        return found
+
+    def no_effect(self, name: str, why: str) -> None:
+        self.remark(name, f"has no effect: {why}")
+
+    def remark(self, name: str, text: str) -> None:
+        """Have something said about an argument, if it is given. `text` follows its name."""
+        if name in self._values:
+            self._unread[name] = text
+
+    def remarks(self) -> list[str]:
+        """One line for each argument, at any depth, that was given but not read, or was remarked on."""
+        remarks = [
+            f"{self._owner}: argument {self._path}{name} {text}"
+            + (self._suggestion(name) if text == _UNKNOWN and index < _MOST_SUGGESTIONS else "")
+            for index, (name, text) in enumerate(self._unread.items())
+        ]
+        remarks += [remark for section in self._sections for remark in section.remarks()]
+        return [*remarks, f"{self._owner}: enableHierarchy has no effect"] if self._hierarchy_unread else remarks
+
+    def _take(self, name: str) -> object:
+        self._unread.pop(name, None)
+        if name not in self._values:
+            self._absent.append(name)
+        return self._values.get(name)
+
+    def _suggestion(self, name: str) -> str:
+        candidates = [each for each in self._absent[:_MOST_CANDIDATES] if each != name and len(each) <= _LONGEST_NAME]
+        matches = get_close_matches(name, candidates, n=1, cutoff=0.75)
+        return f" (did you mean {matches[0]}?)" if matches else ""
+
+    def _refusal(self, name: str, wanted: str) -> ConfigurationError:
+        given = self._values[name]
+        if isinstance(given, _SCALAR):
+            shown = repr(given)[:40]
+        else:
+            shown = "empty" if given is None else f"a {type(given).__name__}"
+        return ConfigurationError(f"{self._owner}: {self._path}{name} must be {wanted}, not {shown}")
 
 
 def _number(text: str) -> float | None:

@@ -18,6 +18,8 @@ class PodHints(NamedTuple):
     scoring_type: str
     scoring_weights: str | None
     wants_queue_gate: bool
+    queue_gate_lifted: str
+    """When its queue's gate was lifted, as the annotation says; empty if it has none."""
     restarts_always: bool
     active_deadline: int | None
     """Seconds."""
@@ -33,6 +35,7 @@ def hints_of(labels: Mapping[str, str], annotations: Mapping[str, str], spec: Js
         annotations.get(keys.SCORING_TYPE, ""),
         annotations.get(keys.SCORING_WEIGHTS),
         annotations.get(keys.QUEUE_ALLOCATION_GATE) == "true",
+        annotations.get(keys.QUEUE_GATE_LIFTED, ""),
         spec.get("restartPolicy", "Always") == "Always",
         spec.get("activeDeadlineSeconds"),
     )

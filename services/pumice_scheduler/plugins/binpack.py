@@ -1,3 +1,6 @@
+from collections.abc import Collection
+from typing import NamedTuple
+
 import numpy as np
 
 from pumice_scheduler.engine.arguments import Arguments
@@ -8,24 +11,39 @@ from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.state import State
 
 
+class Preference(NamedTuple):
+    """How one resource counts in a score."""
+
+    weight: int
+    packs: bool
+    """Whether a fuller node is the better one."""
+
+
 class BinPack(Plugin):
     """Prefers fuller nodes, which leaves others empty for large pods."""
 
     def __init__(self, state: State, arguments: Arguments) -> None:
         super().__init__(state, arguments)
         self._weight = arguments.integer("binpack.weight", 1)
-        listed = filter(None, map(str.strip, arguments.text("binpack.resources", "").split(",")))
+        listed = arguments.listed("binpack.resources")
         weights = {name: arguments.integer(f"binpack.resources.{name}", 1) for name in listed}
         weights |= {name: arguments.integer(f"binpack.{name}", 1) for name in (CPU, MEMORY)}
-        self._weights = {name: 1 if weight < 0 else weight for name, weight in weights.items() if weight}
+        self._preferences = {name: Preference(max(weight, 1), packs=True) for name, weight in weights.items() if weight}
 
     def score(self, shape: Shape, nodes: NodeView) -> Scores | None:
-        weights = {name: weight for name, weight in self._weights.items() if name in shape.requests}
-        if not self._weight or not weights:
-            return None
-        total, overflows = np.zeros(len(nodes)), np.zeros(len(nodes), np.bool_)
-        for name, weight in weights.items():
-            fraction = (nodes.used(name) + float(shape.requests[name])) / np.maximum(nodes.allocatable(name), 1)
-            overflows |= fraction > 1
-            total += weight * fraction
-        return np.where(overflows, 0.0, total * (100 * self._weight / sum(weights.values())))
+        preferences = [(name, each) for name, each in self._preferences.items() if name in shape.requests]
+        return usage_score(shape, nodes, self._weight, preferences)
+
+
+def usage_score(
+    shape: Shape, nodes: NodeView, weight: int, preferences: Collection[tuple[str, Preference]]
+) -> Scores | None:
+    """Up to 100 x weight, by how full or empty the pod leaves each node in these of its resources."""
+    if not weight or not preferences:
+        return None
+    total, overflows = np.zeros(len(nodes)), np.zeros(len(nodes), np.bool_)
+    for name, preference in preferences:
+        fraction = (nodes.used(name) + float(shape.requests[name])) / np.maximum(nodes.allocatable(name), 1)
+        overflows |= fraction > 1
+        total += preference.weight * (fraction if preference.packs else 1 - fraction)
+    return np.where(overflows, 0.0, total * (100 * weight / sum(each.weight for _, each in preferences)))
