@@ -1,6 +1,7 @@
 """What the engine reads of a PodGroup."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from pumice.api import keys
@@ -11,6 +12,11 @@ from pumice.api.selectors import LabelSelector
 from pumice.api.topology import NetworkTopology
 from pumice_scheduler.engine.clock import moment
 from pumice_scheduler.engine.resources import Resources, from_nanos, without_zeros
+
+LAPSE_NOTE = "nothing is set aside for the group any more, since its pods did not come in time"
+"""In the Unschedulable condition, from which a new leader reads it."""
+
+QuotaNeeds = tuple[tuple[str, int], ...]
 
 _HINTS = (
     *(keys.SLA_WAITING_TIME, keys.BARE_SLA_WAITING_TIME, keys.RUNNING_ESTIMATE),
@@ -39,10 +45,15 @@ class GroupInfo:
     role_minimums: dict[str, int]
     """Empty when they add up to more than `min_member`, which switches them off."""
     min_resources: Resources
+    quota_needs: QuotaNeeds
+    """All of `minResources` as a ResourceQuota counts it: in nanos, and with keys such as `limits.cpu`."""
     priority_class: str
     created: float
     phase: str
     """Read only when the group is first seen. From then on the engine knows better than the lagging cache."""
+    lapsed: bool = field(compare=False)
+    """Whether its status has the LAPSE_NOTE. Like the phase, it matters only at first."""
+    owned: bool
     needs_topology: bool
     subgroup_rules: tuple[SubgroupRule, ...]
     preemptable: bool | None
@@ -55,16 +66,20 @@ class GroupInfo:
         spec, annotations = group.spec, group.metadata.annotations
         preemptable = annotations.get(keys.PREEMPTABLE, group.metadata.labels.get(keys.PREEMPTABLE))
         roles = {role: minimum for role, minimum in spec.min_task_member.items() if minimum > 0}
+        needs = parse_resources(spec.min_resources)
         return cls(
             key=group.key,
             uid=group.metadata.uid,
             queue=spec.queue if spec.queue and "queue" in spec.model_fields_set else default_queue,
             min_member=spec.min_member,
             role_minimums=roles if sum(roles.values()) <= spec.min_member else {},
-            min_resources=without_zeros(from_nanos(parse_resources(spec.min_resources))),
+            min_resources=without_zeros(from_nanos(needs)),
+            quota_needs=_shared(tuple((name, amount) for name, amount in needs.items() if amount > 0)),
             priority_class=spec.priority_class_name,
             created=moment(group.metadata.creation_timestamp),
             phase=group.status.phase,
+            lapsed=any(LAPSE_NOTE in condition.message for condition in group.status.conditions),
+            owned=bool(group.metadata.owner_references),
             needs_topology=_is_hard_limit(spec.network_topology)
             or any(_is_hard_limit(policy.network_topology) for policy in spec.sub_group_policy),
             subgroup_rules=tuple(
@@ -76,6 +91,11 @@ class GroupInfo:
             preemptable=None if preemptable is None else bool(keys.parse_bool(preemptable)),
             hints={name: annotations[name] for name in _HINTS if name in annotations},
         )
+
+
+@lru_cache(maxsize=256)
+def _shared(needs: QuotaNeeds) -> QuotaNeeds:
+    return needs
 
 
 def _is_hard_limit(topology: NetworkTopology | None) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pumice.api.objects import Key
-from pumice_scheduler.engine.charges import NO_CHARGE, Charge
+from pumice_scheduler.engine.charges import NO_CHARGE, Charge, Hold
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.nodes import Node, Occupancy
@@ -86,6 +86,13 @@ class Job:
     """Whether it is a partly bound gang that is getting its missing members."""
     claiming: bool = False
     """Whether room and quota that were freed by eviction are held for it."""
+    reserved: bool = False
+    """Whether it has waited so long that room is being drained for it."""
+    overdue: bool = False
+    """Whether the waiting time that it was promised is over."""
+    hold: Hold = Hold.PRESUMED
+    behind: Wait | None = None
+    """Set while other jobs of its fifo queue must start first."""
     tasks: dict[Task, None] = field(default_factory=dict)
     unplaced: dict[Task, None] = field(default_factory=dict)
     """The tasks that want a node. A trial does not change this."""
@@ -122,7 +129,16 @@ class Job:
     @property
     def has_right_of_way(self) -> bool:
         """Whether only a capability may stop it: not its queue's share or state, nor its place in line."""
-        return self.mending or self.claiming
+        return self.mending or self.claiming or self.reserved
+
+    @property
+    def is_underway(self) -> bool:
+        """Whether it has pods on nodes, or has had its minimum there. No rule of entry applies to it any more."""
+        return self.started or self.count(ACTIVE) > 0
+
+    @property
+    def holds_quota(self) -> bool:
+        return self.admitted and self.hold in (Hold.HELD, Hold.PRESUMED)
 
     def count(self, states: frozenset[TaskState] | TaskState, role: str | None = None) -> int:
         counts = self._counts if role is None else self._role_counts[role]
@@ -205,16 +221,26 @@ class Job:
         """A gang with pods on nodes is never admitted again. One that has lost them all must be."""
         if self.has_its_minimum:
             self.admitted = self.started = True
+            self.hold = Hold.HELD
         elif self.count(ACTIVE):
             self.admitted = True
+            self.hold = Hold.HELD
         elif self.started:
             self.admitted = self.started = False
 
+    @property
+    def has_room_set_aside(self) -> bool:
+        """A gang whose pods have begun to finish will not grow into its minimum again, but to replace a lost one."""
+        if not self.holds_quota:
+            return False
+        active, minimum = self.count(ACTIVE), max(1, self.spec.min_member)
+        if active >= minimum or not self.has_its_minimum:
+            return True
+        return bool(active and (self.vacancies or self.unplaced)) and active + self.count(TaskState.SUCCEEDED) < minimum
+
     def current_charge(self) -> Charge:
         minimum = self.spec.min_resources
-        # A gang whose pods have begun to finish will not grow into its minimum again.
-        winding_down = self.has_its_minimum and self.count(ACTIVE) < max(1, self.spec.min_member)
-        inqueue = excess(excess(minimum, self.committed), self.gated) if self.admitted and not winding_down else {}
+        inqueue = excess(excess(minimum, self.committed), self.gated) if self.has_room_set_aside else {}
         claimed = dict(inqueue)
         add(claimed, {name: min(amount, self.committed.get(name, 0)) for name, amount in minimum.items()})
         return Charge(dict(self.committed), dict(self.request), inqueue, claimed)

@@ -61,6 +61,10 @@ class Line:
                 self._wake(next_up)
                 self._tracker.jobs[job] = None
 
+    def wake(self, change: Change) -> None:
+        """Treat something that only this line cares about as that change."""
+        self._tracker.changes |= change
+
     def _wake_sleepers(self) -> None:
         changes, self._tracker.changes = self._tracker.changes, Change.NONE
         if changes & Change.ORDER:
@@ -89,7 +93,11 @@ class Line:
         if likeness is None:
             job.verdicts.pop(self._name, None)
         else:
-            self._file(job, (job.queue, self._ordering.lane(job), likeness))
+            self._file(job, self._key(job, likeness))
+
+    def _key(self, job: Job, likeness: Hashable) -> Hashable:
+        """In no line are jobs twins if they differ in what lets a job start, or hold room."""
+        return job.queue, self._ordering.lane(job), job.hold, job.behind is None, job.overdue, likeness
 
     def _file(self, job: Job, key: Hashable) -> _Twins:
         twins = self._twins.get(key) or self._twins.setdefault(key, _Twins(key, job.queue))
@@ -116,7 +124,7 @@ class Line:
     def _put_to_sleep(self, twins: _Twins, verdict: Verdict) -> None:
         job = twins.first
         self._tracker.jobs.pop(job, None)
-        if verdict.personal and twins.key != (alone := (job.queue, self._ordering.lane(job), job)):
+        if verdict.personal and twins.key != (alone := self._key(job, job)):
             self._unfile(job)
             twins = self._file(job, alone)
         self._awake.pop(twins, None)

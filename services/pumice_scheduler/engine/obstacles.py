@@ -1,5 +1,6 @@
 """What keeps a job out of the cycle altogether, whatever the plugins say."""
 
+from pumice.api import keys
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.reasons import Code, Wait
 from pumice_scheduler.engine.state import State
@@ -19,4 +20,17 @@ def obstacle(state: State, job: Job) -> Wait | None:
     if job.info.needs_topology:
         message = "the group has a hard networkTopology, which this release of Pumice does not evaluate"
         return Wait(message, Code.UNSUPPORTED)
+    return None if job.is_underway else trespass(state, job)
+
+
+def trespass(state: State, job: Job) -> Wait | None:
+    """The limit on namespaces or on priority that the job is beyond, of its queue or of an ancestor."""
+    for queue in state.queues.lineage(job.queue):
+        limits = queue.spec.entry.limits
+        if limits.namespaces is not None and job.key.namespace not in limits.namespaces:
+            message = f"queue {queue.name} takes no jobs from namespace {job.key.namespace} ({keys.ALLOWED_NAMESPACES})"
+            return Wait(message, Code.WAITING_FOR_QUEUE)
+        if limits.max_priority is not None and job.priority > limits.max_priority:
+            limit = f"queue {queue.name} allows a priority of at most {limits.max_priority} ({keys.MAX_PRIORITY})"
+            return Wait(f"{limit}, and the job has {job.priority}", Code.WAITING_FOR_QUEUE)
     return None

@@ -12,8 +12,9 @@ T = TypeVar("T")
 
 
 class NamespaceOrder(Plugin):
-    """A plugin whose `job_order` is equal for all jobs of one namespace and queue, and may move though no job has.
+    """A plugin whose `job_order` ranks namespaces, and may move though no job has.
 
+    It is equal for the jobs of one namespace and queue that are all admitted, or all not.
     While an action runs it may only grow. It need not announce Change.ORDER for a line to follow it.
     """
 
@@ -27,7 +28,7 @@ class Ordering:
         self._moving = [position for position, plugin in enumerate(plugins) if isinstance(plugin, NamespaceOrder)]
 
     def lane(self, job: Job) -> str:
-        return job.key.namespace if self._moving else ""
+        return f"{job.key.namespace}/{job.admitted}" if self._moving else ""
 
     def in_lane(self, job: Job) -> OrderKey:
         order = self.overall(job)
