@@ -9,6 +9,7 @@ from tests.scheduler.world import World, configuration, gang, node, nodes, pod
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+SIDECAR = {"name": "s", "restartPolicy": "Always", "resources": {"requests": {"cpu": "2"}}}
 ZONES = [node("a", labels={"zone": "east", "gen": "3"}), node("b", labels={"zone": "west", "gen": "5"}), node("c")]
 
 
@@ -37,11 +38,6 @@ def resident(**fields):
     return pod("resident", schedulerName="other", nodeName="a", **fields)
 
 
-def repels(**term):
-    term = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "x"}}, **term}
-    return {"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}
-
-
 WHERE = {
     "ties go to the first name": (ZONES[::-1], {}, "a"),
     "nodeSelector": (ZONES, {"nodeSelector": {"zone": "west"}}, "b"),
@@ -68,14 +64,7 @@ WHERE = {
         "a",
     ),
     "a garbled oversubscription is ignored": ([node("a", annotations={keys.OVERSUBSCRIPTION_CPU: "lots"})], {}, "a"),
-    "a soft spread constraint does not block": (
-        [node("a")],
-        {"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "z", "whenUnsatisfiable": "ScheduleAnyway"}]},
-        "a",
-    ),
-    "nor does an emptyDir": ([node("a")], {"volumes": [{"name": "v", "emptyDir": {}}]}, "a"),
-    "nor an anti-affinity to other pods": ([node("a"), resident(**repels())], {"labels": {"app": "y"}}, "a"),
-    "nor one in another namespace": ([node("a"), resident(**repels(namespaces=["x"]))], {"labels": {"app": "x"}}, "a"),
+    "an emptyDir does not block": ([node("a")], {"volumes": [{"name": "v", "emptyDir": {}}]}, "a"),
 }
 
 
@@ -99,21 +88,13 @@ WHY_NOT = {
         {"initContainers": [{"name": "i", "resources": {"requests": {"cpu": "9"}}}]},
         "1 Insufficient cpu",
     ),
+    "a sidecar adds to the containers": ([node("a", cpu=2)], {"initContainers": [SIDECAR]}, "asks for 3 cpu"),
+    "so does overhead": ([node("a", cpu=1)], {"overhead": {"cpu": "250m"}}, "asks for 1250m cpu"),
+    "a pod-level request replaces theirs": ([node("a")], {"resources": {"requests": {"cpu": "9"}}}, "asks for 9 cpu"),
     "pod count": ([node("a", pods=1), resident()], {"cpu": None}, "1 node(s) pod number exceeded"),
     "cordon": ([node("a", unschedulable=True)], {}, "1 node(s) were unschedulable"),
     "an empty term matches nothing": (ZONES, needs({}), "3 node(s) didn't match Pod's node affinity/selector"),
     "a host port": ([node("a"), resident(**listens(80, "TCP", "10.0.0.1"))], listens(80), "didn't have free ports"),
-    "pod anti-affinity": (ZONES, repels(), "UnsupportedConstraint: the pod has required pod affinity"),
-    "another pod's anti-affinity": (
-        [node("a"), resident(**repels())],
-        {"labels": {"app": "x"}},
-        "UnsupportedConstraint",
-    ),
-    "a hard spread": (
-        ZONES,
-        {"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]},
-        "UnsupportedConstraint: the pod has a DoNotSchedule",
-    ),
     "a device claim": (ZONES, {"resourceClaims": [{"name": "c"}]}, "a resource claim"),
     "a hard topology": (ZONES, {"group": {"networkTopology": {"highestTierAllowed": 1}}}, "a hard networkTopology"),
     "a hard topology in a subgroup": (
@@ -133,12 +114,6 @@ def test_why_a_pod_waits(cluster, fields, want):
 
 def test_the_members_of_a_gang_do_not_share_a_host_port():
     assert World(nodes(3), gang("j", 4, 3, **listens(80))).run().placed() == {f"j-w-{i}": f"n{i}" for i in range(3)}
-
-
-def test_a_repelled_pod_does_not_hold_up_its_twin_and_starts_when_the_repeller_goes():
-    world = World(node("a"), resident(**repels()), gang("x", 1, labels={"app": "x"}), gang("y", 1, labels={"app": "y"}))
-    assert world.run().running() == {"": 1, "y": 1}
-    assert world.finish("resident").run().running() == {"x": 1, "y": 1}
 
 
 def test_a_check_can_be_switched_off():

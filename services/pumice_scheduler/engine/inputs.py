@@ -1,7 +1,7 @@
 """Everything that the engine is told: what it reads of each kind of object, and what became of its decisions."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 
@@ -13,11 +13,15 @@ from pumice.api.selectors import Taint
 from pumice_scheduler.engine.clock import moment
 from pumice_scheduler.engine.facts.catalog import Fact, Readability
 from pumice_scheduler.engine.group_info import GroupInfo
+from pumice_scheduler.engine.images import images_of, images_on
+from pumice_scheduler.engine.neighbours.ties import Ties, ties_of
 from pumice_scheduler.engine.pod_hints import PodHints, hints_of
+from pumice_scheduler.engine.promises import GateSettings
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.resources import CPU, MEMORY, Resources, add, from_nanos, without_zeros
 from pumice_scheduler.engine.shapes import Shape, shape_of
 from pumice_scheduler.engine.storage.inputs import StorageInfo, StorageSettings
+from pumice_scheduler.engine.usage import UsageRecord
 
 _INT32 = range(-(2**31), 2**31)
 
@@ -40,7 +44,10 @@ class PodInfo:
     gates: tuple[str, ...]
     controller: str
     """The kind of the owner that would replace it; empty if it has none."""
+    controller_name: str
     labels: dict[str, str]
+    ties: Ties | None
+    images: tuple[str, ...]
     hints: PodHints
     scheduled: float
     """When it was bound; 0 if it does not say."""
@@ -49,12 +56,13 @@ class PodInfo:
     def of(cls, raw: JsonObject) -> Self:
         metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or {}
         labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+        controller, ties = _controller(metadata), ties_of(metadata, spec)
         return cls(
             key=Key(sys.intern(metadata["namespace"]), metadata["name"]),
             uid=metadata["uid"],
             group=sys.intern(annotations.get(keys.GROUP_NAME, "")),
             role=sys.intern(annotations.get(keys.TASK_SPEC) or labels.get(keys.TASK_SPEC, "")),
-            shape=shape_of(metadata, spec, status),
+            shape=shape_of(metadata, spec, status, ties.demands if ties else None),
             priority=_task_priority(annotations.get(keys.TASK_PRIORITY), spec.get("priority", 1)),
             priority_class=sys.intern(spec.get("priorityClassName", "")),
             created=moment(metadata.get("creationTimestamp")),
@@ -63,18 +71,18 @@ class PodInfo:
             phase=sys.intern(status.get("phase", "Pending")),
             deleting="deletionTimestamp" in metadata,
             gates=tuple(gate["name"] for gate in spec.get("schedulingGates") or ()),
-            controller=_controller(metadata),
+            controller=sys.intern(controller.get("kind", "")),
+            controller_name=sys.intern(controller.get("name", "")),
             labels=labels,
+            ties=ties,
+            images=images_of(spec),
             hints=hints_of(labels, annotations, spec),
             scheduled=_scheduled(status),
         )
 
 
-def _controller(metadata: JsonObject) -> str:
-    for owner in metadata.get("ownerReferences", ()):
-        if owner.get("controller"):
-            return sys.intern(owner["kind"])
-    return ""
+def _controller(metadata: JsonObject) -> JsonObject:
+    return next((owner for owner in metadata.get("ownerReferences", ()) if owner.get("controller")), {})
 
 
 def _scheduled(status: JsonObject) -> float:
@@ -98,6 +106,7 @@ class NodeInfo:
     taints: tuple[Taint, ...]
     cordoned: bool
     allocatable: Resources
+    images: bytes
 
     @classmethod
     def of(cls, raw: JsonObject) -> Self:
@@ -110,7 +119,11 @@ class NodeInfo:
             taints=tuple(map(Taint.model_validate, spec.get("taints") or ())),
             cordoned=bool(spec.get("unschedulable")),
             allocatable=allocatable,
+            images=images_on(status),
         )
+
+    def differs_only_in_images(self, other: "NodeInfo") -> bool:
+        return replace(self, images=other.images) == other
 
 
 @lru_cache(maxsize=256)
@@ -158,4 +171,5 @@ class EvictionFailed:
 
 
 Info = PodInfo | NodeInfo | GroupInfo | QueueInfo | StorageInfo | Fact
-Update = Info | Priorities | StorageSettings | Readability | Removed | BindFailed | EvictionFailed
+Settings = Priorities | StorageSettings | GateSettings | UsageRecord
+Update = Info | Settings | Readability | Removed | BindFailed | EvictionFailed

@@ -18,9 +18,14 @@ def named(nodes: NodeView, name: str) -> Mask:
     return _is_among(nodes.derived(named, lambda node: _code(node.name)), (name,))
 
 
+def label_codes(nodes: NodeView, key: str) -> Column:
+    """Equal for equal values, and 0 for a node without the label."""
+    return nodes.derived((labelled, key), lambda node: _code(node.labels.get(key)))
+
+
 def labelled(nodes: NodeView, key: str, values: Iterable[str] | None = None) -> Mask:
     """The nodes that have the label with one of these values, or with any."""
-    codes = nodes.derived((labelled, key), lambda node: _code(node.labels.get(key)))
+    codes = label_codes(nodes, key)
     return codes != _ABSENT if values is None else _is_among(codes, values)
 
 

@@ -65,6 +65,8 @@ class NodeTable:
         self.by_name: dict[str, Node] = {}
         self.total: Tally = {}
         """All that the nodes offer."""
+        self.lists_images = False
+        """Whether any node has ever listed one."""
         self.stamp = 0
         """Grows with every change, so a cached result knows which rows it has not seen."""
         self.rows: list[Node | None] = []
@@ -85,13 +87,20 @@ class NodeTable:
     def node(self, name: str) -> Node:
         return self.by_name.get(name) or self.by_name.setdefault(name, Node(name))
 
-    def set_info(self, name: str, info: NodeInfo | None) -> None:
+    def set_info(self, name: str, info: NodeInfo | None) -> bool:
+        """Returns whether the change may decide which pods fit."""
         node = self.node(name)
+        self.lists_images |= bool(info and info.images)
+        if info and node.info and info.differs_only_in_images(node.info):
+            node.info = info
+            self.touch(node)
+            return False
         add(self.total, node.info.allocatable if node.info else {}, -1)
         add(self.total, info.allocatable if info else {})
         node.info = info
         self.stamp += 1
         self._unsynced_info[node] = None
+        return True
 
     def book(self, node: Node, shape: Shape, occupancy: Occupancy, times: int) -> None:
         """Add a pod to a node, or with `times` -1 take it off."""

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from pumice_scheduler.engine.resources import PODS
 from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.stopwatch import Stopwatch
 from pumice_scheduler.engine.task_states import TaskState
+from pumice_scheduler.engine.tastes import Taste
 from pumice_scheduler.engine.trial import Trial
 
 # Looking ahead by n pods scores up to n x n cells, so beyond this it costs more per pod than it saves.
@@ -44,6 +45,7 @@ class _Plan:
     shape: Shape
     aim: Aim
     barred: frozenset[Node]
+    tastes: list[Taste]
     spots: deque[_Spot]
     stamp: int
 
@@ -59,27 +61,27 @@ class NodeSearch:
         self._plan = None
 
     def place(
-        self, trial: Trial, task: Task, twins: int = 1, aim: Aim = Aim.BEST_SCORE, barred: frozenset[Node] = frozenset()
+        self,
+        trial: Trial,
+        task: Task,
+        twins: int = 1,
+        aim: Aim = Aim.BEST_SCORE,
+        barred: frozenset[Node] = frozenset(),
+        *,
+        within: Mask | None = None,
     ) -> bool:
         """Place a task if any node fits. `twins` is how many of its shape may follow: it changes only the cost."""
-        shape, plan = task.shape, self._nomination(task, barred) or self._plan
-        is_current = plan and plan.spots and plan.stamp == self._table.stamp
-        if not (plan and is_current and plan.shape is shape and plan.aim is aim and plan.barred == barred):
-            count = 1 if self._policy.twins_interfere(shape) else min(twins, _LONGEST_PLAN)
-            ranks = self._ranks(shape, barred)
-            if aim is Aim.BEST_SCORE:
-                spots = self._best_spots(shape, ranks, count)
-            else:
-                spots = self._spots_by_room(shape, ranks, count, aim)
-            plan = self._plan = _Plan(shape, aim, barred, deque(spots), self._table.stamp)
-        if not plan.spots:
+        shape = task.shape
+        if spot := self._nomination(task, barred):
+            self._plan = None
+        elif not (spot := self._next_spot(task, twins, aim, barred, within)):
             return False
-        row, state = plan.spots.popleft()
-        node = self._table.rows[row]
-        trial.move(task, state, node)
+        node = self._table.rows[spot.row]
+        trial.move(task, spot.state, node)
         if shape.volumes and node:
             trial.hold_volumes(task, self._policy.choose_volumes(shape.volumes, node))
-        plan.stamp = self._table.stamp
+        if self._plan:
+            self._plan.stamp = self._table.stamp
         return True
 
     def fitting_nodes(self, shape: Shape) -> int:
@@ -87,8 +89,16 @@ class NodeSearch:
 
     def room_for(self, shape: Shape) -> int:
         """No more than this many pods of the shape can be placed."""
-        rows = np.flatnonzero(self._ranks(shape) > FITS)
-        return int(_capacity(shape, self._table.view(rows), now=False).sum(dtype=np.float64))
+        return int(self.room_by_node(shape, now=False).sum(dtype=np.float64))
+
+    def room_by_node(self, shape: Shape, barred: frozenset[Node] = frozenset(), *, now: bool) -> Column:
+        """The same for each node. It leaves out affinity and spread, which placing other pods may satisfy."""
+        if shape.demands:
+            shape = replace(shape, demands=replace(shape.demands, affinity=None, spreads=()))
+        rows = np.flatnonzero(self._ranks(shape, barred) > (FITS_NOW if now else FITS))
+        room = np.zeros(len(self._table.rows), np.int64)
+        room[rows] = _capacity(shape, self._table.view(rows), now=now)
+        return room
 
     def why_not(self, shape: Shape) -> Wait:
         """Why no node fits."""
@@ -108,19 +118,43 @@ class NodeSearch:
             fits &= ~refusal.refused
         return np.where(fits, ranks, UNFIT)
 
-    def _nomination(self, task: Task, barred: frozenset[Node]) -> _Plan | None:
+    def _nomination(self, task: Task, barred: frozenset[Node]) -> _Spot | None:
         """The node that was cleared for a pod comes first, if it can take the pod now."""
         node = self._table.by_name.get(task.info.nominated_node) if task.info.nominated_node else None
         if node is None or node.info is None or self._ranks(task.shape, barred)[node.row] < FITS_NOW:
             return None
-        spots = deque([_Spot(node.row, TaskState.ALLOCATED)])
-        return _Plan(task.shape, Aim.BEST_SCORE, barred, spots, self._table.stamp)
+        return _Spot(node.row, TaskState.ALLOCATED)
 
-    def _best_spots(self, shape: Shape, ranks: Column, count: int) -> list[_Spot]:
+    def _next_spot(
+        self, task: Task, twins: int, aim: Aim, barred: frozenset[Node], within: Mask | None
+    ) -> _Spot | None:
+        shape, plan = task.shape, self._plan
+        tastes = self._policy.tastes(task) if aim is Aim.BEST_SCORE else []
+        is_current = plan and plan.spots and plan.stamp == self._table.stamp and within is None
+        if not (
+            plan and is_current and (plan.shape, plan.aim, plan.barred, plan.tastes) == (shape, aim, barred, tastes)
+        ):
+            count, ranks = min(twins, _LONGEST_PLAN), self._ranks(shape, barred)
+            if within is not None:
+                count, ranks = 1, np.where(within, ranks, UNFIT)
+            elif count > 1 and (any(taste.shifts for taste in tastes) or self._policy.twins_interfere(shape)):
+                count = 1
+            if aim is Aim.BEST_SCORE:
+                spots = self._best_spots(shape, tastes, ranks, count)
+            else:
+                spots = self._spots_by_room(shape, ranks, count, aim)
+            plan = self._plan = _Plan(shape, aim, barred, tastes, deque(spots), self._table.stamp)
+        return plan.spots.popleft() if plan.spots else None
+
+    def _best_spots(self, shape: Shape, tastes: list[Taste], ranks: Column, count: int) -> list[_Spot]:
         candidates, state = _candidates(ranks)
         if not (available := int(np.count_nonzero(candidates))):
             return []
-        relative = self._policy.relative_score(shape, self._table.view(), candidates)
+        nodes = self._table.view()
+        relative = self._policy.relative_score(shape, nodes, candidates)
+        for taste in tastes:
+            if (scores := taste.score(nodes, candidates)) is not None:
+                relative = scores if relative is None else relative + scores
         on_top = self._table.name_order if relative is None else self._table.name_order + as_rank(relative)
         ranks = np.where(candidates, ranks + on_top, UNFIT)
         if count == 1 or state is TaskState.PIPELINED:

@@ -1,6 +1,6 @@
 """What placement needs to know of a pod. Pods that are alike share one Shape, so work on it is done once."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
@@ -11,7 +11,9 @@ import orjson
 
 from pumice.api.objects import JsonObject
 from pumice.api.resources import pod_requests
-from pumice.api.selectors import LabelSelector, NodeSelectorTerm, Taint, Toleration
+from pumice.api.selectors import NodeSelectorTerm, Taint, Toleration
+from pumice_scheduler.engine.neighbours.selections import Selection
+from pumice_scheduler.engine.neighbours.ties import PREFERRED, REQUIRED, Demands
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources, from_nanos, without_zeros
 from pumice_scheduler.engine.storage.uses import VolumeUse, volume_use
 
@@ -19,17 +21,13 @@ from pumice_scheduler.engine.storage.uses import VolumeUse, volume_use
 NOMINAL_CPU, NOMINAL_MEMORY = "nominal cpu", "nominal memory"
 _NOMINAL_REQUESTS = {CPU: "100m", MEMORY: "200Mi"}
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _ANY_ADDRESS = "0.0.0.0"
 _SHARED_GPU_PREFIXES = ("volcano.sh/gpu-", "volcano.sh/vgpu-")
 
 
 class Feature(StrEnum):
-    """A constraint that depends on more than the pod and one node."""
+    """A constraint that is not evaluated."""
 
-    POD_AFFINITY = "required pod affinity or anti-affinity"
-    TOPOLOGY_SPREAD = "a DoNotSchedule topology spread constraint"
     RESOURCE_CLAIMS = "a resource claim"
     SHARED_GPUS = "a shared GPU"
 
@@ -42,14 +40,6 @@ class HostPort(NamedTuple):
     def clashes_with(self, other: "HostPort") -> bool:
         same_address = self.address == other.address or _ANY_ADDRESS in (self.address, other.address)
         return self.port == other.port and self.protocol == other.protocol and same_address
-
-
-class AntiAffinityTerm(NamedTuple):
-    """Pods that a pod will not have near it."""
-
-    selector: LabelSelector
-    namespaces: tuple[str, ...] | None
-    """Empty for the pod's own namespace; None for any that a selector may pick."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +59,9 @@ class NodeRules:
     def tolerate(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.tolerations)
 
+    def excluded_by(self, taints: Iterable[Taint]) -> bool:
+        return any(taint.effect in ("NoSchedule", "NoExecute") and not self.tolerate(taint) for taint in taints)
+
 
 Traits = tuple[tuple[Hashable, Hashable], ...]
 """By plugin, what else than the pod's spec its filters and scores depend on."""
@@ -85,8 +78,10 @@ class Shape:
     rules: NodeRules
     host_ports: tuple[HostPort, ...]
     features: tuple[Feature, ...]
-    repels: tuple[AntiAffinityTerm, ...]
     volumes: VolumeUse | None = None
+    demands: Demands | None = None
+    selected_by: frozenset[Selection] = frozenset()
+    """What it takes of a waiting pod's namespace and labels: the selections of required rules that have the pod."""
     local: "Shape | None" = None
     """Set if it has rules that span nodes: the same shape without them, whose cached ranking it shares."""
     traits: Traits = ()
@@ -104,7 +99,7 @@ _rules: WeakValueDictionary[bytes, NodeRules] = WeakValueDictionary()
 _shapes: WeakValueDictionary[object, Shape] = WeakValueDictionary()
 
 
-def shape_of(metadata: JsonObject, spec: JsonObject, status: JsonObject) -> Shape:
+def shape_of(metadata: JsonObject, spec: JsonObject, status: JsonObject, demands: Demands | None) -> Shape:
     """Runs for every pod event, so it only picks out what matters; the text of that keys a cache of the real work."""
     essence = {
         "containers": [_container_essence(container) for container in spec["containers"]],
@@ -113,16 +108,24 @@ def shape_of(metadata: JsonObject, spec: JsonObject, status: JsonObject) -> Shap
         "overhead": spec.get("overhead"),
         "hostNetwork": spec.get("hostNetwork"),
         "nodeSelector": spec.get("nodeSelector"),
-        "affinity": spec.get("affinity"),
+        "nodeAffinity": (spec.get("affinity") or {}).get("nodeAffinity"),
         "tolerations": spec.get("tolerations"),
-        "topologySpreadConstraints": spec.get("topologySpreadConstraints"),
         "resourceClaims": bool(spec.get("resourceClaims")),
     }
     shape = _shape_of_essence(orjson.dumps([essence, _resize_essence(status)]))
-    if (volumes := volume_use(metadata, spec)) is None:
+    if (volumes := volume_use(metadata, spec)) is None and demands is None:
         return shape
-    key = shape, volumes
-    return _shapes.get(key) or _shapes.setdefault(key, replace(shape, volumes=volumes, local=shape))
+    key = shape, volumes, demands
+    return _shapes.get(key) or _shapes.setdefault(key, replace(shape, volumes=volumes, demands=demands, local=shape))
+
+
+def as_selected(shape: Shape, selections: frozenset[Selection]) -> Shape:
+    if not selections:
+        return shape
+    key = shape, selections
+    return _shapes.get(key) or _shapes.setdefault(
+        key, replace(shape, selected_by=selections, local=shape.local or shape)
+    )
 
 
 def with_traits(shape: Shape, traits: Traits) -> Shape:
@@ -162,9 +165,8 @@ def _shape_of_essence(text: bytes) -> Shape:
     requests = {**without_zeros(from_nanos(pod_requests(spec, status))), PODS: 1}
     nominal = from_nanos(pod_requests(_with_nominal_requests(spec), status))
     footprint = {**requests, NOMINAL_CPU: nominal.get(CPU, 0), NOMINAL_MEMORY: nominal.get(MEMORY, 0)}
-    affinity = spec["affinity"] or {}
-    rules = _node_rules(spec["nodeSelector"], affinity.get("nodeAffinity"), spec["tolerations"])
-    rest = rules, _host_ports(spec), _features(spec, affinity, requests), _anti_affinity(affinity)
+    rules = _node_rules(spec["nodeSelector"], spec["nodeAffinity"], spec["tolerations"])
+    rest = rules, _host_ports(spec), _features(spec, requests)
     return _shapes.setdefault((tuple(footprint.items()), *rest), Shape(requests, footprint, *rest))
 
 
@@ -183,8 +185,8 @@ def _node_rules(
     key = orjson.dumps([selector, affinity, tolerations])
     if rules := _rules.get(key):
         return rules
-    required = (affinity or {}).get(_REQUIRED)
-    preferred = (affinity or {}).get(_PREFERRED) or ()
+    required = (affinity or {}).get(REQUIRED)
+    preferred = (affinity or {}).get(PREFERRED) or ()
     rules = _rules[key] = NodeRules(
         selector or {},
         None if required is None else tuple(map(NodeSelectorTerm.model_validate, required["nodeSelectorTerms"] or ())),
@@ -204,25 +206,9 @@ def _host_ports(spec: JsonObject) -> tuple[HostPort, ...]:
     )
 
 
-def _features(spec: JsonObject, affinity: JsonObject, requests: Resources) -> tuple[Feature, ...]:
-    spread = spec["topologySpreadConstraints"] or ()
+def _features(spec: JsonObject, requests: Resources) -> tuple[Feature, ...]:
     uses = {
-        Feature.POD_AFFINITY: any(
-            (affinity.get(side) or {}).get(_REQUIRED) for side in ("podAffinity", "podAntiAffinity")
-        ),
-        Feature.TOPOLOGY_SPREAD: any(rule.get("whenUnsatisfiable") != "ScheduleAnyway" for rule in spread),
         Feature.RESOURCE_CLAIMS: spec["resourceClaims"],
         Feature.SHARED_GPUS: any(name.startswith(_SHARED_GPU_PREFIXES) for name in requests),
     }
     return tuple(feature for feature, used in uses.items() if used)
-
-
-def _anti_affinity(affinity: JsonObject) -> tuple[AntiAffinityTerm, ...]:
-    return tuple(
-        AntiAffinityTerm(
-            LabelSelector.model_validate(term["labelSelector"]),
-            tuple(term.get("namespaces") or ()) if term.get("namespaceSelector") is None else None,
-        )
-        for term in (affinity.get("podAntiAffinity") or {}).get(_REQUIRED) or ()
-        if term.get("labelSelector") is not None
-    )

@@ -1,13 +1,12 @@
 """The engine's picture of the cluster. It lives as long as the process, and is updated, never copied."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
-from pumice.api.selectors import LabelSelector
 from pumice_scheduler.engine.facts.catalog import Catalog, Fact, Readability
+from pumice_scheduler.engine.facts.selectors import NamespaceInfo, ServiceInfo
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import (
     BindFailed,
@@ -17,20 +16,25 @@ from pumice_scheduler.engine.inputs import (
     PodInfo,
     Priorities,
     Removed,
+    Settings,
     Update,
 )
 from pumice_scheduler.engine.jobs import OCCUPANCY, Job, Setback, Task
+from pumice_scheduler.engine.neighbours.census import Census
+from pumice_scheduler.engine.neighbours.selections import Labels
+from pumice_scheduler.engine.neighbours.siblings import Siblings
 from pumice_scheduler.engine.nodes import Node, NodeTable
+from pumice_scheduler.engine.promises import GateSettings, awaits_its_queue
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.queues import Queues
 from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
-from pumice_scheduler.engine.shapes import Shape, Traits, with_traits
+from pumice_scheduler.engine.shapes import Shape, Traits, as_selected, with_traits
 from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.engine.storage.ledger import Storage
-from pumice_scheduler.engine.task_states import ACTIVE, TaskState
+from pumice_scheduler.engine.task_states import ACTIVE, UNPLACED, TaskState
 from pumice_scheduler.engine.timers import Timers
+from pumice_scheduler.engine.usage import UsageRecord
 
-ANY_NAMESPACE = ""
 LONGEST_BIND_BACKOFF_SECONDS = 120.0
 
 _FINISHED = {"Succeeded": TaskState.SUCCEEDED, "Failed": TaskState.FAILED}
@@ -62,8 +66,10 @@ class State:
         self.queues = Queues(self.touch, self.announce)
         self.catalog = Catalog(self.announce)
         self.priorities = Priorities({})
-        self.repelled: defaultdict[str, Counter[LabelSelector]] = defaultdict(Counter)
-        """By namespace, the pods that pods on nodes have a required anti-affinity to."""
+        self.census = Census(self.nodes, self.tasks.values(), self._namespace_labels, self._reselected)
+        self.siblings = Siblings(self.catalog)
+        self.usage = UsageRecord()
+        """The latest that was stored or decided. It carries the fairshare plugin's memory across configurations."""
         self.timers: Timers[Job] = Timers()
         self.alarms: Timers[Change] = Timers()
         """Changes that time alone brings. Each is announced when it is due."""
@@ -71,6 +77,7 @@ class State:
         self.trackers: list[Tracker] = []
         self.unreported: dict[Job, None] = {}
         self._unsettled: dict[Job, None] = {}
+        self._namespaces_changed = False
 
     def track(self) -> Tracker:
         """Start to follow changes. To a new tracker every job is news."""
@@ -106,8 +113,6 @@ class State:
                 self.queues.set_info(update.name, update)
             case Removed():
                 self._remove(update.info)
-            case Priorities():
-                self._set_priorities(update)
             case BindFailed():
                 self._bind_failed(update)
             case EvictionFailed():
@@ -116,13 +121,27 @@ class State:
                     self._put_pod(task.info)
             case Fact() | Readability():
                 self.catalog.apply(update)
-            case StorageSettings():
-                self.storage.configure(update)
+                self._review_fact(update)
+            case Priorities() | StorageSettings() | GateSettings() | UsageRecord():
+                self._take_settings(update)
             case _:
                 self.storage.apply(update)
 
+    def _take_settings(self, settings: Settings) -> None:
+        match settings:
+            case Priorities():
+                self._set_priorities(settings)
+            case StorageSettings():
+                self.storage.configure(settings)
+            case GateSettings():
+                self.queues.gates = settings
+            case UsageRecord():
+                self.usage = settings
+
     def move(self, task: Task, state: TaskState, node: Node | None) -> None:
-        """The one place where a task changes state. It wakes nobody, since a trial's moves may be undone."""
+        """The one place where a task changes state. A move that a trial may undo wakes nobody."""
+        if self.census.rolls and task.state in UNPLACED and state in ACTIVE and self.census.selecting(task):
+            self.announce(Change.NEIGHBOURS)
         rebook = node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)
         if rebook:
             self._book(task, -1)
@@ -141,10 +160,33 @@ class State:
                 self.touch(job)
 
     def _shape_for(self, task: Task) -> Shape:
-        return with_traits(task.info.shape, self.traits_of(task) if task.job.info else ())
+        shape = as_selected(task.info.shape, self.census.selecting(task)) if self.census.rolls else task.info.shape
+        return with_traits(shape, self.traits_of(task) if task.job.info else ())
+
+    def _reselected(self, task: Task) -> None:
+        if task in task.job.unplaced:
+            task.shape = self._shape_for(task)
+            self.touch(task.job)
+
+    def _namespace_labels(self, name: str) -> Labels | None:
+        shelf = self.catalog[NamespaceInfo]
+        if not shelf.readable:
+            return None
+        namespace = shelf.of("").get(name)
+        return namespace.labels if namespace else {"kubernetes.io/metadata.name": name}
+
+    def _review_fact(self, news: Fact | Readability) -> None:
+        if isinstance(news, ServiceInfo):
+            self.siblings.review_service(news.key)
+        elif isinstance(news, NamespaceInfo) or (isinstance(news, Readability) and news.fact is NamespaceInfo):
+            self._namespaces_changed = True
 
     def settle(self) -> None:
         """Bring the queues' sums up to date with the jobs that changed, and forget what has gone."""
+        if self._namespaces_changed:
+            self._namespaces_changed = False
+            if self.census.review_namespaces():
+                self.announce(Change.ROOM | Change.NEIGHBOURS)
         for job in self._unsettled:
             if job.info:
                 job.review_admission()
@@ -161,11 +203,8 @@ class State:
             task.node.tasks[task] = None
         else:
             del task.node.tasks[task]
-        for selector, namespaces in task.shape.repels:
-            for namespace in (ANY_NAMESPACE,) if namespaces is None else namespaces or (task.info.key.namespace,):
-                self.repelled[namespace] += Counter({selector: times})
-                if not self.repelled[namespace]:
-                    del self.repelled[namespace]
+        if self.census.rolls:
+            self.census.count(task, times)
 
     def _job(self, key: Key) -> Job:
         return self.jobs.get(key) or self.jobs.setdefault(key, Job(key))
@@ -176,6 +215,7 @@ class State:
                 if task := self.tasks.pop(info.uid, None):
                     self._observe(task, TaskState.ABSENT, None)
                     self._leave_job(task)
+                    self.census.withdraw(task)
             case NodeInfo():
                 self._set_node(info.name, None)
             case GroupInfo():
@@ -184,6 +224,7 @@ class State:
                 self.queues.set_info(info.name, None)
             case Fact():
                 self.catalog.remove(info)
+                self._review_fact(info)
             case _:
                 self.storage.apply(info, gone=True)
 
@@ -193,14 +234,25 @@ class State:
         if task is None:
             task = self.tasks[info.uid] = Task(info, job)
             self._join_job(task)
+            self.census.enrol(task)
             if job.vacancies:
                 job.fill_vacancy(task)
-        elif task.job is not job or task.info.shape is not info.shape or task.info.role != info.role:
-            self._refile(task, info, job)
+        elif (old := task.info) is not info:
+            if old.labels != info.labels or old.ties != info.ties:
+                self._relabel(task, info)
+            regated = old.gates and awaits_its_queue(old) != awaits_its_queue(info)
+            if regated or task.job is not job or old.shape is not info.shape or old.role != info.role:
+                self._refile(task, info, job)
         task.info = info
         if job.subgroups:
             job.subgroups.file(task)  # its labels may have changed
         self._observe(task, *self._observed_place(task))
+
+    def _relabel(self, task: Task, info: PodInfo) -> None:
+        before = self.census.selecting(task)
+        self.census.revise(task, info)
+        if task.node and self.census.selecting(task) != before:
+            self.announce(Change.ROOM | Change.NEIGHBOURS)
 
     def _join_job(self, task: Task) -> None:
         job = task.job
@@ -250,7 +302,10 @@ class State:
         job, uid = task.job, task.info.uid
         if task.node and (node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)):
             self.announce(Change.ROOM)
+        if node and node is not task.node and self.census.rolls and self.census.selecting(task):
+            self.announce(Change.NEIGHBOURS)
         if task.state in ACTIVE and state in _LOST and job.info and (job.info.min_member > 1 or task.subgroup):
+            task.shape = self._shape_for(task)  # its stand-in is placed like a waiting pod
             job.open_vacancy(task)
         if (vacancy := job.vacancies.get(uid)) and vacancy.since is None and state is not TaskState.RELEASING:
             vacancy.since = self.now
@@ -270,9 +325,9 @@ class State:
         self._observe(task, TaskState.RELEASING if task.info.deleting else TaskState.PENDING, None)
 
     def _set_node(self, name: str, info: NodeInfo | None) -> None:
-        self.nodes.set_info(name, info)
-        self.queues.unreported = True
-        self.announce(Change.NODES)
+        if self.nodes.set_info(name, info):
+            self.queues.unreported = True
+            self.announce(Change.NODES)
 
     def _set_group(self, key: Key, info: GroupInfo | None) -> None:
         job = self._job(key)

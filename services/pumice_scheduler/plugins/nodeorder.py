@@ -1,12 +1,18 @@
+from collections.abc import Iterator
+
 import numpy as np
 
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.inputs import NodeInfo
+from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.nodes import Column, Mask, NodeView, Scores
 from pumice_scheduler.engine.plugin import Plugin
 from pumice_scheduler.engine.resources import CPU, MEMORY
 from pumice_scheduler.engine.shapes import NOMINAL_CPU, NOMINAL_MEMORY, NodeRules, Shape
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.engine.tastes import Taste
+from pumice_scheduler.plugins.image_locality import ImageTaste
+from pumice_scheduler.plugins.neighbours.tastes import AffinityTaste, SpreadTaste, default_spreads
 
 _GPU = "nvidia.com/gpu"
 
@@ -21,8 +27,9 @@ class NodeOrder(Plugin):
         self._balanced = arguments.integer("balancedresource.weight", 1)
         self._node_affinity = arguments.integer("nodeaffinity.weight", 2)
         self._taint_toleration = arguments.integer("tainttoleration.weight", 3)
-        for term in ("podaffinity", "imagelocality", "podtopologyspread"):
-            arguments.no_effect(f"{term}.weight", "this release of Pumice does not score by it")
+        self._pod_affinity = arguments.integer("podaffinity.weight", 2)
+        self._image_locality = arguments.integer("imagelocality.weight", 1)
+        self._spread = arguments.integer("podtopologyspread.weight", 2)
 
     def score(self, shape: Shape, nodes: NodeView) -> Scores:
         scores = np.zeros(len(nodes))
@@ -46,6 +53,21 @@ class NodeOrder(Plugin):
                 penalty = self._taint_toleration * _percentage_of_highest(counts, candidates)
                 scores = -penalty if scores is None else scores - penalty
         return scores
+
+    def tastes(self, task: Task) -> Iterator[Taste]:
+        census, ties = self.state.census, task.info.ties
+        if self._image_locality and self.state.nodes.lists_images:
+            yield ImageTaste(self._image_locality, task.info.images)
+        if self._pod_affinity and census.rolls:
+            rolls = tuple([roll for roll in census.rolls_of.get(task, ()) if roll.preferring])
+            if rolls or (ties and ties.preferences):
+                yield AffinityTaste(census, self._pod_affinity, ties.preferences if ties else (), rolls)
+        if not self._spread or (ties and ties.demands and ties.demands.spreads and not ties.soft_spreads):
+            return
+        if ties and ties.soft_spreads:
+            yield SpreadTaste(census, self._spread, ties.soft_spreads, task.shape.rules, needs_all_keys=True)
+        elif siblings := self.state.siblings.of(task.info):
+            yield SpreadTaste(census, self._spread, default_spreads(siblings), task.shape.rules, needs_all_keys=False)
 
 
 def _mean_percentage(shape: Shape, nodes: NodeView, *, free: bool) -> Scores:

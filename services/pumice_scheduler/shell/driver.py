@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -16,7 +17,7 @@ from pumice_scheduler.engine.cycle import Emit
 from pumice_scheduler.engine.decisions import Decision
 from pumice_scheduler.engine.engine import Engine
 from pumice_scheduler.engine.facts.catalog import Fact, Readability
-from pumice_scheduler.engine.inputs import Info, PodInfo, Removed, Update
+from pumice_scheduler.engine.inputs import Info, NodeInfo, PodInfo, Removed, Update
 from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.caches import Caches, GroupView, NodeView, PodView, QueueView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
@@ -39,6 +40,8 @@ class Driver(Component):
         self._obey = obey
         self._caches, self._configuration, self._retry_seconds = caches, configuration, retry_seconds
         self._inbox: list[Update] = []
+        self._new_images: dict[str, NodeInfo] = {}
+        """Nodes of which nothing else has changed. They wait for a cycle that has another cause."""
         self._news = asyncio.Event()
         self._cycle_started: float | None = None
         self._informers = caches.queues, caches.nodes, caches.groups, caches.pods
@@ -49,6 +52,8 @@ class Driver(Component):
         for informer in (*caches.storage.informers, *caches.facts.values()):
             self.needs(informer, required=False)
         configuration.on_change = self._news.set
+        self.on_takeover: Callable[[], None] = lambda: None
+        """Called once the caches are ready. What it tells is in the first cycle."""
 
     def tell(self, update: Update) -> None:
         self._inbox.append(update)
@@ -60,6 +65,7 @@ class Driver(Component):
     async def run(self) -> None:
         await self.caches_ready()
         self._follow_caches()
+        self.on_takeover()
         # The event loop waits this long for the interpreter after each system call that it makes during a cycle.
         sys.setswitchinterval(_SWITCH_SECONDS)
         loop = asyncio.get_running_loop()
@@ -71,7 +77,8 @@ class Driver(Component):
         with ThreadPoolExecutor(1, "engine") as thread:
             while True:
                 self._news.clear()
-                updates, self._inbox = self._inbox, []
+                updates = [*self._inbox, *self._new_images.values()]
+                self._inbox, self._new_images = [], {}
                 self._cycle_started = time.monotonic()
                 # Without a required cache the state is kept current, but nothing is decided on it.
                 work = engine, self._configuration.current, updates, None if self.waiting_for() else emit
@@ -121,6 +128,11 @@ class Driver(Component):
             self.tell(new)
 
     def _changed(self, _: Key, old: _View | None, new: _View | None) -> None:
+        if isinstance(old, NodeView):
+            if isinstance(new, NodeView) and new.info.differs_only_in_images(old.info):
+                self._new_images[old.info.name] = new.info
+                return
+            self._new_images.pop(old.info.name, None)
         if new is None:
             assert old is not None
             self.tell(Removed(old.info))

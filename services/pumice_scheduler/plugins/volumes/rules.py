@@ -1,20 +1,22 @@
 """All the volume rules together, each behind its switch."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from pumice.api.kinds import CSI_NODE, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM
 from pumice_scheduler.engine.arguments import Arguments, ConfigurationError
 from pumice_scheduler.engine.decisions import VolumeChoice
+from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.node_labels import named
 from pumice_scheduler.engine.nodes import Node, NodeView, Scores
+from pumice_scheduler.engine.obstruction import Rank
 from pumice_scheduler.engine.plugin import Refusal
 from pumice_scheduler.engine.reasons import Change, Wait
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.storage.claims import Claim
 from pumice_scheduler.engine.storage.uses import ClaimUse, VolumeUse
-from pumice_scheduler.plugins.volumes.attachments import disk_conflicts, over_attach_limit
+from pumice_scheduler.plugins.volumes.attachments import disk_conflicts, disk_rivals, over_attach_limit, users_to_detach
 from pumice_scheduler.plugins.volumes.binding import Binding
 from pumice_scheduler.plugins.volumes.usability import unreadable, unusable
 from pumice_scheduler.plugins.volumes.zones import outside_zone
@@ -27,7 +29,7 @@ class VolumeRules:
     """Only `wait` minds a claim that cannot be used, so that room can be held for a pod whose claim is yet to come."""
 
     def __init__(self, state: State, arguments: Arguments) -> None:
-        self._storage = state.storage
+        self._nodes, self._storage = state.nodes, state.storage
         self._binds = arguments.boolean("predicate.VolumeBindingEnable", True)
         self._checks_zones = arguments.boolean("predicate.VolumeZoneEnable", True)
         self._checks_limits = arguments.boolean("predicate.NodeVolumeLimitsEnable", True)
@@ -54,6 +56,21 @@ class VolumeRules:
         if self._binds:
             yield from self._binding.filter(claims, offers, nodes)
 
+    def rivals(self, volumes: VolumeUse, node: Node) -> Iterator[Task]:
+        """The pods that have a disk of the pod on this node, or a ReadWriteOncePod claim of it anywhere."""
+        yield from disk_rivals(volumes.disks, node) if volumes.disks else ()
+        for claim in filter(_is_for_one_pod, self._claims(volumes)):
+            for task in (task for other in claim.nodes for task in other.tasks):
+                if task.shape.volumes and any(use.key == claim.key for use in task.shape.volumes.claims):
+                    yield task
+
+    def over_limit(self, volumes: VolumeUse, node: Node, rank: Rank, gone: Collection[Task]) -> list[Task] | None:
+        if not (self._checks_limits and self._storage.limited_nodes.total()):
+            return []
+        claims, nodes = self._claims(volumes), self._nodes.view()
+        offers = self._binding.offers(claims, nodes) if self._binds else []
+        return users_to_detach(self._storage, claims, offers, nodes, node, rank, gone)
+
     def twins_interfere(self, volumes: VolumeUse) -> bool:
         return bool(volumes.disks) or (self._binds and self._binding.has_to_choose(self._claims(volumes)))
 
@@ -78,8 +95,12 @@ class VolumeRules:
             return wait
         if self._binds and (wait := unusable(storage, use, claim.info)):
             return wait
-        if claim.nodes and claim.info and "ReadWriteOncePod" in claim.info.traits.access_modes:
+        if claim.nodes and _is_for_one_pod(claim):
             message = f'persistentvolumeclaim "{use.key.name}" is ReadWriteOncePod, and another pod uses it'
             return Wait(message, ends_on=Change.ROOM)
         may_be_counted = claim.driver or (claim.info and not claim.info.bound)
         return unreadable(storage, use, CSI_NODE) if self._checks_limits and may_be_counted else None
+
+
+def _is_for_one_pod(claim: Claim) -> bool:
+    return claim.info is not None and "ReadWriteOncePod" in claim.info.traits.access_modes
