@@ -77,3 +77,15 @@ async def test_usage_survives_a_kill_and_is_counted_for_billing(cluster, tmp_pat
     await eventually(lambda: stored(cluster), "a new record")
     assert await holders(cluster) == ["light"]
     assert "it has no valid version" in cluster.scheduler.log()
+
+    # Without root, scheduling goes on, and the record is written once it is back.
+    async def cannot_write():
+        return "cannot write" in await faults(cluster)
+
+    await cluster.delete(QUEUE, "root")
+    await cluster.delete(POD, "next", "light", grace_seconds=0)
+    await eventually(lambda: has_counted("heavy", 0.1))
+    await eventually(cannot_write)
+    await cluster.create(queue("root"))
+    await eventually(lambda: holders(cluster), equals=["heavy"])
+    await eventually(cannot_write, equals=False)
