@@ -77,6 +77,27 @@ async def test_jobs_and_queues_are_stored_with_their_defaults(hooked):
     assert stored["spec"] == {"weight": 1, "reclaimable": True, "dequeueStrategy": "traverse"}
 
 
+async def test_the_limits_of_a_queue_and_those_above_it_are_in_force_and_lifted_at_once(hooked):
+    limits = {keys.ALLOWED_NAMESPACES: "elsewhere", keys.MAX_PRIORITY: "10"}
+    await hooked.create(manifest(kinds.PRIORITY_CLASS, "high", value=1000), queue("lab", annotations=limits))
+    await hooked.create(queue("team", parent="lab"))
+    urgent = job("j", WORKER, queue="team", priorityClassName="high")
+    message = await denial(hooked.create(urgent))
+    assert "spec.queue: queue lab, which is above team, takes no work from namespace default" in message
+    assert "spec.priorityClassName: PriorityClass high has the value 1000" in message
+    assert "takes no work" in await denial(hooked.create(pod_group("g", 1, "team")))
+
+    await hooked.patch(kinds.QUEUE, "lab", {"metadata": {"annotations": dict.fromkeys(limits)}})
+    await hooked.create(urgent)
+
+
+async def test_the_feature_gate_gives_a_scheduling_gate_to_pods_that_ask(cluster):
+    await cluster.admission.start("--feature-gates=SchedulingGatesQueueAdmission=true", hooks=["/pods/mutate"])
+    stored = await cluster.create(pod("asks", annotations={keys.QUEUE_ALLOCATION_GATE: "true"}))
+    assert stored["spec"]["schedulingGates"] == [{"name": keys.QUEUE_ALLOCATION_GATE}]
+    assert "schedulingGates" not in (await cluster.create(pod("plain")))["spec"]
+
+
 async def test_kubectl_shows_every_fault_at_once(hooked):
     applied = await apply(hooked, job("j", WORKER, WORKER, minAvailable=5, queue="nowhere"))
     assert applied.returncode == 1

@@ -19,9 +19,10 @@ from pumice_admission.rules.cronjob import validate_cron_job
 from pumice_admission.rules.embedded import EmbeddedJob, embedded_job, ignored_edits, validate_embedded
 from pumice_admission.rules.jobflow import validate_job_flow
 from pumice_admission.rules.limits import size_faults, task_count_faults
+from pumice_admission.rules.queue_access import Submission, job_submission, own_class
 from pumice_admission.rules.run_time import misplaced_run_time
 from pumice_admission.rules.trial import Report, judge_templates, trial_template
-from pumice_admission.rules.verdict import Verdict, read
+from pumice_admission.rules.verdict import Finding, Verdict, newly_found, read
 from pumice_admission.trials import TemplateTrials
 
 
@@ -40,28 +41,36 @@ class JobReviewer:
 
     async def validate_job(self, request: Request) -> Verdict:
         if request.operation == UPDATE:  # it cannot change a template
-            return job_update.validate_job_update(
+            verdict = job_update.validate_job_update(
                 request.new, request.old, self._scheduler_name, self._lookups.cached_queue
             )
+            return verdict if verdict.faults else verdict + await self._judge_new_priority(request)
         new = job.read_job(request.new, self._scheduler_name)
         verdict = job.validate_job(new, await self._lookups.destination(new.spec.queue))
         (reports,) = await self._reports(request, [new.spec], [], new.metadata.name)
         templates = judge_templates(new.spec.tasks, reports, strict=request.is_strict)
         claims = judge_claims(new.spec, strict=request.is_strict)
-        return Verdict.joined([templates.form, Verdict(templates.invalid), verdict, claims])
+        access = Verdict(await self._lookups.access_faults(job_submission(new.spec, request.namespace)))
+        return Verdict.joined([templates.form, Verdict(templates.invalid), verdict, claims, access])
 
     async def validate_cron_job(self, request: Request) -> Verdict:
         own = request.judged_by(lambda raw: validate_cron_job(read(CronJob, raw)))
-        return own + await self._validate_embedded(request, *self._embedded(kinds.CRON_JOB, request))
+        new, old = self._embedded(kinds.CRON_JOB, request)
+        access = Verdict(await self._new_access_faults(request, new, old))
+        return own + await self._validate_embedded(request, new, old) + access
 
     async def validate_job_template(self, request: Request) -> Verdict:
         advice = "Jobs get only a JobTemplate's spec, so put it on their Queue"
         own = request.judged_by(lambda raw: misplaced_run_time(read(Resource, raw).metadata, advice))
-        return own + await self._validate_embedded(request, *self._embedded(kinds.JOB_TEMPLATE, request))
+        new, old = self._embedded(kinds.JOB_TEMPLATE, request)
+        faults = await self._new_access_faults(request, new, old)
+        access = Verdict(warnings=[Finding(field, f"{new.consequence}: {message}") for field, message in faults])
+        return own + await self._validate_embedded(request, new, old) + access
 
     async def validate_volcano_job(self, request: Request) -> Verdict:
         new, old = self._embedded(kinds.VOLCANO_JOB, request)
         verdict = await self._validate_embedded(request, new, old)
+        verdict += Verdict(await self._new_access_faults(request, new, old))
         # The status has this time only from a Job.
         if old and read(VolcanoJob, request.old).status.state.last_transition_time:
             return verdict + ignored_edits(new, old)
@@ -78,6 +87,25 @@ class JobReviewer:
             for (path, patch), own in zip(patches.items(), reports, strict=True)
         ]
         return Verdict.joined([verdict, *forms, _judge_new_claims(request, patches, stored, partial=True)])
+
+    async def _judge_new_priority(self, request: Request) -> Verdict:
+        """A job that is in its queue stays editable, whatever limits the queue has been given since."""
+        if request.new.get("spec", {}).get("priorityClassName") == request.old.get("spec", {}).get("priorityClassName"):
+            return Verdict()
+        spec = job.read_job(request.new, self._scheduler_name).spec
+        submission = Submission(spec.queue, request.namespace, own_class(spec.priority_class_name))
+        faults = await self._lookups.access_faults(submission)
+        return Verdict([fault for fault in faults if fault.field != submission.queue_field])
+
+    async def _new_access_faults(self, request: Request, new: EmbeddedJob, old: EmbeddedJob | None) -> list[Finding]:
+        submission = job_submission(new.job.spec, request.namespace)
+        stored = job_submission(old.job.spec, request.namespace) if old else None
+        if submission == stored:
+            return []
+        faults = await self._lookups.access_faults(submission)
+        if faults and stored:
+            faults = newly_found(faults, await self._lookups.access_faults(stored))
+        return [*map(new.located, faults)]
 
     def _embedded(self, kind: kinds.Kind, request: Request) -> tuple[EmbeddedJob, EmbeddedJob | None]:
         old = embedded_job(kind, request.old, self._scheduler_name) if request.operation == UPDATE else None

@@ -1,14 +1,19 @@
 """What the rules need to know about the cluster. Nothing is stored, so a dry run needs no care."""
 
+import asyncio
+
 from pumice.api import kinds
 from pumice.api.job import Job
+from pumice.api.keys import ROOT_QUEUE
 from pumice.api.meta import ObjectMeta, Resource
 from pumice.api.objects import JsonObject, Key
 from pumice.api.queue import Queue
 from pumice.kube.client import Client
 from pumice.kube.errors import NotFound
 from pumice.kube.informer import Informer
+from pumice_admission.rules.queue_access import Access, Submission
 from pumice_admission.rules.submission import Destination
+from pumice_admission.rules.verdict import Finding
 
 ACCESS_REVIEW = kinds.Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
 
@@ -34,6 +39,12 @@ class Lookups:
             children = [queue.metadata.name for queue in await self.queues() if queue.parent == name]
         return Destination(name, Queue.model_validate(raw), children)
 
+    async def access_faults(self, submission: Submission) -> list[Finding]:
+        """As with `destination`, only the API server says no."""
+        if self._queues.available and not await self._access_faults(submission, cached=True):
+            return []
+        return await self._access_faults(submission, cached=False)
+
     def cached_queue(self, name: str) -> Queue | None:
         """Good enough for a warning, and it cannot fail."""
         return self._queues.get(Key("", name))
@@ -53,6 +64,27 @@ class Lookups:
         """What the API server's authorizers say. Never cached, so a right that is withdrawn is gone at once."""
         status: JsonObject = (await self._client.create(ACCESS_REVIEW, {"metadata": {}, "spec": question}))["status"]
         return status
+
+    async def _access_faults(self, submission: Submission, *, cached: bool) -> list[Finding]:
+        lineage = await self._lineage(submission.queue, cached=cached)
+        names = list(submission.classes) if Access(lineage).limits_priority else []
+        found = await asyncio.gather(*(self._get(kinds.PRIORITY_CLASS, Key("", name)) for name in names))
+        priorities = {name: raw.get("value", 0) for name, raw in zip(names, found, strict=True) if raw}
+        return [*Access(lineage, priorities).faults(submission)]
+
+    async def _lineage(self, name: str | None, *, cached: bool) -> list[Queue]:
+        """The queue and those above it, as far as they exist and form no cycle."""
+        lineage: dict[str, Queue] = {}
+        while name and name not in lineage:
+            queue = self.cached_queue(name) if cached else None
+            # Root need not exist, and asking for it would then cost every review a request.
+            if queue is None and not (cached and name == ROOT_QUEUE):
+                raw = await self._get(kinds.QUEUE, Key("", name))
+                queue = Queue.model_validate(raw) if raw else None
+            if queue is None:
+                break
+            lineage[name], name = queue, queue.parent
+        return list(lineage.values())
 
     async def _get(self, kind: kinds.Kind, key: Key) -> JsonObject | None:
         # Such a name would address the collection or its parent. Nothing can have it.

@@ -25,6 +25,8 @@ from pumice_admission.trials import TemplateTrials
 log = structlog.get_logger()
 
 _HIGHEST_PORT = 65535
+_QUEUE_GATES = "SchedulingGatesQueueAdmission"
+_NO_POD_MUTATION = "--enabled-admission does not list /pods/mutate"
 
 
 def admission_flags() -> Flags:
@@ -48,6 +50,7 @@ def admission_flags() -> Flags:
     flags.duration("--shutdown-delay", "5s", "how long to go on taking reviews after SIGTERM, while endpoints catch up")
     flags.duration("--graceful-shutdown-time", "30s", "how long the reviews under way may take after that")
     flags.text("--admission-conf", None, "file of the resource groups for /pods/mutate; read again on a change")
+    flags.feature_gates({_QUEUE_GATES: False})
     add_certificate_flags(flags)
     return flags
 
@@ -63,7 +66,10 @@ def setup(manager: Manager, options: Namespace) -> None:
         options.max_queue_depth, options.enable_root_queue_protection, options.enable_queue_allocated_pods_check
     )
     trials, configuration = TemplateTrials(manager.client), _configuration(options.admission_conf, hooks)
-    reviewer = Reviewer(Lookups(manager.client, queues), trials, options.scheduler_name, policy, configuration)
+    lookups, queue_gates = Lookups(manager.client, queues), options.feature_gates[_QUEUE_GATES]
+    if queue_gates and HOOKS["/pods/mutate"] not in hooks:
+        log.info("flag has no effect", flag=f"--feature-gates={_QUEUE_GATES}", why=_NO_POD_MUTATION)
+    reviewer = Reviewer(lookups, trials, options.scheduler_name, policy, configuration, queue_gates=queue_gates)
     address = Address(listen_host(options.listen_address), options.port)
     shutdown = Shutdown(options.shutdown_delay, options.graceful_shutdown_time)
     server = WebhookServer(hooks, reviewer, address, tls, shutdown)
@@ -81,7 +87,7 @@ def setup(manager: Manager, options: Namespace) -> None:
 
 def _configuration(path: str | None, hooks: list[Hook]) -> ConfigurationFile | None:
     if path and HOOKS["/pods/mutate"] not in hooks:
-        log.info("flag has no effect", flag="--admission-conf", why="--enabled-admission does not list /pods/mutate")
+        log.info("flag has no effect", flag="--admission-conf", why=_NO_POD_MUTATION)
         return None
     return ConfigurationFile(Path(path)) if path else None
 

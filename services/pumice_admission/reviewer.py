@@ -18,6 +18,7 @@ from pumice_admission.review import Request
 from pumice_admission.rules import command, pod, podgroup, queue
 from pumice_admission.rules.hypernode import validate_hyper_node
 from pumice_admission.rules.limits import bulk_faults, nesting_faults
+from pumice_admission.rules.queue_access import Submission, own_class
 from pumice_admission.rules.resource_groups import in_resource_group
 from pumice_admission.rules.unsupported import unsupported
 from pumice_admission.rules.verdict import Finding, Malformed, Verdict, read
@@ -32,7 +33,10 @@ class Reviewer:
         scheduler_names: Sequence[str],
         queue_policy: queue.QueuePolicy,
         configuration: ConfigurationFile | None = None,
+        *,
+        queue_gates: bool = False,
     ) -> None:
+        self._queue_gates = queue_gates
         self._lookups = lookups
         self._scheduler_names = scheduler_names
         self._queue_policy = queue_policy
@@ -94,17 +98,23 @@ class Reviewer:
     async def _validate_pod_group(self, request: Request) -> Verdict:
         group = read(PodGroup, request.new)
         destination = await self._lookups.destination(group.spec.queue or DEFAULT_QUEUE)
-        owner = None if destination.takes_work else podgroup.owning_job(group.metadata)
+        submission = Submission(destination.name, request.namespace, own_class(group.spec.priority_class_name))
+        denials = await self._lookups.access_faults(submission)
+        owner = None if destination.takes_work and not denials else podgroup.owning_job(group.metadata)
         owning_job = await self._lookups.job(Key(request.namespace, owner.name)) if owner else None
-        return podgroup.validate_pod_group(group, destination, owning_job)
+        return podgroup.validate_pod_group(group, destination, owning_job, denials)
 
     async def _mutate_pod(self, request: Request) -> Verdict:
         groups = self._configuration.current.groups if self._configuration else ()
         metadata = read(Resource, request.new).metadata
-        return Verdict(mutated=in_resource_group(request.new, metadata, request.namespace, groups))
+        grouped = in_resource_group(request.new, metadata, request.namespace, groups)
+        return pod.behind_queue_gate(grouped, self._scheduler_names) if self._queue_gates else Verdict(mutated=grouped)
 
     async def _validate_pod(self, request: Request) -> Verdict:
-        return pod.validate_pod(read(pod.Pod, request.new), self._scheduler_names)
+        new = read(pod.Pod, request.new)
+        submission = pod.own_submission(new, request.namespace, self._scheduler_names)
+        denials = await self._lookups.access_faults(submission) if submission else []
+        return pod.validate_pod(new, self._scheduler_names) + Verdict(denials)
 
     async def _validate_hyper_node(self, request: Request) -> Verdict:
         return request.judged_by(lambda raw: validate_hyper_node(read(HyperNode, raw)))

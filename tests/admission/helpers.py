@@ -6,6 +6,7 @@ from pumice_admission.hooks import HOOKS
 from pumice_admission.review import Request
 from pumice_admission.reviewer import Reviewer
 from pumice_admission.rules.queue import QueuePolicy
+from pumice_admission.rules.queue_access import Access
 from pumice_admission.rules.submission import Destination
 from pumice_admission.rules.trial import Report
 from pumice_sandbox import builders
@@ -25,6 +26,9 @@ class OneQueue:
 
     async def destination(self, name):
         return Destination(name, self.queue)
+
+    async def access_faults(self, submission):
+        return [*Access([self.queue], {"low": 1, "high": 1000}).faults(submission)]
 
     def cached_queue(self, name):
         return self.queue if name == "default" else None
@@ -47,12 +51,12 @@ class SameReport:
         return [self.report] * len(templates)
 
 
-def review(path, new, old=None, *, operation=None, report=None, strict=True):
+def review(path, new, old=None, *, operation=None, report=None, strict=True, lookups=None, **switches):
     """The verdict, if Kubernetes gives `report` on every pod template that it is asked about."""
     options = {"fieldValidation": "Strict"} if strict else {}
     operation = operation or ("UPDATE" if old else "CREATE")
-    request = Request(uid="u", operation=operation, object=new, old_object=old, options=options)
-    reviewer = Reviewer(OneQueue(), SameReport(report or Report()), ["volcano"], QueuePolicy())
+    request = Request(uid="u", namespace="default", operation=operation, object=new, old_object=old, options=options)
+    reviewer = Reviewer(lookups or OneQueue(), SameReport(report or Report()), ["volcano"], QueuePolicy(), **switches)
     return asyncio.run(reviewer.judge(HOOKS[path], request))
 
 

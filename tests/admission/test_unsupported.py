@@ -22,8 +22,7 @@ CASES = {
         {"flows": [{"dependsOn": {"probe": {"taskStatusList": [{}], "tcpSocketList": [{}]}}}]},
         ["spec.flows[0].dependsOn.probe.tcpSocketList"],
     ),
-    "a queue as the schema defaults it": (kinds.QUEUE, {"dequeueStrategy": "traverse"}, []),
-    "a fifo queue": (kinds.QUEUE, {"dequeueStrategy": "fifo"}, ["spec.dequeueStrategy"]),
+    "all of a queue works": (kinds.QUEUE, {"dequeueStrategy": "fifo", "affinity": {"nodeGroupAffinity": {}}}, []),
     "a kind that is only stored": (kinds.HYPER_NODE, {"tier": 1}, ["spec"]),
     "a wrong shape": (kinds.JOB, {"tasks": ["text", None]}, []),
 }

@@ -13,7 +13,7 @@ from pumice_admission.rules.intent import intent_warnings
 from pumice_admission.rules.limits import size_faults
 from pumice_admission.rules.plugins import plugin_faults, plugin_warnings
 from pumice_admission.rules.policies import duration_faults, policy_faults, policy_warnings
-from pumice_admission.rules.run_time import run_time_faults
+from pumice_admission.rules.run_time import estimate_warnings, run_time_faults
 from pumice_admission.rules.submission import Destination, topology_faults
 from pumice_admission.rules.template import template_faults
 from pumice_admission.rules.verdict import Finding, Findings, Verdict, read
@@ -69,6 +69,7 @@ def gang_faults(spec: JobSpec, verb: str) -> Findings:
 def job_warnings(job: Job, queue: Queue | None) -> Findings:
     spec = job.spec
     yield from intent_warnings(job, queue)
+    yield from estimate_warnings(job.metadata)
     if spec.min_success and spec.min_success > (total := sum(task.replicas for task in spec.tasks)):
         yield Finding("spec.minSuccess", f"the job can never complete: it needs {spec.min_success} of {total} pods")
     yield from dependency_warnings(spec)

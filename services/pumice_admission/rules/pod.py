@@ -1,23 +1,67 @@
-"""The rules for a new pod: its job's disruption budget, which it carries in annotations, has to make sense."""
+"""The rules for a new pod: its queue's scheduling gate, its queue's limits, and its job's disruption budget."""
 
 import re
 from collections.abc import Collection
 
 from pydantic import Field
 
-from pumice.api.keys import JDB_MAX_UNAVAILABLE, JDB_MIN_AVAILABLE
-from pumice.api.meta import Model, Resource
-from pumice_admission.rules.verdict import Finding, Verdict
+from pumice.api.keys import (
+    DEFAULT_QUEUE,
+    GROUP_NAME,
+    GROUP_QUEUE_NAME,
+    JDB_MAX_UNAVAILABLE,
+    JDB_MIN_AVAILABLE,
+    QUEUE_ALLOCATION_GATE,
+)
+from pumice.api.meta import Model, Resource, controller_of
+from pumice.api.objects import JsonObject
+from pumice_admission.rules.queue_access import Submission, own_class
+from pumice_admission.rules.verdict import Finding, Verdict, read
 
 _AMOUNT = re.compile(r"(?P<number>[+-]?[0-9]{1,9})(?P<percent>%*)")
 
 
+class SchedulingGate(Model):
+    name: str = ""
+
+
 class PodSpec(Model):
     scheduler_name: str = ""
+    priority_class_name: str = ""
+    node_name: str = ""
+    scheduling_gates: tuple[SchedulingGate, ...] = ()
 
 
 class Pod(Resource):
     spec: PodSpec = Field(default_factory=PodSpec)
+
+
+def behind_queue_gate(raw: JsonObject, scheduler_names: Collection[str]) -> Verdict:
+    """Gives the gate to a pod that asks for it. Kubernetes allows none on a pod that names its node."""
+    pod = read(Pod, raw)
+    gates = [{"name": gate.name} for gate in pod.spec.scheduling_gates]
+    ours = {"name": QUEUE_ALLOCATION_GATE}
+    if pod.metadata.annotations.get(QUEUE_ALLOCATION_GATE) != "true" or pod.spec.node_name or ours in gates:
+        return Verdict(mutated=raw)
+    warnings = []
+    if pod.spec.scheduler_name not in scheduler_names:
+        message = f"the pod waits until its scheduler, {pod.spec.scheduler_name!r}, lifts the gate that this asks for"
+        warnings.append(Finding(f"metadata.annotations[{QUEUE_ALLOCATION_GATE}]", message))
+    return Verdict(warnings=warnings, mutated=raw | {"spec": raw.get("spec", {}) | {"schedulingGates": [*gates, ours]}})
+
+
+def own_submission(pod: Pod, namespace: str, scheduler_names: Collection[str]) -> Submission | None:
+    """What a bare pod asks of a queue that it names. Any other pod is judged by its group.
+
+    A pod that has a controller may replace one that ran, and a namespace may move groups out of the default queue.
+    """
+    annotations = pod.metadata.annotations
+    queue = annotations.get(GROUP_QUEUE_NAME) or DEFAULT_QUEUE
+    is_bare = not annotations.get(GROUP_NAME) and controller_of(pod.metadata) is None
+    if pod.spec.scheduler_name not in scheduler_names or not is_bare or queue == DEFAULT_QUEUE:
+        return None
+    classes = own_class(pod.spec.priority_class_name)
+    return Submission(queue, namespace, classes, f"metadata.annotations[{GROUP_QUEUE_NAME}]")
 
 
 def validate_pod(pod: Pod, scheduler_names: Collection[str]) -> Verdict:

@@ -41,8 +41,6 @@ UNSUPPORTED = (
     *(Unsupported(*place, "a hard tier limit keeps the pods waiting", _is_hard_limit) for place in _TOPOLOGIES),
     *(Unsupported(*place, "a soft tier limit is ignored", _is_soft) for place in _TOPOLOGIES),
     Unsupported(kinds.JOB, "spec.tasks[].topologyPolicy", "pods are not placed by NUMA topology", partial(ne, "none")),
-    Unsupported(kinds.QUEUE, "spec.affinity", "the queue's pods may go to any node group"),
-    Unsupported(kinds.QUEUE, "spec.dequeueStrategy", "a blocked job holds up no other", partial(ne, "traverse")),
     Unsupported(kinds.JOB_FLOW, "spec.flows[].dependsOn.probe.httpGetList", _NO_PROBE),
     Unsupported(kinds.JOB_FLOW, "spec.flows[].dependsOn.probe.tcpSocketList", _NO_PROBE),
     Unsupported(kinds.HYPER_NODE, "spec", "the object is checked and stored, but nothing acts on it"),

@@ -28,7 +28,7 @@ class QueueLimits:
     max_priority: int | None = None
     max_running_jobs: int | None = None
     faults: tuple[str, ...] = ()
-    """One sentence for each unreadable annotation. It starts with the key, and says which limit applies instead."""
+    """For each unreadable annotation: `KEY: what is wrong, so what applies instead`."""
 
     @classmethod
     def of(cls, annotations: Mapping[str, str]) -> Self:
@@ -38,7 +38,7 @@ class QueueLimits:
             names = [name for part in text.split(",") if (name := part.strip())]
             namespaces = frozenset(filter(_NAMESPACE.fullmatch, names))
             if not names:
-                faults.append(f"{ALLOWED_NAMESPACES} names no namespace, so none may submit")
+                faults.append(f"{ALLOWED_NAMESPACES}: it names no namespace, so none may submit")
             elif wrong := next((name for name in names if name not in namespaces), None):
                 faults.append(
                     f"{ALLOWED_NAMESPACES}: {wrong[:64]!r} is not the name of a namespace, "
