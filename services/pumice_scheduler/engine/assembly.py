@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from itertools import takewhile
 from typing import Any
 
 from pumice_scheduler.engine.arguments import Arguments, ConfigurationError
@@ -14,6 +15,7 @@ from pumice_scheduler.engine.policy import Member, Policy
 from pumice_scheduler.engine.state import State
 
 PLUGINS, ACTIONS = "pumice.plugins", "pumice.actions"
+_HOLD_CLAIMS = Entry("hold-claims", {}, {})
 
 # A configuration written for Volcano may name these. The rest of it is honoured.
 _ABSENT_PLUGINS = (
@@ -35,13 +37,15 @@ def assemble(configuration: Configuration, state: State) -> Assembly:
     policy = Policy([_members(tier, state, remarks) for tier in configuration.tiers])
     built: dict[str, Action] = {}
     actions = [(member.name, own) for member in policy.members if (own := member.plugin.companion(policy))]
-    for entry in _with_admission(configuration.actions):
+    for entry in _with_gates(_with_admission(configuration.actions)):
         if entry.name in _installed(ACTIONS):
             if entry.name not in built:
                 built[entry.name] = _build(ACTIONS, entry, remarks, state, policy)
             actions.append((entry.name, built[entry.name]))
         else:
             raise ConfigurationError(f"unknown action {entry.name!r}{_suggestion(entry.name, ACTIONS)}")
+    if any(action.hold_timeout is not None for action in built.values()):
+        actions.insert(0, (_HOLD_CLAIMS.name, _build(ACTIONS, _HOLD_CLAIMS, remarks, state, policy)))
     return Assembly(policy, actions, remarks)
 
 
@@ -60,6 +64,12 @@ def _members(tier: tuple[Entry, ...], state: State, remarks: list[str]) -> list[
 def _with_admission(actions: tuple[Entry, ...]) -> tuple[Entry, ...]:
     """Without enqueue, every job is admitted."""
     return actions if any(entry.name == "enqueue" for entry in actions) else (Entry("admit-all", {}, {}), *actions)
+
+
+def _with_gates(actions: tuple[Entry, ...]) -> tuple[Entry, ...]:
+    """Queue gates are lifted between admission and placement."""
+    admitting = len([*takewhile(lambda entry: entry.name in ("enqueue", "admit-all"), actions)])
+    return *actions[:admitting], Entry("queue-gates", {}, {}), *actions[admitting:]
 
 
 def _build(group: str, entry: Entry, remarks: list[str], *needs: object) -> Any:

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.queues import Queue
-from pumice_scheduler.engine.resources import Resources
+from pumice_scheduler.engine.resources import Resources, add
 
 
 @dataclass(eq=False, slots=True)
@@ -30,11 +31,16 @@ def always(*_: object) -> bool:
     return True
 
 
+@lru_cache(maxsize=256)
+def priority_below(priority: int) -> Callable[[Job], bool]:
+    return lambda job: job.priority < priority
+
+
 class VictimRule(NamedTuple):
     """Whom a plugin lets a bid take from. A victim passes all three tests: the first two only make the search cheap.
 
     The counts and sums of jobs and queues are without the victims so far, but for the one asked about. A test that has
-    failed must not pass again after more evictions.
+    failed must not pass again after more evictions. Bids that get the very same `job` function share its answers.
     """
 
     queue: Callable[[Queue], bool] = always
@@ -72,6 +78,12 @@ class Relief:
     """What it could take of the cluster's use and of all queues' `inqueue`."""
     past_cluster_limits: bool = False
     """Whether only a capability, and a queue that is not Open, may keep it out."""
+
+    def __or__(self, other: "Relief") -> "Relief":
+        """For two that take from different jobs."""
+        room = dict(self.room)
+        add(room, other.room)
+        return Relief({**self.quota, **other.quota}, room, self.past_cluster_limits or other.past_cluster_limits)
 
 
 NO_RELIEF = Relief()

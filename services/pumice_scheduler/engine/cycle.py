@@ -1,12 +1,15 @@
 """One pass of the actions over the state, and the only ways in which they may change it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 from pumice_scheduler.engine.arguments import Arguments
-from pumice_scheduler.engine.bids import Relief
+from pumice_scheduler.engine.bids import NO_RELIEF, Relief
 from pumice_scheduler.engine.bookings import Bookings
+from pumice_scheduler.engine.claims import Claims
 from pumice_scheduler.engine.decisions import Bind, Decision, Evict
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.policy import Policy
@@ -31,6 +34,7 @@ class Cycle:
     holds: Trial
     """Placements that keep their room from others until the cycle ends, without being bound."""
     bookings: Bookings
+    claims: Claims
     actions: Sequence["Action"]
     """The configured actions, any of which may know of room that a job could take."""
     admitted: list[Job] = field(default_factory=list)
@@ -50,7 +54,11 @@ class Cycle:
 
     def relief(self, job: Job) -> Relief:
         """What a job that is not admitted yet could get by eviction or reservation. It may be costly."""
-        return Relief(past_cluster_limits=self.bookings.holder is job)
+        reliefs: dict[Hashable, Relief] = {}
+        for action in self.actions:
+            if action.takes_from and (relief := action.relief(self, job)).room:
+                reliefs[action.takes_from] = relief
+        return reduce(or_, reliefs.values(), Relief(past_cluster_limits=self.bookings.holder is job))
 
     def admit(self, job: Job) -> None:
         job.admitted = True
@@ -60,6 +68,11 @@ class Cycle:
 
     def commit(self, job: Job, trial: Trial) -> None:
         """Bind, at once, the tasks that have their room now. Those that wait for theirs are held."""
+        self.bind(job, trial)
+        self.hold(trial)
+
+    def bind(self, job: Job, trial: Trial) -> None:
+        """The same, but those that wait stay in the trial."""
         placements, volumes = [], {}
         for task in trial.make_final(TaskState.ALLOCATED):
             assert task.node is not None
@@ -67,7 +80,6 @@ class Cycle:
             placements.append((task.info, task.node.name))
             if task.shape.volumes and (choices := self.state.storage.claims.held_by(task)):
                 volumes[task.info.uid] = choices
-        self.hold(trial)
         if placements:
             self.emit(Bind(job.spec, placements, volumes, starts_group=not job.started))
             self.state.touch(job)
@@ -77,18 +89,30 @@ class Cycle:
         trial.hand_over(self.holds)
 
     def evict(self, task: Task, why: str, detail: str = "") -> None:
+        self.take_off(task)
+        self.state.settle()
+        self.emit(Evict(task.job.spec, task.info, why, detail=detail))
+
+    def take_off(self, task: Task) -> None:
+        """Count a pod as evicted. The caller settles the state, and emits the decision."""
         task.evicted = True
         self.policy.note_eviction(task)
         self.state.apply(task.info)
-        self.state.settle()
-        self.emit(Evict(task.job.spec, task.info, why, detail=detail))
 
 
 class Action(ABC):
     """Registered under the entry point group `pumice.actions`. It lives until the configuration changes."""
+
+    hold_timeout: float | None = None
+    """Set by an action that evicts for a claimant: how long it holds the room once the victims have gone."""
+    takes_from: str = ""
+    """Set if it has a `relief`. Of actions that take from the same jobs, the last that offers any counts."""
 
     @abstractmethod
     def __init__(self, state: State, policy: Policy, arguments: Arguments) -> None: ...
 
     @abstractmethod
     def run(self, cycle: Cycle) -> None: ...
+
+    def relief(self, cycle: Cycle, job: Job) -> Relief:
+        return NO_RELIEF

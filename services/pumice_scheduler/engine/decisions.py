@@ -1,7 +1,7 @@
 """Everything that the engine asks of the outside world."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pumice.api.objects import Key
@@ -122,11 +122,28 @@ class PodReports:
 
 
 @dataclass(frozen=True, slots=True)
+class LiftGates:
+    """Pods whose queue now has room for them."""
+
+    pods: list[PodInfo]
+    at: float
+
+
+class Standing(NamedTuple):
+    """What a plugin makes of a queue, for the queue's status."""
+
+    deserved: Resources | None = None
+    share: float | None = None
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class QueueReport:
     name: str
     allocated: Resources
     """Includes the queue's descendants."""
     samples: tuple[Sample, ...]
+    standing: Standing = field(default_factory=Standing)
 
 
-Decision = Bind | Evict | Nominate | GroupReport | JobSamples | PodReports | QueueReport | UsageRecord
+Decision = Bind | Evict | Nominate | GroupReport | JobSamples | PodReports | QueueReport | UsageRecord | LiftGates

@@ -6,6 +6,7 @@ from time import perf_counter
 
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.bookings import Bookings
+from pumice_scheduler.engine.claims import Claims
 from pumice_scheduler.engine.configuration import Configuration
 from pumice_scheduler.engine.cycle import Cycle, Emit
 from pumice_scheduler.engine.inputs import Update
@@ -36,12 +37,13 @@ class Engine:
         self._assembly = assemble(configuration, self.state)
         self._search = NodeSearch(self.state.nodes, self._assembly.policy, self.stopwatch)
         self._bookings = Bookings()
+        self._claims = Claims()
         self._changes = self.state.track()
         self.state.traits_of = self._assembly.policy.traits
         self.state.queues.unreported = True
         for job in self.state.jobs.values():
             job.verdicts.clear()
-            job.mending = job.claiming = False
+            job.mending = job.claiming = job.reserved = False
             self.state.reshape(job)
             self.state.touch(job)
 
@@ -59,7 +61,7 @@ class Engine:
         """Decide on the state as `apply` left it. Each decision is emitted as soon as it is made."""
         self.stopwatch.laps = []
         policy, actions = self._assembly.policy, [action for _, action in self._assembly.actions]
-        cycle = Cycle(self.state, policy, self._search, emit, Trial(self.state), self._bookings, actions)
+        cycle = Cycle(self.state, policy, self._search, emit, Trial(self.state), self._bookings, self._claims, actions)
         started = lap = perf_counter()
         for member in cycle.policy.members:
             member.plugin.begin_cycle()

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.bids import Allowance, Bid, Headroom, Relief, VictimRule
-from pumice_scheduler.engine.decisions import Sample, VolumeChoice
+from pumice_scheduler.engine.decisions import Sample, Standing, VolumeChoice
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.obstruction import Obstruction
+from pumice_scheduler.engine.queue_heap import TreeOrder
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Wait
 from pumice_scheduler.engine.resources import Resources
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from pumice_scheduler.engine.cycle import Action
     from pumice_scheduler.engine.policy import Policy
 
-SortKey = float | tuple[float, ...]
+SortKey = float | tuple[float, ...] | TreeOrder
 """Lower goes first."""
 
 
@@ -188,6 +189,10 @@ class Plugin:
 
     def job_samples(self, job: Job) -> Iterable[Sample]:
         return ()
+
+    def queue_standing(self, queue: Queue) -> Standing | None:
+        """The first plugin to give a figure decides it. All problems are shown."""
+        return None
 
     def queue_samples(self, queue: Queue) -> Iterable[Sample]:
         return ()

@@ -156,6 +156,9 @@ class Policy:
         tier = next(filter(None, self._tiers["job_starving"]), None)
         return tier is not None and all(plugin.job_starving(job) for plugin in tier)
 
+    def victim_queue_order(self, claimant: Queue, queue: Queue) -> OrderKey:
+        return tuple(plugin.victim_queue_order(claimant, queue) for plugin in self._all["victim_queue_order"])
+
     def headroom(self, job: Job) -> list[Headroom]:
         return [each for plugin in self._all["headroom"] for each in plugin.headroom(job)]
 

@@ -1,6 +1,6 @@
 """Tentative moves, with the log that undoes them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from pumice_scheduler.engine.decisions import VolumeChoice
@@ -58,6 +58,19 @@ class Trial:
         final = [step.task for step in self._log if step.task.state is state]
         self._log = [step for step in self._log if step.task.state is not state]
         return final
+
+    def suspend(self, chosen: Callable[[Task], bool]) -> "Trial":
+        """A trial in which the chosen tasks of this one are back where they were."""
+        suspension = Trial(self._state)
+        for step in reversed(self._log):
+            if chosen(step.task):
+                suspension.move(*step)
+        return suspension
+
+    def forget(self, tasks: Iterable[Task]) -> None:
+        """Leave these tasks where they are, whatever is undone."""
+        kept = set(tasks)
+        self._log = [step for step in self._log if step.task not in kept]
 
     def hand_over(self, to: "Trial") -> None:
         to._log += self._log

@@ -1,7 +1,11 @@
-from pumice_scheduler.engine.jobs import Job
+from collections.abc import Iterable
+
+from pumice_scheduler.engine.bids import Bid, VictimRule
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.subgroups import Subgroup
+from pumice_scheduler.engine.surplus import surplus_among
 from pumice_scheduler.engine.task_states import ACTIVE, READY, READY_SOON, VIABLE, TaskState
 
 _FINISHED = (TaskState.SUCCEEDED, TaskState.FAILED)
@@ -31,6 +35,12 @@ class Gang(Plugin):
         size, viable = subgroup.rule.size, subgroup.counts[VIABLE]
         return viable if viable < size and _has_started(subgroup) else size
 
+    def job_starving(self, job: Job) -> bool:
+        return not _has_its_minimums(job, READY_SOON)
+
+    def victim_rules(self, bid: Bid) -> Iterable[VictimRule]:
+        yield VictimRule() if bid.by_gang else VictimRule(job=_has_more_than_its_minimum, task=_is_surplus)
+
     def job_order(self, job: Job) -> SortKey:
         # False sorts first, so gangs get their minimum before others grow beyond theirs.
         return job.count(READY) >= job.spec.min_member
@@ -38,6 +48,14 @@ class Gang(Plugin):
 
 def _has_its_minimums(job: Job, states: frozenset[TaskState]) -> bool:
     return not _first_lack(job, states) and (job.subgroups is None or job.subgroups.short_rule(states) is None)
+
+
+def _has_more_than_its_minimum(job: Job) -> bool:
+    return len(job.tasks) > job.spec.min_member and job.count(READY) > job.spec.min_member
+
+
+def _is_surplus(task: Task) -> bool:
+    return bool(surplus_among(task.job, (task,)))
 
 
 def _too_few_subgroups(job: Job) -> Wait | None:

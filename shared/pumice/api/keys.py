@@ -55,6 +55,9 @@ MAX_PRIORITY = "pumice.io/max-priority"
 MAX_RUNNING_JOBS = "pumice.io/max-running-jobs"
 FAIR_SHARE_USAGE = "pumice.io/fair-share-usage"
 
+# On pods: when the scheduler lifted the queue gate. The queue keeps room for the pod for a time from then.
+QUEUE_GATE_LIFTED = "pumice.io/queue-gate-lifted"
+
 # On nodes.
 NODE_GROUP = "volcano.sh/nodegroup-name"
 OVERSUBSCRIPTION_CPU = "volcano.sh/oversubscription-cpu"

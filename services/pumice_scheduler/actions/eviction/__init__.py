@@ -1,0 +1,1 @@
+"""The one search for victims that preempt, reclaim, gangpreempt and gangreclaim share."""

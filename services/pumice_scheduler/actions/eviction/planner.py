@@ -1,0 +1,94 @@
+"""Finds the best plan for a bid: a greedy sweep, and then other sets of gangs for as long as that is cheap."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice
+
+import numpy as np
+
+from pumice_scheduler.actions.eviction.stock import Stock
+from pumice_scheduler.actions.eviction.sweep import Batch, Plan, Sweep
+from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.nodes import Mask, Node
+from pumice_scheduler.engine.resources import dominant_share
+from pumice_scheduler.engine.shapes import Shape
+
+# Improving on the first plan costs some tens of milliseconds at most. That is enough for every set of about ten gangs.
+_CELLS_TESTED, _CELLS_PER_TEST = 200_000, 150
+_PODS_MOVED, _PODS_PER_SWEEP = 600, 8
+_VETTED_AT_ONCE = 512
+
+
+class Planner:
+    def __init__(self, stock: Stock, *, breaks_gangs: bool, most_sites: int) -> None:
+        self._stock, self._breaks_gangs, self._most_sites = stock, breaks_gangs, most_sites
+        self._job_count = len(stock.pods.size_of_job)
+
+    def best_plan(self) -> Plan | None:
+        stock, breakable = self._stock, np.full(self._job_count, self._breaks_gangs)
+        if np.count_nonzero(stock.allowed) <= _VETTED_AT_ONCE:
+            stock.allowed[stock.refused(stock.allowed)] = False
+        plan = self._sweep(breakable) if stock.could_suffice(breakable) else None
+        return self._improved(plan) if plan and plan.broken else plan
+
+    def _sweep(self, breakable: Mask) -> Plan | None:
+        for batches in self._orders():
+            barred: frozenset[Node] = frozenset()
+            for _ in range(self._most_sites):
+                sweep = Sweep(self._stock, breakable, barred)
+                if plan := sweep.run(batches):
+                    return plan
+                if not sweep.dead_end:
+                    break
+                barred |= sweep.dead_end
+        return None
+
+    def _orders(self) -> Iterator[Sequence[Batch]]:
+        """Pods that may not evict choose first, then the largest. Failing that, those with the fewest nodes."""
+        stock = self._stock
+        batches: dict[tuple[Shape, bool], list[Task]] = {}
+        for task in stock.bid.tasks:
+            batches.setdefault((task.shape, task.info.hints.may_preempt), []).append(task)
+        total = stock.cycle.state.nodes.total
+        by_size = sorted(batches, key=lambda key: (key[1], key[0].best_effort, -dominant_share(key[0].requests, total)))
+        yield [batches[key] for key in by_size]
+        by_choice = sorted(by_size, key=lambda key: (key[1], np.count_nonzero(stock.reachable[key[0]])))
+        if by_choice != by_size:
+            yield [batches[key] for key in by_choice]
+
+    def _improved(self, best: Plan) -> Plan:
+        stock = self._stock
+        tests = _CELLS_TESTED // (_CELLS_PER_TEST + len(stock.allowed) + len(stock.cycle.state.nodes.rows))
+        sweeps = _PODS_MOVED // (_PODS_PER_SWEEP + len(best.seats) + len(best.victims))
+        tried: set[frozenset[int]] = set()
+        rivals = self._rivals(best, tests)
+        while tests > 0 and sweeps > 0 and (gangs := next(rivals, None)) is not None:
+            if gangs in tried or not self._could_beat(gangs, best):
+                continue
+            tried.add(gangs)
+            tests -= 1
+            breakable = np.zeros(self._job_count, np.bool_)
+            breakable[list(gangs)] = True
+            if stock.could_suffice(breakable):
+                sweeps -= 1
+                if (plan := self._sweep(breakable)) and plan.cost < best.cost:
+                    best, rivals = plan, self._rivals(plan, tests)
+        return best
+
+    def _rivals(self, plan: Plan, most: int) -> Iterator[frozenset[int]]:
+        """Its gangs less one, and then all sets that are no larger, the smallest and the lowest in rank first."""
+        stock = self._stock
+        for spared in sorted(plan.broken, key=lambda job: -stock.rank_of_job[job]):
+            yield plan.broken - {spared}
+        gangs = np.unique(stock.pods.job_of[stock.allowed])
+        gangs = gangs[np.lexsort((stock.pods.size_of_job[gangs], stock.rank_of_job[gangs]))].tolist()
+        for count in range(len(plan.broken) + 1):
+            yield from map(frozenset, islice(combinations(gangs, count), most))
+
+    def _could_beat(self, gangs: frozenset[int], best: Plan) -> bool:
+        stock, cost = self._stock, best.cost
+        if len(gangs) != cost.gangs:
+            return len(gangs) < cost.gangs
+        ranks = tuple(sorted(stock.rank_of_job[list(gangs)].tolist(), reverse=True))
+        if ranks != cost.ranks:
+            return ranks < cost.ranks
+        return cost.surplus_rank >= 0 or int(stock.pods.size_of_job[list(gangs)].sum()) < cost.pods

@@ -1,0 +1,84 @@
+"""What a job that is not admitted yet could take by eviction. It may have no pods, so nodes play no part."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+
+from pumice_scheduler.actions.eviction.judge import Judge
+from pumice_scheduler.actions.eviction.residents import evictable
+from pumice_scheduler.engine.bids import Bid, Relief
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.queues import Queue
+from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, excess
+from pumice_scheduler.engine.task_states import TaskState
+
+
+def by_preempting(cycle: Cycle, bid: Bid, judge: Judge, holders: Iterable[Job]) -> Relief:
+    """The pods that it may evict, and the holds of the jobs that it would be served before."""
+    job, goal = bid.job, _goal(cycle, bid)
+    quota: Tally = {}
+    room: Tally = {}
+    for other in job.queue.jobs:
+        if other.charge.inqueue and other.priority < job.priority and not other.committed and not other.claiming:
+            add(quota, other.charge.inqueue)
+            add(room, other.charge.inqueue)
+    guard = _Guard(cycle)
+    with cycle.trial() as trial:
+        for other in holders:
+            if not excess(goal, quota):
+                break
+            taken: Tally = {}
+            for task in evictable(other):
+                if judge.allows(task) and guard.lets_go(task):
+                    add(taken, task.shape.requests)
+                    bid.taken[other] += 1
+                    trial.move(task, TaskState.ABSENT, None)
+            add(room, taken)
+            # Admission counts only a job's minimum, and what it holds beyond that goes first.
+            add(
+                quota, _least(excess(taken, excess(other.charge.committed, other.charge.claimed)), other.charge.claimed)
+            )
+    return Relief({job.queue: quota}, room)
+
+
+def by_reclaiming(cycle: Cycle, bid: Bid, surpluses: Mapping[Queue, Resources]) -> Relief:
+    """What other queues hold beyond their shares, as far as their pods can be evicted."""
+    goal, guard = _goal(cycle, bid), _Guard(cycle)
+    by_queue: dict[Queue, Tally] = {}
+    room: Tally = {}
+    for queue, surplus in surpluses.items():
+        wanted = _least(goal, surplus)
+        taken: Tally = {}
+        for other in queue.jobs if queue is not bid.job.queue and queue.spec.reclaimable else ():
+            if not excess(wanted, taken):
+                break
+            for task in evictable(other) if other.spec.preemptable is not False else ():
+                if not cycle.policy.protects(task) and guard.lets_go(task):
+                    add(taken, task.shape.requests)
+        # A queue that is above its share in one resource gives whole pods, with all that they hold.
+        by_queue[queue] = {name: min(amount, surplus.get(name, amount)) for name, amount in taken.items()}
+        add(room, by_queue[queue])
+    return Relief(by_queue, room)
+
+
+def _goal(cycle: Cycle, bid: Bid) -> Resources:
+    """No more than this can matter to a vote."""
+    promised = cycle.state.queues.inqueue
+    return {name: amount + promised.get(name, 0) for name, amount in bid.needs.items() if name != PODS}
+
+
+def _least(these: Resources, those: Resources) -> Tally:
+    return {name: least for name, amount in these.items() if (least := min(amount, those.get(name, 0)))}
+
+
+class _Guard:
+    def __init__(self, cycle: Cycle) -> None:
+        self._policy = cycle.policy
+        self._spent: Counter[Hashable] = Counter()
+
+    def lets_go(self, task: Task) -> bool:
+        allowances = self._policy.allowances(task)
+        if any(self._spent[each.key] >= each.left for each in allowances):
+            return False
+        self._spent.update(each.key for each in allowances)
+        return True

@@ -1,0 +1,128 @@
+"""One try at a bid: place its pods, taking victims wherever room or quota lacks. It leaves the state as it was."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumice_scheduler.actions.eviction.clearing import Clearing
+from pumice_scheduler.actions.eviction.quota import free_quota
+from pumice_scheduler.actions.eviction.seats import take_seat
+from pumice_scheduler.actions.eviction.stock import Stock
+from pumice_scheduler.actions.eviction.victims import Cost, Victims
+from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.nodes import Mask, Node
+from pumice_scheduler.engine.search import Aim
+from pumice_scheduler.engine.task_states import TaskState
+from pumice_scheduler.engine.trial import Trial
+
+Batch = list[Task]
+"""Pods of one shape."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    seats: dict[Task, Node]
+    victims: list[Task]
+    companions: set[Task]
+    broken: frozenset[int]
+    cost: Cost
+
+
+class Sweep:
+    def __init__(self, stock: Stock, breakable: Mask, barred: frozenset[Node]) -> None:
+        self._stock, self._cycle, self._breakable, self._barred = stock, stock.cycle, breakable, barred
+        self._aim = Aim.BEST_SCORE if len(stock.counts) == 1 else Aim.TIGHTEST
+        self.dead_end: frozenset[Node] = frozenset()
+        """After a failure, the nodes to which its first pods had confined the others."""
+
+    def run(self, batches: Sequence[Batch]) -> Plan | None:
+        with self._cycle.trial() as trial:
+            victims = Victims(self._stock, trial, self._breakable)
+            if not (self._place_all(victims, batches) and free_quota(victims)):
+                return None
+            job = self._stock.bid.job
+            seats = {task: task.node for task in trial if task.job is job and task.node and task in job.unplaced}
+            victims.finish()
+            if not self._holds(trial, seats):
+                return None
+            broken = frozenset(victims.broken.values())
+            return Plan(seats, list(victims.taken), victims.companions, broken, victims.cost())
+
+    def _place_all(self, victims: Victims, batches: Sequence[Batch]) -> bool:
+        """A batch with an affinity to a later one gets another turn after it."""
+        line, failures = deque(batches), 0
+        while line:
+            batch, mark = line.popleft(), victims.mark()
+            if self._place(victims, batch):
+                failures = 0
+                continue
+            victims.roll_back(mark)
+            failures += 1
+            if not batch[0].shape.local or failures > len(line):
+                return False
+            line.append(batch)
+        return True
+
+    def _place(self, victims: Victims, batch: Batch) -> bool:
+        shape, waiting = batch[0].shape, deque(batch)
+        self._place_what_fits(victims.trial, waiting)
+        if not waiting or not batch[0].info.hints.may_preempt:
+            return not waiting
+        eligible = self._stock.reachable[shape].copy()
+        eligible[[node.row for node in self._barred]] = False
+        clearing = Clearing(victims, shape, eligible)
+        if not (shape.local or clearing.is_obstructed or self._cycle.policy.twins_interfere(shape)):
+            mark, lacking = victims.mark(), list(waiting)
+            while (left := len(waiting) - clearing.promised.total()) > 0:
+                if not clearing.clear_a_node(left):
+                    return False
+            self._place_what_fits(victims.trial, waiting)
+            if not waiting:
+                return True
+            # Some filter refuses a node once it has been cleared.
+            victims.roll_back(mark)
+            waiting, clearing = deque(lacking), Clearing(victims, shape, eligible)
+        return self._place_one_by_one(victims, clearing, waiting, eligible)
+
+    def _place_one_by_one(self, victims: Victims, clearing: Clearing, waiting: deque[Task], eligible: Mask) -> bool:
+        shape, table = waiting[0].shape, self._cycle.state.nodes
+        untried = eligible.copy()
+        while waiting:
+            allowed = untried.copy()
+            for refusal in self._cycle.policy.spanning_filter(shape, table.view()):
+                if not refusal.resolvable:
+                    allowed &= ~refusal.refused
+            mark, count = victims.mark(), len(waiting)
+            clearing.promised.clear()
+            if not (node := clearing.clear_a_node(count, allowed)):
+                if (allowed != untried).any():
+                    self.dead_end = frozenset(filter(None, (table.rows[row] for row in np.flatnonzero(allowed))))
+                return False
+            self._place_what_fits(victims.trial, waiting)
+            if len(waiting) == count:
+                victims.roll_back(mark)
+                untried[node.row] = False
+        return True
+
+    def _place_what_fits(self, trial: Trial, waiting: deque[Task]) -> None:
+        while waiting and self._cycle.search.place(trial, waiting[0], len(waiting), self._aim, self._barred):
+            waiting.popleft()
+
+    def _holds(self, trial: Trial, seats: dict[Task, Node]) -> bool:
+        """Whether the claimant could start now that all victims are known: a filter may miss one of them."""
+        policy = self._cycle.policy
+        if not policy.job_pipelined(self._stock.bid.job):
+            return False
+        for task in {task.shape: task for task in seats if not task.shape.best_effort}.values():
+            mark = len(trial)
+            trial.move(task, TaskState.PENDING, None)
+            if policy.queue_room(task):
+                return False
+            trial.undo(to=mark)
+        if not any(shape.local for shape in self._stock.counts):
+            return True
+        for task in seats:
+            trial.move(task, TaskState.PENDING, None)
+        return all(take_seat(self._cycle, trial, task, node) for task, node in seats.items())
