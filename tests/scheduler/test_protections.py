@@ -13,7 +13,7 @@ from pumice_scheduler.engine.facts.catalog import Readability
 from pumice_scheduler.engine.inputs import EvictionFailed
 from pumice_scheduler.engine.plugin import Plugin
 from pumice_scheduler.plugins.pdb import CATCH_UP_SECONDS
-from tests.scheduler.world import START, World, configuration, gang, node, pod
+from tests.scheduler.world import START, World, configuration, gang, node, pod, queue
 
 WEB = {"app": "web"}
 SHUFFLE = "enqueue, allocate, shuffle"
@@ -222,3 +222,46 @@ def test_the_minimum_holds_however_the_status_lags(seed):
     # Nor is any of the budget lost for good.
     world.add(budget(healthy() - minimum, healthy())).run(2 * CATCH_UP_SECONDS)
     assert healthy() == minimum
+
+
+PREEMPTING = ["preempt", "gangpreempt"]
+
+
+def contested(action, *objects, wanted=2, **fields):
+    """An urgent gang has come to a node that `web` fills. The second tier would offer every pod."""
+    config = configuration(f"enqueue, allocate, {action}", [["priority", "gang", "cdp", "pdb"], ["priority"]])
+    world = running_web(*objects, **fields)
+    world.engine.configure(config)
+    for name in world.pods():
+        world.change_pod(name, scheduled=START)
+    return world.add(gang("urgent", wanted, group={"priorityClassName": "high"})).run(10)
+
+
+@pytest.mark.parametrize("action", PREEMPTING)
+def test_a_claimant_waits_out_a_cooldown(action):
+    world = contested(action, labels={keys.COOLDOWN_TIME: "10m"})
+    assert (world.evictions, world.engine.next_deadline()) == ([], START + 600)
+    world.run(600).remove("Pod", *world.evictions)
+    assert world.run().running() == {"web": 2, "urgent": 2}
+
+
+@pytest.mark.parametrize("action", PREEMPTING)
+def test_nobody_goes_until_the_budget_covers_the_whole_claimant(action):
+    world = contested(action, budget(1, 4))
+    assert world.evictions == []
+    world.add(budget(2, 4)).run(10).remove("Pod", *world.evictions)
+    assert world.run().running() == {"web": 2, "urgent": 2}
+
+
+def test_two_claimants_share_one_budget():
+    world = contested("preempt", budget(1, 4), wanted=1)
+    world.remove("Pod", *world.evictions).add(gang("next", 1, group={"priorityClassName": "high"}))
+    assert world.run(3600).running() == {"web": 3, "urgent": 1}
+    assert len(world.evictions) == 1
+
+
+def test_reclaim_keeps_to_a_budget():
+    config = configuration("enqueue, allocate, reclaim", [["gang", "pdb"], ["proportion"]])
+    world = World(node("n0", cpu=4), gang("web", 4, 1, labels=WEB), budget(1, 4), queue("other"), config=config).run()
+    world.add(gang("back", 2, 1, queue="other")).run(10).remove("Pod", *world.evictions)
+    assert (world.run(3600).running(), len(world.evictions)) == ({"web": 3, "back": 1}, 1)

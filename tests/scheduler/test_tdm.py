@@ -200,3 +200,34 @@ def test_a_restart_does_not_bring_the_next_round_forward():
     successor = restarted(until(World(lent(), borrower(), config=tdm()), HOUR), tdm())
     assert successor.evictions == []
     assert len(successor.run(60).evictions) == 1
+
+
+NOT_PREEMPTABLE = {keys.PREEMPTABLE: "false"}
+# The claimant's size and annotations, the budget of the job that fills the node, and how many pods that loses.
+BIDS = {
+    "a firm pod takes one": (1, NOT_PREEMPTABLE, None, 1),
+    "and no more without a budget": (2, NOT_PREEMPTABLE, None, 0),
+    "down to the minimum": (2, NOT_PREEMPTABLE, {keys.JDB_MIN_AVAILABLE: "2"}, 2),
+    "and not below it": (3, NOT_PREEMPTABLE, {keys.JDB_MIN_AVAILABLE: "2"}, 0),
+    "up to the maximum": (3, NOT_PREEMPTABLE, {keys.JDB_MAX_UNAVAILABLE: "3"}, 3),
+    "and not above it": (3, NOT_PREEMPTABLE, {keys.JDB_MAX_UNAVAILABLE: "2"}, 0),
+    "a pod that says nothing is preemptable, and takes none": (1, {}, None, 0),
+    "nor does a revocable one": (1, NOT_PREEMPTABLE | REVOCABLE, None, 0),
+}
+
+
+def preempting():
+    return configuration("enqueue, allocate, preempt", [["tdm"], [{"name": "gang", "enablePreemptable": False}]])
+
+
+@pytest.mark.parametrize(("size", "annotations", "jdb", "evictions"), BIDS.values(), ids=list(BIDS))
+def test_preemption(size, annotations, jdb, evictions):
+    world = World(node("n0", cpu=4), borrower(4, jdb), config=preempting()).run()
+    assert len(world.add(gang("firm", size, annotations=annotations)).run(10).evictions) == evictions
+    assert len(world.remove("Pod", *world.evictions).run().placed("firm")) == evictions
+
+
+def test_a_preemptable_group_does_not_starve():
+    world = World(node("n0", cpu=4), borrower(), config=preempting()).run()
+    claimant = gang("spot", 1, group={"annotations": {keys.PREEMPTABLE: "true"}}, annotations=NOT_PREEMPTABLE)
+    assert world.add(claimant).run(10).evictions == []

@@ -98,12 +98,13 @@ class Arguments:
         return found
 
     def no_effect(self, name: str, why: str) -> None:
-        self.remark(name, f"has no effect: {why}")
+        """For an argument that is given and has not been read."""
+        if name in self._unread:
+            self.remark(name, f"has no effect: {why}")
 
     def remark(self, name: str, text: str) -> None:
-        """Have something said about an argument, if it is given. `text` follows its name."""
-        if name in self._values:
-            self._unread[name] = text
+        """Have something said about an argument that is given. `text` follows its name."""
+        self._unread[name] = text
 
     def remarks(self) -> list[str]:
         """One line for each argument, at any depth, that was given but not read, or was remarked on."""

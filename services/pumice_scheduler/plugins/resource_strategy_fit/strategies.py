@@ -12,7 +12,7 @@ from pumice_scheduler.plugins.binpack import Preference
 
 _MOST, _LEAST = "MostAllocated", "LeastAllocated"
 _LARGEST_WEIGHT = 2**31 - 1
-LONGEST_WEIGHTS = 4096
+_LONGEST_WEIGHTS = 4096
 """Characters of a pod's annotation."""
 
 Preferences = tuple[tuple[str, Preference], ...]
@@ -43,7 +43,7 @@ def configured_strategies(resources: Arguments) -> Strategies:
         if kind not in (_MOST, _LEAST):
             entry.remark("type", f"is neither {_MOST} nor {_LEAST}, and counts as the latter")
         if name == "*" or "*" in name[:-1]:
-            resources.no_effect(name, "a * may only end a name, after a prefix")
+            resources.remark(name, "has no effect: a * may only end a name, after a prefix")
         else:
             preferences[name] = Preference(max(weight, 1), packs=kind == _MOST)
     return Strategies(preferences or dict.fromkeys((CPU, MEMORY), Preference(1, packs=False)))
@@ -52,7 +52,7 @@ def configured_strategies(resources: Arguments) -> Strategies:
 def pod_strategies(hints: PodHints) -> Strategies:
     """For a pod that names a type. Without usable weights no resource counts."""
     weights = hints.scoring_weights or ""
-    return _parsed(weights if len(weights) <= LONGEST_WEIGHTS else "", hints.scoring_type == _MOST)
+    return _parsed(weights if len(weights) <= _LONGEST_WEIGHTS else "", hints.scoring_type == _MOST)
 
 
 @lru_cache(maxsize=256)
