@@ -9,6 +9,7 @@ from pumice_scheduler.engine.charges import NO_CHARGE, Charge, Hold
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.nodes import Node, Occupancy
+from pumice_scheduler.engine.promises import awaits_its_queue
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Verdict, Wait
 from pumice_scheduler.engine.resources import Tally, add, excess
@@ -163,7 +164,7 @@ class Job:
         if times := (new in _ALLOCATED) - (old in _ALLOCATED):
             add(self.allocated, task.shape.requests, times)
             if self.in_queue:
-                self.in_queue.allocate(task.shape.requests, times)
+                self.in_queue.count(task, times)
         if task in self.tasks:  # the stand-in for a lost member only takes up room
             self._recount_member(task, old, new)
 
@@ -180,7 +181,7 @@ class Job:
             add(self.committed, requests, times)
         if times := (new in _WANTED) - (old in _WANTED):
             add(self.request, requests, times)
-        if times := (new is TaskState.GATED) - (old is TaskState.GATED):
+        if (times := (new is TaskState.GATED) - (old is TaskState.GATED)) and not awaits_its_queue(task.info):
             add(self.gated, requests, times)
         if times := (new in UNPLACED) - (old in UNPLACED):
             self.unplaced_best_effort += times * task.shape.best_effort

@@ -1,6 +1,5 @@
 """The jobs that wait for an action, kept from cycle to cycle so that a long backlog costs nothing at rest."""
 
-import heapq
 from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.ordering import JobHeap, Ordering
 from pumice_scheduler.engine.policy import OrderKey, Policy
+from pumice_scheduler.engine.queue_heap import QueueHeap
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Verdict
 from pumice_scheduler.engine.state import State
@@ -48,7 +48,8 @@ class Line:
         rota = _Rota(self._policy, self._ordering)
         while True:
             for job in self._tracker.take_jobs():
-                self._refile(job)
+                if fault := cycle.guarded(self._refile, job):
+                    self._state.pronounce(job, self._name, fault)
             for twins in self._awake:
                 rota.add(twins)
             self._awake.clear()
@@ -87,9 +88,9 @@ class Line:
             self._asleep.get(twins.verdict.ends_on, {}).pop(twins, None)
         self._awake[twins] = None
 
-    def _refile(self, job: Job) -> None:
-        likeness = None if obstacle(self._state, job) else self._likeness(job)
+    def _refile(self, _: Cycle, job: Job) -> None:
         self._unfile(job)
+        likeness = None if obstacle(self._state, job) else self._likeness(job)
         if likeness is None:
             job.verdicts.pop(self._name, None)
         else:
@@ -139,8 +140,8 @@ class _Rota:
     """The order of turns within one run of an action."""
 
     def __init__(self, policy: Policy, ordering: Ordering) -> None:
-        self._policy, self._ordering = policy, ordering
-        self._queues: list[tuple[OrderKey, Queue]] = []
+        self._ordering = ordering
+        self._queues = QueueHeap(policy.queue_order)
         self._jobs: dict[Queue, JobHeap[_Twins]] = {}
         self._listed: set[_Twins] = set()
 
@@ -150,20 +151,17 @@ class _Rota:
         self._listed.add(twins)
         if twins.queue not in self._jobs:
             self._jobs[twins.queue] = JobHeap(self._ordering)
-            heapq.heappush(self._queues, (self._policy.queue_order(twins.queue), twins.queue))
+            self._queues.add(twins.queue)
         self._jobs[twins.queue].push(twins.first, twins)
 
     def pop(self) -> _Twins | None:
-        while self._queues:
-            order, queue = self._queues[0]
+        while queue := self._queues.first():
             if not self._jobs[queue]:
-                heapq.heappop(self._queues)
+                self._queues.remove_first()
                 del self._jobs[queue]
-            elif len(self._queues) > 1 and (current := self._policy.queue_order(queue)) != order:
-                heapq.heapreplace(self._queues, (current, queue))
-            else:
-                twins = self._jobs[queue].pop()
-                self._listed.remove(twins)
-                if twins.jobs:
-                    return twins
+                continue
+            twins = self._jobs[queue].pop()
+            self._listed.remove(twins)
+            if twins.jobs:
+                return twins
         return None

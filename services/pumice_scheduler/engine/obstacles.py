@@ -20,12 +20,12 @@ def obstacle(state: State, job: Job) -> Wait | None:
     if job.info.needs_topology:
         message = "the group has a hard networkTopology, which this release of Pumice does not evaluate"
         return Wait(message, Code.UNSUPPORTED)
-    return None if job.is_underway else trespass(state, job)
+    return None if job.is_underway else trespass(job)
 
 
-def trespass(state: State, job: Job) -> Wait | None:
+def trespass(job: Job) -> Wait | None:
     """The limit on namespaces or on priority that the job is beyond, of its queue or of an ancestor."""
-    for queue in state.queues.lineage(job.queue):
+    for queue in job.queue.lineage:
         limits = queue.spec.entry.limits
         if limits.namespaces is not None and job.key.namespace not in limits.namespaces:
             message = f"queue {queue.name} takes no jobs from namespace {job.key.namespace} ({keys.ALLOWED_NAMESPACES})"

@@ -3,7 +3,9 @@
 from collections import Counter
 
 from pumice.api.podgroup import PodGroupPhase
+from pumice_scheduler.engine.charges import Hold
 from pumice_scheduler.engine.decisions import GroupReport, PodReports
+from pumice_scheduler.engine.group_info import LAPSE_NOTE
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.policy import Policy
@@ -11,12 +13,17 @@ from pumice_scheduler.engine.reasons import WAITING_FOR_ADMISSION, WAITING_FOR_P
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.task_states import ACTIVE, READY, TaskState
 
+ADMISSION = "enqueue"
+"""The source of the verdicts on admission."""
+
 # Binding is told as Bound and gated as Pending, so that the text does not depend on the instant of the report.
 _STATE_NAMES = {state: state.name.capitalize() for state in TaskState if state is not TaskState.ABSENT} | {
     TaskState.BINDING: "Bound",
     TaskState.GATED: "Pending",
 }
 _NO_ACTION = Wait("no configured action places this pod: pods with requests need allocate, and others backfill")
+_MISFIT_NOTE = "nothing is set aside for the group until there are nodes that its pods fit"
+_HOLD_NOTES = {Hold.LAPSED: LAPSE_NOTE, Hold.MISFIT: _MISFIT_NOTE, Hold.SURPLUS: _MISFIT_NOTE}
 
 
 class JobStatus:
@@ -57,6 +64,10 @@ class JobStatus:
         job = self._job
         if self._obstacle:
             return [Verdict(self._obstacle)]
+        if job.behind:
+            return [Verdict(job.behind)]
+        if ADMISSION in job.verdicts:
+            return [job.verdicts[ADMISSION]]
         if verdicts := [verdict for verdict in job.verdicts.values() if not verdict.aside]:
             return verdicts
         invalid = self._policy.job_valid(job) if job.tasks else None
@@ -81,14 +92,16 @@ class JobStatus:
 
     def _why_not(self) -> str | None:
         job = self._job
+        note = _HOLD_NOTES.get(job.hold) if job.admitted and job.spec.min_resources else None
         if not job.tasks:
-            return self._verdicts[0].cause.message if self._verdicts else None
+            return self._verdicts[0].cause.message if self._verdicts else note if job.hold is Hold.LAPSED else None
         # A group that needs no more pods than have finished is ready with nothing on a node, and must still say why.
         if self._ready and (job.count(ACTIVE) or not job.unplaced):
             return self._wait_for_claims()
         asides = "".join(
             f" {each.cause.message}" for each in job.verdicts.values() if each.aside and each.cause.message
         )
+        asides += f" Meanwhile {note}." if note else ""
         summary = f"{self._summary.removesuffix('.')}.{asides}" if asides else self._summary
         return f"{self._lacking()}/{len(job.tasks)} tasks in gang unschedulable: {summary}"
 

@@ -18,11 +18,13 @@ class Overcommit(Plugin):
         self._factor = factor if factor >= 1 else _DEFAULT_FACTOR
 
     def job_enqueueable(self, job: Job, relief: Relief) -> Vote | Wait:
+        if relief.past_cluster_limits:
+            return Vote.PERMIT
         figures = {}
         for name, need in job.spec.min_resources.items():
             total, taken = self.state.nodes.total.get(name, 0), self._taken(name)
             # The tolerance keeps 1.2 x 5 cards at 6.
-            if name != PODS and taken + need > self._factor * total + 1e-6:
+            if name != PODS and taken - relief.room.get(name, 0) + need > self._factor * total + 1e-6:
                 asked, gone, whole = (quantity(name, amount) for amount in (need, taken, total))
                 figures[name] = f"{asked} {name} ({gone} of the cluster's {whole} are in use or promised)"
         if not figures:

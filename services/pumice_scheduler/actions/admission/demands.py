@@ -1,0 +1,134 @@
+"""What a job needs of the nodes, and a quick test that never refuses a job that could be placed."""
+
+from collections import Counter
+from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.nodes import Column, NodeTable
+from pumice_scheduler.engine.policy import Policy
+from pumice_scheduler.engine.ranking import amounts
+from pumice_scheduler.engine.reasons import Change
+from pumice_scheduler.engine.resources import PODS
+from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.task_states import TaskState
+
+
+class Room(Protocol):
+    def pods(self, shape: Shape) -> int:
+        """No more than this many pods of the shape fit."""
+
+    def amounts(self, name: str) -> Column:
+        """How much of a resource each node offers."""
+
+
+class _Minimum(NamedTuple):
+    lacking: int
+    candidates: frozenset[tuple[Shape, int]]
+
+
+class PodDemand(NamedTuple):
+    """The minimums of a job that has its pods, each with the pods that count towards it."""
+
+    minimums: tuple[_Minimum, ...]
+
+    def fits(self, room: Room) -> bool:
+        return all(
+            sum([min(count, room.pods(shape)) for shape, count in minimum.candidates]) >= minimum.lacking
+            for minimum in self.minimums
+        )
+
+
+class Guess(NamedTuple):
+    """All that is known before the pods exist: in each resource, one of them needs at least this much."""
+
+    least: tuple[tuple[str, int], ...]
+
+    def fits(self, room: Room) -> bool:
+        return all(int(room.amounts(name).max(initial=0)) >= amount for name, amount in self.least)
+
+
+Demand = PodDemand | Guess
+
+
+def demand_of(job: Job, policy: Policy) -> Demand:
+    """Equal for jobs that need the same."""
+    if not job.count(TaskState.GATED) and (not job.unplaced or policy.job_valid(job)):
+        return _guess(job)
+    usable = _without_hopeless(job, policy)
+    if policy.job_ready(job):  # any one pod starts it
+        return PodDemand((_minimum(job, None, 1 + job.count(TaskState.SUCCEEDED), usable),))
+    minimums = [_minimum(job, None, job.spec.min_member, usable)]
+    if job.spec.role_minimums and job.spec.min_member < len(job.tasks):
+        by_role: dict[str, list[Task]] = {}
+        for task in usable:
+            by_role.setdefault(task.info.role, []).append(task)
+        minimums += [_minimum(job, role, need, by_role.get(role, [])) for role, need in job.spec.role_minimums.items()]
+    return PodDemand(tuple(minimums))
+
+
+def _minimum(job: Job, role: str | None, count: int, tasks: list[Task]) -> _Minimum:
+    """A gated pod is taken to fit: whoever lifts the gate may still change where it can run."""
+    lacking = count - job.count(TaskState.SUCCEEDED, role) - job.count(TaskState.GATED, role)
+    return _Minimum(lacking, frozenset(Counter([task.shape for task in tasks]).items()))
+
+
+def _without_hopeless(job: Job, policy: Policy) -> list[Task]:
+    """Leaves out the shapes that can go nowhere until the job itself changes."""
+    samples = {task.shape: task for task in job.unplaced}
+    waits = {
+        shape: policy.pre_filter(task) or (shape.volumes and policy.volume_wait(shape.volumes))
+        for shape, task in samples.items()
+    }
+    hopeless = {shape for shape, wait in waits.items() if wait and not wait.ends_on}
+    return [task for task in job.unplaced if task.shape not in hopeless]
+
+
+def _guess(job: Job) -> Guess:
+    """The average pod, if it is known for how many pods `minResources` stands."""
+    spec = job.spec
+    # An operator sums up the gang. Spark, with a minMember of 1, and people who write a group may add more.
+    pods = spec.min_resources.get(PODS) or (spec.min_member if spec.owned and spec.min_member > 1 else None)
+    return Guess(tuple((name, need // pods if pods else 1) for name, need in spec.min_resources.items()))
+
+
+class EmptyNodes:
+    """The nodes as they would be without any pod. Make a new one when they change."""
+
+    def __init__(self, table: NodeTable, policy: Policy) -> None:
+        self._table, self._policy = table, policy
+        self._counts: WeakKeyDictionary[Shape, int] = WeakKeyDictionary()
+
+    def pods(self, shape: Shape) -> int:
+        shape = shape.local or shape
+        if (count := self._counts.get(shape)) is None:
+            count = self._counts[shape] = self._count(shape)
+        return count
+
+    def amounts(self, name: str) -> Column:
+        return self._table.view().allocatable(name)
+
+    def _count(self, shape: Shape) -> int:
+        nodes = self._table.view()
+        counts: Column = np.minimum.reduce([nodes.allocatable(name) // amount for name, amount in amounts(shape)])
+        for refusal in self._policy.filter(shape, nodes) if counts.any() else ():
+            if refusal.ends_on == Change.NODES:
+                counts[refusal.refused] = 0
+        return int(counts.sum(dtype=np.float64))
+
+
+class FreeRoom:
+    """The nodes as they will be once the pods that are leaving have gone."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._table, self._search = cycle.state.nodes, cycle.search
+
+    def pods(self, shape: Shape) -> int:
+        return self._search.room_for(shape)
+
+    def amounts(self, name: str) -> Column:
+        nodes = self._table.view()
+        return np.maximum(nodes.idle(name) - nodes.change_ahead(name), 0)

@@ -1,0 +1,113 @@
+"""Keeps jobs that cannot be placed from using up the cluster-wide limits on admission, up to a number of pods."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from pumice_scheduler.actions.admission.demands import Demand, FreeRoom, Guess
+from pumice_scheduler.actions.admission.holds import Holds
+from pumice_scheduler.engine.charges import Hold
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.jobs import Job
+from pumice_scheduler.engine.queues import Queue
+from pumice_scheduler.engine.reasons import Change, Wait
+from pumice_scheduler.engine.resources import PODS, Tally, add
+from pumice_scheduler.engine.state import State
+
+
+@dataclass(slots=True)
+class _Pile:
+    """Admitted jobs that cannot be placed."""
+
+    held: Tally = field(default_factory=dict)
+    pods: Counter[Queue] = field(default_factory=Counter)
+    sizes: set[Hashable] = field(default_factory=set)
+
+    def add(self, job: Job) -> None:
+        add(self.held, job.charge.inqueue)
+        self.pods[job.queue] += max(1, job.spec.min_member, len(job.tasks))
+        self.sizes.add(_size(job))
+
+
+def _size(job: Job) -> Hashable:
+    """All that tells jobs apart before they have pods."""
+    return job.queue, job.key.namespace, job.spec.min_member, job.spec.quota_needs
+
+
+class Leeway:
+    def __init__(self, state: State, holds: Holds, most_pods: int) -> None:
+        self._state, self._holds, self._most_pods = state, holds, most_pods
+        self._misfits: _Pile | None = None
+        self._stuck: _Pile | None = None
+        """The jobs with a hold that would fit on empty nodes, but not on these. Each pile lasts for one run."""
+        self._is_wanted = False
+        """Whether a job that fits the free room is kept out by the holds of jobs that might fit too."""
+        self._next_look = math.inf
+
+    def begin(self, cycle: Cycle, changed: list[Job]) -> bool:
+        """Whether the jobs that were kept out should be tried again. `changed` are admitted jobs."""
+        self._misfits = self._stuck = None
+        if not self._is_wanted:
+            return False
+        now, free = self._state.now, FreeRoom(cycle)
+        demands = {demand for job in changed if job.holds_quota and (demand := self._holds.demand(job)) is not None}
+        if now >= self._next_look or not all(demand.fits(free) for demand in demands):
+            self._is_wanted, self._next_look = False, math.inf
+            return True
+        # Any bind can leave a holder without room. To look after each would slow a drain.
+        if changed:
+            self._next_look = min(self._next_look, now + self._state.retry_seconds)
+        if self._next_look < math.inf:
+            self._state.alarms.set(Change.CYCLE, self._next_look)
+        return False
+
+    def note_misfit(self, job: Job) -> None:
+        if self._misfits:
+            self._misfits.add(job)
+
+    def pile_refusal(self, job: Job, demand: Demand) -> Wait | None:
+        """Why no pods should be created for the job: too many like them wait for nodes that do not exist."""
+        if not isinstance(demand, Guess) or not self._holds.misfits.has_some_of(job.queue):
+            return None
+        self._misfits = self._misfits or self._pile(self._holds.misfits.jobs())
+        if not self._is_full(self._misfits, job):
+            return None
+        count = self._misfits.pods[job.queue]
+        message = f"{count} pods of queue {job.queue.name} already wait for nodes that the cluster does not have"
+        return Wait(
+            f"{message}, some for a job of this size (maxUnplaceablePods)", ends_on=Change.NODES | Change.QUEUES
+        )
+
+    def covers(self, cycle: Cycle, job: Job, demand: Demand) -> bool:
+        """Whether the free room is enough for the job, beside all that is set aside for jobs that can use it."""
+        free = FreeRoom(cycle)
+        needs = {name: need for name, need in job.spec.min_resources.items() if name != PODS}
+        spare = {name: free.amounts(name).sum(dtype=float) - need for name, need in needs.items()}
+        if any(amount < 0 for amount in spare.values()) or not demand.fits(free):
+            return False
+        stuck = self._stuck = self._stuck or self._find_stuck(free)
+        promised = self._state.queues.inqueue
+        is_enough = all(promised.get(name, 0) - stuck.held.get(name, 0) <= left for name, left in spare.items())
+        if is_enough and stuck.held and not (isinstance(demand, Guess) and self._is_full(stuck, job)):
+            return True
+        self._is_wanted = True
+        return False
+
+    def _find_stuck(self, free: FreeRoom) -> _Pile:
+        holders = (
+            alike
+            for demand, alike in self._holds.by_demand.items()
+            if any(job.hold is Hold.HELD for job in alike) and not demand.fits(free)
+        )
+        return self._pile([job for alike in holders for job in alike if job.hold is Hold.HELD])
+
+    def _pile(self, jobs: list[Job]) -> _Pile:
+        pile = _Pile()
+        for job in jobs:
+            pile.add(job)
+        return pile
+
+    def _is_full(self, pile: _Pile, job: Job) -> bool:
+        """A job of a new size always gets its chance, so that one user's mistake cannot lock everybody out."""
+        return pile.pods[job.queue] >= self._most_pods and _size(job) in pile.sizes
