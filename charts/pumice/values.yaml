@@ -98,7 +98,8 @@ custom:
   scheduler_feature_gates: ~
   # The same for the controllers.
   controller_feature_gates: ~
-  # The same for the webhook.
+  # The same for the webhook. SchedulingGatesQueueAdmission=true also registers /pods/mutate, unless
+  # enabled_admissions is set.
   admission_feature_gates: ~
   # A list of further flags for the scheduler, such as --logging-format=json.
   scheduler_extra_args: ~

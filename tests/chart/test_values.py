@@ -213,6 +213,18 @@ def test_the_notes_warn_of_a_release_where_people_submit_jobs(render):
     assert "default, are never checked" in render(namespace="default").notes
 
 
+def test_scheduling_gates_bring_their_webhook_and_the_notes_name_what_they_lack(render):
+    gate = "SchedulingGatesQueueAdmission"
+    on = {"admission_feature_gates": f"{gate}=true"}
+    both = render(custom=on | {"scheduler_feature_gates": f"PriorityClass=true, {gate}=true"})
+    assert [both.options(service).feature_gates[gate] for service in ("admission", "scheduler")] == [True, True]
+    assert ("/pods/mutate" in both.webhooks(), gate in both.notes) == (True, False)
+
+    notes = render(custom=on | {"enabled_admissions": "/jobs/validate"}).notes
+    assert f"{gate} in custom.admission_feature_gates: custom.enabled_admissions does not list" in notes
+    assert f"{gate} is on in only one" in notes
+
+
 def test_services_can_be_left_out(render):
     rendered = render("--set=custom.scheduler_enable=false,custom.admission_enable=false")
 

@@ -22,6 +22,7 @@ VOLCANO = {
         **{f"e2e_job_scheduling_{figure}": ("gauge", JOB) for figure in ("duration", "start_time", "last_time")},
         "pod_preemption_victims": ("gauge", []),
         "total_preemption_attempts": ("counter", []),
+        "eviction_transactions_total": ("counter", ["action"]),
         "unschedule_task_count": ("gauge", ["job_id"]),
         "unschedule_job_count": ("gauge", []),
         "job_retry_counts": ("counter", ["job_id"]),

@@ -4,6 +4,8 @@
 {{- $paths := $hooks.usual }}
 {{- if kindIs "string" .Values.custom.enabled_admissions }}
   {{- $paths = regexFindAll "[^,\\s]+" .Values.custom.enabled_admissions -1 }}
+{{- else if include "pumice.hasQueueGates" .Values.custom.admission_feature_gates }}
+  {{- $paths = append $paths "/pods/mutate" }}
 {{- end }}
 {{- range $paths }}
   {{- if not (hasKey $hooks.configurations .) }}
@@ -11,6 +13,11 @@
   {{- end }}
 {{- end }}
 {{- concat $paths $hooks.always | uniq | sortAlpha | join "," }}
+{{- end }}
+
+{{/* Not empty if these feature gates switch on the scheduling gates of queues. */}}
+{{- define "pumice.hasQueueGates" -}}
+{{- regexFind "(^|,)\\s*SchedulingGatesQueueAdmission\\s*=\\s*(1|t|T|true|True|TRUE)\\s*(,|$)" (. | default "") }}
 {{- end }}
 
 {{/* The Secret that the webhook's pods mount. Empty if they make their own certificates. */}}
