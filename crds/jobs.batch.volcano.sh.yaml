@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: jobs.batch.volcano.sh
   annotations:
-    pumice.io/crd-revision: '1'
+    pumice.io/crd-revision: '2'
 spec:
   group: batch.volcano.sh
   names:
@@ -94,7 +94,8 @@ spec:
                 format: int32
                 minimum: 0
               runningEstimate:
-                description: The expected run time, such as 1h30m. Has no effect in this release of Pumice.
+                description: The expected run time, such as 1h30m. It lets the job use nodes that are being drained for another,
+                  if it would end in time. A job that runs longer is not stopped.
                 type: string
               plugins:
                 description: 'Job plugins and their arguments: env, svc, ssh, pytorch, mpi, tensorflow, ray, hcclrank.'

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: numatopologies.nodeinfo.volcano.sh
   annotations:
-    pumice.io/crd-revision: '1'
+    pumice.io/crd-revision: '2'
 spec:
   group: nodeinfo.volcano.sh
   names:

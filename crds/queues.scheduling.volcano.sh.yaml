@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: queues.scheduling.volcano.sh
   annotations:
-    pumice.io/crd-revision: '1'
+    pumice.io/crd-revision: '2'
 spec:
   group: scheduling.volcano.sh
   names:
@@ -44,14 +44,14 @@ spec:
             type: object
             properties:
               weight:
-                description: The queue's share relative to other queues, under the proportion plugin.
+                description: The queue's share relative to other queues, under proportion or hierarchical drf.
                 type: integer
                 format: int32
                 minimum: 1
                 maximum: 65535
                 default: 1
               capability:
-                description: A ceiling on what the queue's jobs hold. An unlisted resource has none.
+                description: A ceiling on what the queue and its descendants hold. An unlisted resource has none.
                 type: object
                 additionalProperties:
                   anyOf:
@@ -60,8 +60,8 @@ spec:
                   pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-int-or-string: true
               deserved:
-                description: The queue's entitlement under the capacity plugin, which this release of Pumice does not have.
-                  Until then it only bounds guarantee.
+                description: The queue's entitlement under the capacity plugin. Others borrow what it leaves idle, and it
+                  can reclaim that.
                 type: object
                 additionalProperties:
                   anyOf:
@@ -83,11 +83,10 @@ spec:
                       pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
               reclaimable:
-                description: Whether other queues may evict this one's pods when it is over its share. Has no effect in this
-                  release of Pumice.
+                description: Whether other queues may evict this one's pods when it is over its share.
                 type: boolean
               priority:
-                description: Queues of higher priority are served first.
+                description: Queues of higher priority are served first, and reclaimed from last.
                 type: integer
                 format: int32
                 minimum: 0
@@ -97,7 +96,7 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
               affinity:
-                description: Node groups for the queue's pods. Has no effect in this release of Pumice.
+                description: Node groups for the queue's pods, under the nodegroup plugin.
                 type: object
                 properties:
                   nodeGroupAffinity:
@@ -129,8 +128,7 @@ spec:
                         items:
                           type: string
               dequeueStrategy:
-                description: Whether a blocked job holds up those behind it (fifo) or not (traverse). Has no effect in this
-                  release of Pumice.
+                description: Whether a blocked job holds up those behind it (fifo) or not (traverse).
                 type: string
                 enum:
                 - fifo
@@ -183,6 +181,24 @@ spec:
                   - type: string
                   pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                   x-kubernetes-int-or-string: true
+              deserved:
+                description: The share of the cluster that the scheduler has computed for the queue.
+                type: object
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                  x-kubernetes-int-or-string: true
+              share:
+                description: The largest ratio of allocated to deserved, as a decimal. Above 1 the queue is borrowing. Without
+                  deserved, it is the ratio to the whole cluster.
+                type: string
+              problems:
+                description: Settings of the queue that are wrong or have no effect.
+                type: array
+                items:
+                  type: string
               pending:
                 description: PodGroups that wait to be admitted.
                 type: integer

@@ -10,6 +10,7 @@ from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
+from pumice_scheduler.engine.promises import GateSettings
 from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.shell.builtin_queues import BuiltinQueues
 from pumice_scheduler.shell.caches import Caches, Scope
@@ -17,6 +18,7 @@ from pumice_scheduler.shell.configuration_file import ConfigurationFile
 from pumice_scheduler.shell.queue_gates import QueueGates
 from pumice_scheduler.shell.wiring import Scheduler
 
+_QUEUE_GATES = "SchedulingGatesQueueAdmission"
 _NO_SAMPLING = "every node is always considered"
 _NOT_IN_THIS_RELEASE = "this release of Pumice does not have the feature"
 _ALWAYS_IGNORED_PROVISIONERS = ("rancher.io/local-path", "hostpath.csi.k8s.io")
@@ -29,7 +31,6 @@ _WITHOUT_EFFECT = {
     "--resource-sync-timeout": "scheduling always waits for its caches, and /readyz says for which",
     "--plugins-dir": "plugins are Python packages, found by entry point",
     "--cache-dump-dir": _NOT_IN_THIS_RELEASE,
-    "--gate-removal-worker-num": "Volcano's queue gates are lifted at once, by a fixed number of workers",
     "--scheduler-sharding-name": _NOT_IN_THIS_RELEASE,
 }
 
@@ -48,7 +49,9 @@ def scheduler_flags() -> Flags:
     flags.texts("--ignored-provisioners", [], "CSI drivers whose volumes count towards no attach limit, as NAME,...")
     # Without shards, two schedulers that were meant to split the nodes would both fill all of them.
     flags.text("--scheduler-sharding-mode", "none", "this release of Pumice has no node shards", choices=["none"])
-    flags.feature_gates({"PriorityClass": True})
+    flags.integer("--gate-removal-worker-num", 5, "how many queue gates are lifted at a time", minimum=1)
+    flags.duration("--queue-gate-timeout", "15m", "how long a queue keeps room for a pod whose gate was lifted")
+    flags.feature_gates({"PriorityClass": True, _QUEUE_GATES: False})
     for name, why in _WITHOUT_EFFECT.items():
         flags.no_effect(name, why)
     flags.no_effect("--enable-pprof", "pprof profiles Go programs", boolean=True)
@@ -73,6 +76,8 @@ def _setup(manager: Manager, options: Namespace) -> None:
         raise StartupError("MULTI_SCHEDULER_ENABLE is not supported: the replicas would all fill the same nodes")
     if options.schedule_period <= 0:
         raise StartupError("--schedule-period must be positive")
+    if options.queue_gate_timeout < 1:
+        raise StartupError("--queue-gate-timeout must be at least 1s")
     names = options.scheduler_name
     manager.events.component = names[0] if len(names) == 1 else DEFAULT_SCHEDULER_NAME
     path = Path(options.scheduler_conf) if options.scheduler_conf else None
@@ -80,8 +85,10 @@ def _setup(manager: Manager, options: Namespace) -> None:
     scope = Scope(names, options.default_queue, node_labels(options.node_selector))
     priorities = options.priority_class and options.feature_gates["PriorityClass"]
     caches = Caches.watch(manager, scope, storage_settings(options), priorities=priorities)
-    Scheduler(manager, caches, configuration, options.schedule_period)
-    manager.add(QueueGates(caches.pods))
+    gate_settings = GateSettings(options.queue_gate_timeout) if options.feature_gates[_QUEUE_GATES] else None
+    gates = QueueGates(caches.pods, gate_settings, options.gate_removal_worker_num)
+    Scheduler(manager, caches, configuration, options.schedule_period, gates)
+    manager.add(gates)
     manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
 
 

@@ -17,7 +17,7 @@ def wants(name, cpu, queue="default", minimum=1, **spec):
 
 SHARES = {
     "by weight": ([queue("a", 1), queue("b", 3)], {"a": 4, "b": 12}),
-    "extreme weights": ([queue("a", 1), queue("b", 65535)], {"b": 15}),
+    "extreme weights": ([queue("a", 1), queue("b", 65535)], {"b": 16}),
     "what a capability leaves goes to the other": (
         [queue("a", 1), queue("b", 3, capability={"cpu": 6})],
         {"a": 10, "b": 6},

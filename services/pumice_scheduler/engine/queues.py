@@ -98,8 +98,8 @@ class Queues:
     def existing(self) -> list[Queue]:
         return [queue for queue in self.by_name.values() if queue.info]
 
-    def lineage(self, queue: Queue) -> list[Queue]:
-        return list(queue.lineage)
+    def children(self, queue: Queue) -> list[Queue]:
+        return list(self._children.get(queue.name, ()))
 
     def is_leaf(self, queue: Queue) -> bool:
         return queue.name not in self._children

@@ -1,10 +1,12 @@
 """Decides when jobs and queues are reported. States that pass in a moment are not worth a write."""
 
 from pumice_scheduler.engine.cycle import Cycle
-from pumice_scheduler.engine.decisions import JobSamples, QueueReport
+from pumice_scheduler.engine.decisions import JobSamples, QueueReport, Standing
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.obstacles import obstacle
-from pumice_scheduler.engine.resources import Tally, add
+from pumice_scheduler.engine.queue_problems import problems
+from pumice_scheduler.engine.queues import Queue
+from pumice_scheduler.engine.resources import Tally
 from pumice_scheduler.engine.statuses import JobStatus
 from pumice_scheduler.engine.timers import Timers
 
@@ -57,13 +59,9 @@ class Reporter:
             cycle.emit(status.of_group())
 
     def _report_queues(self, cycle: Cycle) -> None:
-        queues = {name: queue for name, queue in cycle.state.queues.by_name.items() if queue.info}
-        allocated: dict[str, Tally] = {name: {} for name in queues}
-        for queue in queues.values():
-            for ancestor in cycle.state.queues.lineage(queue):
-                add(allocated[ancestor.name], queue.allocated)
-        for name, queue in queues.items():
-            cycle.emit(QueueReport(name, allocated[name], cycle.policy.queue_samples(queue)))
+        for queue in cycle.state.queues.existing():
+            samples = cycle.policy.queue_samples(queue)
+            cycle.emit(QueueReport(queue.name, dict(queue.subtree.allocated), samples, _standing(cycle, queue)))
 
     def _resample_jobs(self, cycle: Cycle) -> None:
         """A job's share moves with the size of the cluster."""
@@ -72,3 +70,12 @@ class Reporter:
             self._cluster_size = dict(state.nodes.total)
             holders = (job for job in state.jobs.values() if job.allocated and not obstacle(state, job))
             cycle.emit(JobSamples({job.key: cycle.policy.job_samples(job) for job in holders}))
+
+
+def _standing(cycle: Cycle, queue: Queue) -> Standing:
+    plugins = (plugin for tier in cycle.policy.taking_part("queue_standing") for plugin in tier)
+    given = [standing for plugin in plugins if (standing := plugin.queue_standing(queue)) is not None]
+    figures = min(given, key=lambda standing: standing.deserved is None, default=Standing())
+    names = [member.name for member in cycle.policy.members]
+    general = problems(queue, cycle.state.queues.children(queue), names, is_limited=figures.share is not None)
+    return figures._replace(problems=(*general, *(problem for standing in given for problem in standing.problems)))

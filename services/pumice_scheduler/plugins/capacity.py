@@ -1,9 +1,10 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from pumice_scheduler.engine import capabilities
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.bids import Headroom, Relief
-from pumice_scheduler.engine.decisions import Sample, resource_samples
+from pumice_scheduler.engine.decisions import Sample, Standing, resource_samples
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.plugin import SortKey, Vote
 from pumice_scheduler.engine.queue_heap import TreeOrder
@@ -11,7 +12,6 @@ from pumice_scheduler.engine.queues import Queue, Sums
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, dominant_share
 from pumice_scheduler.engine.state import State
-from pumice_scheduler.plugins import capabilities
 from pumice_scheduler.plugins.ceilings import Ceilings
 from pumice_scheduler.plugins.lending import Shares
 from pumice_scheduler.plugins.sharing import BELOW_PARENT, Sharing
@@ -82,6 +82,13 @@ class Capacity(Sharing):
         yield from resource_samples("real_capacity", {**self.state.nodes.total, **self._ceilings.of(queue)})
         yield Sample("queue_share", self._share(queue))
         yield Sample("queue_overused", self._share(queue) > 1)
+
+    def queue_standing(self, queue: Queue) -> Standing:
+        # A tree does not hold guarantees back from the cluster, but it is still a fault to promise more than there is.
+        problems = list(self._in_cluster.problems(queue))
+        if self._is_tree and queue.jobs and not queue.tree_fault and (fault := self._tree_fault(queue)):
+            problems.append(fault)
+        return Standing(self._deserved[queue], self._share(queue), tuple(problems))
 
     def _misplaced(self, job: Job) -> Wait | None:
         fault = self._tree_fault(job.queue) if self._is_tree and not job.has_right_of_way else None

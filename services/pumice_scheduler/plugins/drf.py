@@ -1,8 +1,9 @@
 from collections.abc import Iterable, Mapping
 
+from pumice_scheduler.engine import capabilities
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.bids import Bid, Headroom, Relief, VictimRule
-from pumice_scheduler.engine.decisions import Sample
+from pumice_scheduler.engine.decisions import Sample, Standing
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
 from pumice_scheduler.engine.queue_heap import TreeOrder
@@ -10,7 +11,6 @@ from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import Resources, dominant_share
 from pumice_scheduler.engine.state import State
-from pumice_scheduler.plugins import capabilities
 from pumice_scheduler.plugins.drf_tree import Branch, Tree
 from pumice_scheduler.plugins.lending import Holdings
 
@@ -85,6 +85,12 @@ class DominantResourceFairness(Plugin):
 
     def job_samples(self, job: Job) -> Iterable[Sample]:
         yield Sample("job_share", self.job_order(job))
+
+    def queue_standing(self, queue: Queue) -> Standing | None:
+        if not self._is_tree:
+            return None
+        share = dominant_share(queue.subtree.allocated, self.state.nodes.total)
+        return Standing(None, share, tuple(self._tree.problems[queue]))
 
     @property
     def _tree(self) -> Tree:

@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+OVERWHELMING = 10_000
+"""A queue that is outweighed by this factor gets only what is left. Its crumb would cost the other a whole pod."""
+
 
 class Claim(NamedTuple):
     weight: int
@@ -19,10 +22,12 @@ def divide(total: float, claims: Sequence[Claim]) -> list[float]:
     taking = list(range(len(claims)))
     remaining = float(total)
     while taking:
-        weights = sum(claims[index].weight for index in taking)
+        heaviest = max(claims[index].weight for index in taking)
+        weights = {index: claims[index].weight for index in taking if claims[index].weight * OVERWHELMING > heaviest}
+        whole = sum(weights.values())
         for index in taking:
-            weight, floor, ceiling = claims[index]
-            shares[index] = max(floor, min(shares[index] + remaining * weight / weights, ceiling))
+            _, floor, ceiling = claims[index]
+            shares[index] = max(floor, min(shares[index] + remaining * weights.get(index, 0) / whole, ceiling))
         remaining = total - sum(shares)
         if remaining < 0 and (others := _above_their_floors(claims, shares)):
             # Guarantees took more than their weights gave them. That comes out of the others' shares.

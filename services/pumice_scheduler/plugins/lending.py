@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from pumice_scheduler.engine.bids import VictimRule
+from pumice_scheduler.engine.capabilities import ANY_RELIEF, Limits, figures, short
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import PODS, Resources, Tally, excess
-from pumice_scheduler.plugins.capabilities import ANY_RELIEF, Limits, figures, short
 
 Shares = Mapping[Queue, Limits]
 """What each queue deserves, without the number of pods."""

@@ -1,15 +1,15 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
+from pumice_scheduler.engine import capabilities
 from pumice_scheduler.engine.bids import Headroom, Relief
-from pumice_scheduler.engine.decisions import Sample, resource_samples
+from pumice_scheduler.engine.decisions import Sample, Standing, resource_samples
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.plugin import SortKey, Vote
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Wait
-from pumice_scheduler.engine.resources import PODS, Resources, dominant_share, excess
-from pumice_scheduler.plugins import capabilities
-from pumice_scheduler.plugins.fair_shares import Claim, divide
+from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, dominant_share, excess
+from pumice_scheduler.plugins.fair_shares import OVERWHELMING, Claim, divide
 from pumice_scheduler.plugins.lending import Shares
 from pumice_scheduler.plugins.sharing import Sharing
 
@@ -19,7 +19,7 @@ class Proportion(Sharing):
 
     def begin_cycle(self) -> None:
         super().begin_cycle()
-        self._forget("_requests", "_deserved", "_shares")
+        self._forget("_requests", "_deserved", "_shares", "_by_subtree", "_extremes")
 
     def queue_order(self, queue: Queue) -> SortKey:
         return -queue.spec.priority, self._share(queue)
@@ -54,6 +54,34 @@ class Proportion(Sharing):
         yield Sample("queue_share", self._share(queue))
         yield Sample("queue_overused", bool(queue.request) and self.queue_overused(queue))
         yield Sample("queue_weight", queue.spec.weight)
+
+    def queue_standing(self, queue: Queue) -> Standing:
+        deserved = self._by_subtree.get(queue, {})
+        problems = *self._in_cluster.problems(queue), *self._weight_problems(queue)
+        return Standing(deserved, dominant_share(queue.subtree.allocated, deserved), problems)
+
+    def _weight_problems(self, queue: Queue) -> Iterator[str]:
+        weight, (lightest, heaviest) = queue.spec.weight, self._extremes
+        if not self.state.queues.is_leaf(queue):
+            if weight > 1:
+                yield "weight has no effect: proportion weighs only the queues that run jobs, not their parents"
+        elif weight >= lightest.spec.weight * OVERWHELMING:
+            yield f"weight {weight} is extreme: queue {lightest.name} gets only what this one leaves"
+        elif queue.jobs and heaviest.spec.weight >= weight * OVERWHELMING:
+            yield f"weight {weight} is extreme beside that of queue {heaviest.name}: it gets only what that one leaves"
+
+    @cached_property
+    def _extremes(self) -> tuple[Queue, Queue]:
+        leaves = list(filter(self.state.queues.is_leaf, self._queues)) or self._queues
+        return min(leaves, key=lambda queue: queue.spec.weight), max(leaves, key=lambda queue: queue.spec.weight)
+
+    @cached_property
+    def _by_subtree(self) -> dict[Queue, Tally]:
+        sums: dict[Queue, Tally] = {}
+        for queue, shares in self._shares.items():
+            for ancestor in queue.lineage:
+                add(sums.setdefault(ancestor, {}), {name: int(share) for name, share in shares.items()})
+        return sums
 
     def _share(self, queue: Queue) -> float:
         return dominant_share(queue.allocated, self._deserved.get(queue, {}))

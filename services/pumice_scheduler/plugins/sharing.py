@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from pumice_scheduler.engine import capabilities
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.bids import Bid, Relief, VictimRule
 from pumice_scheduler.engine.jobs import Job
@@ -12,7 +13,6 @@ from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Code, Wait
 from pumice_scheduler.engine.resources import Resources, add, excess
 from pumice_scheduler.engine.state import State
-from pumice_scheduler.plugins import capabilities
 from pumice_scheduler.plugins.ceilings import Ceilings
 from pumice_scheduler.plugins.lending import Lenders, Shares, beyond_share
 

@@ -41,11 +41,20 @@ class GroupView(NamedTuple):
     status: PodGroupStatus
 
 
+class ShownStanding(NamedTuple):
+    """The fields of a Queue's status that Volcano's CRD lacks."""
+
+    deserved: Amounts
+    share: str = ""
+    problems: tuple[str, ...] = ()
+
+
 class QueueView(NamedTuple):
     info: QueueInfo
     allocated: Amounts
     usage: str | None = None
     """The fairshare plugin's record, which only root carries."""
+    standing: ShownStanding = ShownStanding({})
 
 
 class NodeView(NamedTuple):
@@ -136,7 +145,8 @@ def _has_queue_gate(pod: JsonObject) -> bool:
 def _queue(raw: JsonObject) -> QueueView:
     queue = Queue.model_validate(raw)
     usage = queue.metadata.annotations.get(FAIR_SHARE_USAGE)
-    return QueueView(QueueInfo.of(queue), parse_resources(queue.status.allocated), usage)
+    standing = ShownStanding(parse_resources(queue.status.deserved), queue.status.share, queue.status.problems)
+    return QueueView(QueueInfo.of(queue), parse_resources(queue.status.allocated), usage, standing)
 
 
 def _priority_class(raw: JsonObject) -> PriorityClassView:

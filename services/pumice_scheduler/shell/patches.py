@@ -5,10 +5,10 @@ import uuid
 from pumice.api.objects import JsonObject, format_time, parse_time
 from pumice.api.podgroup import PodGroupCondition, PodGroupStatus
 from pumice.api.resources import Amounts, parse_resources
-from pumice_scheduler.engine.decisions import GroupReport
+from pumice_scheduler.engine.decisions import GroupReport, Standing
 from pumice_scheduler.engine.reasons import Wait, kind_of
 from pumice_scheduler.engine.resources import CPU, MEMORY, Resources, quantity
-from pumice_scheduler.shell.caches import Unscheduled
+from pumice_scheduler.shell.caches import ShownStanding, Unscheduled
 
 UNSCHEDULABLE, SCHEDULED = "Unschedulable", "Scheduled"
 _REASONS = {UNSCHEDULABLE: "NotEnoughResources", SCHEDULED: "tasks in gang are ready to be scheduled"}
@@ -63,3 +63,15 @@ def _conditions(
 def queue_patch(current: Amounts, allocated: Resources) -> JsonObject | None:
     wanted = {name: quantity(name, amount) for name, amount in {CPU: 0, MEMORY: 0, **allocated}.items()}
     return None if parse_resources(wanted) == current else {"allocated": dict.fromkeys(current) | wanted}
+
+
+def standing_patch(current: ShownStanding, standing: Standing) -> JsonObject:
+    patch: JsonObject = {}
+    deserved = {name: quantity(name, amount) for name, amount in (standing.deserved or {}).items()}
+    if parse_resources(deserved) != current.deserved:
+        patch["deserved"] = dict.fromkeys(current.deserved) | deserved if deserved else None
+    if (share := "" if standing.share is None else f"{standing.share:.2f}") != current.share:
+        patch["share"] = share or None
+    if standing.problems != current.problems:
+        patch["problems"] = list(standing.problems) or None
+    return patch

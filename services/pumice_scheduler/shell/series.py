@@ -29,6 +29,8 @@ _FIGURES = {
     "allocated": "that the queue's placed pods request",
     "request": "that the queue's placed and waiting pods request",
     "deserved": "that the queue deserves",
+    "capacity": "that the queue's capability lists",
+    "real_capacity": "that the queue can have, within capabilities and beside other queues' guarantees",
 }
 # The gauges that plugins give values for, by the names of their samples.
 _OF_PLUGINS = {

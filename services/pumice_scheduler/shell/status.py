@@ -10,13 +10,13 @@ from pumice.kube.errors import NotFound
 from pumice.kube.events import EventRecorder, Subject
 from pumice.kube.pacing import Traffic
 from pumice.runtime.controller import Controller, Result
-from pumice_scheduler.engine.decisions import Bind, GroupReport, PodReports, QueueReport
+from pumice_scheduler.engine.decisions import Bind, GroupReport, PodReports
 from pumice_scheduler.engine.reasons import Wait
-from pumice_scheduler.shell.caches import Caches, QueueView
-from pumice_scheduler.shell.patches import group_patch, pod_patch, queue_patch, says
+from pumice_scheduler.shell.caches import Caches
+from pumice_scheduler.shell.patches import group_patch, pod_patch, says
 
 # Statuses sit out a burst of binds. If it goes on for longer than this, they are written alongside.
-_PATIENCE_SECONDS = 10.0
+PATIENCE_SECONDS = 10.0
 
 
 class GroupStatusWriter:
@@ -38,7 +38,7 @@ class GroupStatusWriter:
     async def _write_in_a_lull(self, key: Key) -> Result:
         report, view = self.reports.get(key), self._groups.get(key)
         if report and view and group_patch(view.status, report, time.time()):
-            await self._binds.sit_out(_PATIENCE_SECONDS)
+            await self._binds.sit_out(PATIENCE_SECONDS)
             await self._write(key)
         return Result.done()
 
@@ -84,7 +84,7 @@ class PodStatusWriter:
 
     async def _write(self, key: Key) -> Result:
         if key in self._unwritten:
-            await self._binds.sit_out(_PATIENCE_SECONDS)
+            await self._binds.sit_out(PATIENCE_SECONDS)
         if not (wanted := self._unwritten.get(key)):
             return Result.done()
         (uid, wait), entry = wanted, self._pods.entry(key)
@@ -96,30 +96,4 @@ class PodStatusWriter:
                 self._events.warning(Subject(POD, key, uid), "FailedScheduling", wait.message)
         if self._unwritten.get(key) is wanted:
             del self._unwritten[key]
-        return Result.done()
-
-
-class QueueStatusWriter:
-    def __init__(self, caches: Caches, binds: Traffic) -> None:
-        self.reports: dict[Key, QueueReport] = {}
-        self._queues, self._binds = caches.queues, binds
-        self.controller = Controller("queue-status", self._write, workers=4)
-        self.controller.watch(caches.queues)
-        caches.queues.subscribe(self._forget_deleted)
-
-    def take(self, report: QueueReport) -> None:
-        key = Key("", report.name)
-        self.reports[key] = report
-        self.controller.enqueue(key)
-
-    def _forget_deleted(self, key: Key, _: QueueView | None, new: QueueView | None) -> None:
-        if new is None:
-            self.reports.pop(key, None)
-
-    async def _write(self, key: Key) -> Result:
-        await self._binds.sit_out(_PATIENCE_SECONDS)
-        report, entry = self.reports.get(key), self._queues.entry(key)
-        if report and entry and (patch := queue_patch(entry.value.allocated, report.allocated)):
-            with suppress(NotFound):
-                await self._queues.patch(entry, {"status": patch}, subresource="status")
         return Result.done()

@@ -12,6 +12,7 @@ from pumice_scheduler.engine.decisions import (
     Evict,
     GroupReport,
     JobSamples,
+    LiftGates,
     Nominate,
     PodReports,
     QueueReport,
@@ -24,8 +25,10 @@ from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
 from pumice_scheduler.shell.driver import Driver
 from pumice_scheduler.shell.meter import Meter
+from pumice_scheduler.shell.queue_gates import QueueGates
+from pumice_scheduler.shell.queue_status import QueueStatusWriter
 from pumice_scheduler.shell.series import JobSeries, QueueSeries
-from pumice_scheduler.shell.status import GroupStatusWriter, PodStatusWriter, QueueStatusWriter
+from pumice_scheduler.shell.status import GroupStatusWriter, PodStatusWriter
 from pumice_scheduler.shell.usage_store import UsageStore
 from pumice_scheduler.shell.volume_gate import VolumeGate
 from pumice_scheduler.shell.waiting import Waits
@@ -33,7 +36,12 @@ from pumice_scheduler.shell.waiting import Waits
 
 class Scheduler:
     def __init__(
-        self, manager: Manager, caches: Caches, configuration: ConfigurationFile, retry_seconds: float
+        self,
+        manager: Manager,
+        caches: Caches,
+        configuration: ConfigurationFile,
+        retry_seconds: float,
+        gates: QueueGates,
     ) -> None:
         driver = Driver(caches, configuration, retry_seconds, self._obey)
         self._caches, self._health = caches, manager.health
@@ -41,7 +49,10 @@ class Scheduler:
         self._groups = GroupStatusWriter(caches, manager.events, self._binder.traffic)
         self._pods = PodStatusWriter(caches, manager.events, self._binder.traffic)
         self._volumes = VolumeGate(caches, self._binder.bind, self._pods.take, driver.tell)
-        self._queues = QueueStatusWriter(caches, self._binder.traffic)
+        self._queues = QueueStatusWriter(caches, manager.events, self._binder.traffic)
+        self._gates = gates
+        if gates.settings:
+            driver.tell(gates.settings)
         self._job_series = JobSeries(caches.groups, self._groups.reports)
         self._queue_series = QueueSeries(caches.queues)
         self._waits = Waits(caches.groups, caches.queues, self._groups.reports)
@@ -68,6 +79,8 @@ class Scheduler:
                 self._binder.evict(decision)
             case Nominate():
                 self._binder.nominate(decision)
+            case LiftGates():
+                self._gates.take(decision)
             case GroupReport():
                 self._take_group_report(decision)
             case JobSamples():

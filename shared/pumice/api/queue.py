@@ -43,25 +43,28 @@ class ExtendCluster(Model):
 
 class QueueSpec(Model):
     weight: Annotated[PositiveCount, Schema(maximum=65535, default=1)] = Field(
-        1, description="The queue's share relative to other queues, under the proportion plugin."
+        1, description="The queue's share relative to other queues, under proportion or hierarchical drf."
     )
     capability: ResourceList = Field(
-        default_factory=dict, description="A ceiling on what the queue's jobs hold. An unlisted resource has none."
+        default_factory=dict,
+        description="A ceiling on what the queue and its descendants hold. An unlisted resource has none.",
     )
     deserved: ResourceList = Field(
         default_factory=dict,
-        description="The queue's entitlement under the capacity plugin, which this release of Pumice does not have. "
-        "Until then it only bounds guarantee.",
+        description="The queue's entitlement under the capacity plugin. Others borrow what it leaves idle, "
+        "and it can reclaim that.",
     )
     guarantee: Guarantee = Field(default_factory=Guarantee, description="Resources held back from other queues.")
     reclaimable: bool = Field(
-        True, description=no_effect("Whether other queues may evict this one's pods when it is over its share.")
+        True, description="Whether other queues may evict this one's pods when it is over its share."
     )
-    priority: Count = Field(0, description="Queues of higher priority are served first.")
+    priority: Count = Field(0, description="Queues of higher priority are served first, and reclaimed from last.")
     parent: DnsSubdomain = Field("", description="The parent queue. Default: root.")
-    affinity: QueueAffinity | None = Field(None, description=no_effect("Node groups for the queue's pods."))
+    affinity: QueueAffinity | None = Field(
+        None, description="Node groups for the queue's pods, under the nodegroup plugin."
+    )
     dequeue_strategy: Annotated[str, Schema(enum=["fifo", "traverse"], default="traverse")] = Field(
-        "traverse", description=no_effect("Whether a blocked job holds up those behind it (fifo) or not (traverse).")
+        "traverse", description="Whether a blocked job holds up those behind it (fifo) or not (traverse)."
     )
     extend_clusters: tuple[ExtendCluster, ...] = Field(
         (), description=f"Other clusters. If any is listed, the queue's jobs and pods are marked {JOB_FORWARDING}."
@@ -81,6 +84,15 @@ class QueueStatus(Model):
     allocated: ResourceList = Field(
         default_factory=dict, description="What the queue's placed, unfinished pods request, and their number."
     )
+    deserved: ResourceList = Field(
+        default_factory=dict, description="The share of the cluster that the scheduler has computed for the queue."
+    )
+    share: str = Field(
+        "",
+        description="The largest ratio of allocated to deserved, as a decimal. Above 1 the queue is borrowing. "
+        "Without deserved, it is the ratio to the whole cluster.",
+    )
+    problems: tuple[str, ...] = Field((), description="Settings of the queue that are wrong or have no effect.")
     pending: Count = Field(0, description="PodGroups that wait to be admitted.")
     inqueue: Count = Field(0, description="PodGroups that are admitted and wait for nodes.")
     running: Count = Field(0, description="PodGroups that are Running.")

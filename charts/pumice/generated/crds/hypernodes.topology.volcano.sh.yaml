@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: hypernodes.topology.volcano.sh
   annotations:
-    pumice.io/crd-revision: '1'
+    pumice.io/crd-revision: '2'
 spec:
   group: topology.volcano.sh
   names:

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: nodeshards.shard.volcano.sh
   annotations:
-    pumice.io/crd-revision: '1'
+    pumice.io/crd-revision: '2'
 spec:
   group: shard.volcano.sh
   names:
