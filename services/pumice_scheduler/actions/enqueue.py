@@ -64,9 +64,13 @@ class Enqueue(Action):
         return job.admitted, job.key.namespace, standing(job), hints, size
 
     def _turn(self, cycle: Cycle, job: Job) -> Verdict | None:
-        if wait := self.rules.fifo.refusal(job) or self.rules.seat_refusal(job):
+        if wait := self.rules.fifo.refusal(job):
             return Verdict(wait)
         demand = demand_of(job, self._policy)
+        if self.rules.seat_refusal(job) and (
+            wait := self.rules.seat_refusal(job, ignored=self._leeway.passable(cycle, job, demand).jobs)
+        ):
+            return Verdict(wait)
         fits = demand.fits(self.holds.empty_nodes)
         if verdict := self._refusal(cycle, job, demand, fits=fits):
             return verdict
@@ -86,7 +90,7 @@ class Enqueue(Action):
             return Verdict(wait)
         if not job.spec.quota_needs:
             return None
-        if wait := cycle.bookings.admission_refusal(job):
+        if fits and (wait := cycle.bookings.admission_refusal(job)):
             return Verdict(wait)
         # The cluster-wide limits keep pods from piling up, and room for those that are yet to come. So they are no
         # reason to hide a job from an autoscaler, or to stop one that is admitted and has all its pods.

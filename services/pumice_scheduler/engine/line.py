@@ -132,7 +132,8 @@ class Line:
         self._asleep.setdefault(verdict.ends_on, {})[twins] = None
         kind_changed = twins.verdict is None or twins.verdict.kind != verdict.kind
         twins.verdict = verdict
-        for _, twin in twins.jobs if kind_changed else twins.jobs[:1]:
+        # Jobs behind the head of a fifo queue give that as their reason, whatever else they wait for.
+        for _, twin in twins.jobs if kind_changed and not job.behind else twins.jobs[:1]:
             self._state.pronounce(twin, self._name, verdict)
 
 

@@ -1,9 +1,10 @@
-"""Keeps jobs that cannot be placed from using up the cluster-wide limits on admission, up to a number of pods."""
+"""Keeps jobs that cannot be placed from using up the cluster-wide limits or a cap on jobs, up to a number of pods."""
 
 import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 from pumice_scheduler.actions.admission.demands import Demand, FreeRoom, Guess
 from pumice_scheduler.actions.admission.holds import Holds
@@ -17,14 +18,23 @@ from pumice_scheduler.engine.state import State
 
 
 @dataclass(slots=True)
-class _Pile:
+class Pile:
     """Admitted jobs that cannot be placed."""
 
+    jobs: list[Job] = field(default_factory=list)
     held: Tally = field(default_factory=dict)
     pods: Counter[Queue] = field(default_factory=Counter)
     sizes: set[Hashable] = field(default_factory=set)
 
+    @classmethod
+    def of(cls, jobs: Iterable[Job]) -> Self:
+        pile = cls()
+        for job in jobs:
+            pile.add(job)
+        return pile
+
     def add(self, job: Job) -> None:
+        self.jobs.append(job)
         add(self.held, job.charge.inqueue)
         self.pods[job.queue] += max(1, job.spec.min_member, len(job.tasks))
         self.sizes.add(_size(job))
@@ -38,11 +48,11 @@ def _size(job: Job) -> Hashable:
 class Leeway:
     def __init__(self, state: State, holds: Holds, most_pods: int) -> None:
         self._state, self._holds, self._most_pods = state, holds, most_pods
-        self._misfits: _Pile | None = None
-        self._stuck: _Pile | None = None
+        self._misfits: Pile | None = None
+        self._stuck: Pile | None = None
         """The jobs with a hold that would fit on empty nodes, but not on these. Each pile lasts for one run."""
         self._is_wanted = False
-        """Whether a job that fits the free room is kept out by the holds of jobs that might fit too."""
+        """Whether a job that fits the free room may be kept out by the holds of jobs that might fit too."""
         self._next_look = math.inf
 
     def begin(self, cycle: Cycle, changed: list[Job]) -> bool:
@@ -70,7 +80,7 @@ class Leeway:
         """Why no pods should be created for the job: too many like them wait for nodes that do not exist."""
         if not isinstance(demand, Guess) or not self._holds.misfits.has_some_of(job.queue):
             return None
-        self._misfits = self._misfits or self._pile(self._holds.misfits.jobs())
+        self._misfits = self._misfits or Pile.of(self._holds.misfits.jobs())
         if not self._is_full(self._misfits, job):
             return None
         count = self._misfits.pods[job.queue]
@@ -84,30 +94,28 @@ class Leeway:
         free = FreeRoom(cycle)
         needs = {name: need for name, need in job.spec.min_resources.items() if name != PODS}
         spare = {name: free.amounts(name).sum(dtype=float) - need for name, need in needs.items()}
-        if any(amount < 0 for amount in spare.values()) or not demand.fits(free):
+        if any(amount < 0 for amount in spare.values()) or not (stuck := self.passable(cycle, job, demand)).held:
             return False
-        stuck = self._stuck = self._stuck or self._find_stuck(free)
         promised = self._state.queues.inqueue
-        is_enough = all(promised.get(name, 0) - stuck.held.get(name, 0) <= left for name, left in spare.items())
-        if is_enough and stuck.held and not (isinstance(demand, Guess) and self._is_full(stuck, job)):
-            return True
-        self._is_wanted = True
-        return False
+        return all(promised.get(name, 0) - stuck.held.get(name, 0) <= left for name, left in spare.items())
 
-    def _find_stuck(self, free: FreeRoom) -> _Pile:
+    def passable(self, cycle: Cycle, job: Job, demand: Demand) -> Pile:
+        """The jobs with a hold that cannot be placed now, if this one can."""
+        free = FreeRoom(cycle)
+        if not demand.fits(free):
+            return Pile()
+        self._is_wanted = True
+        stuck = self._stuck = self._stuck or self._find_stuck(free)
+        return Pile() if isinstance(demand, Guess) and self._is_full(stuck, job) else stuck
+
+    def _find_stuck(self, free: FreeRoom) -> Pile:
         holders = (
             alike
             for demand, alike in self._holds.by_demand.items()
             if any(job.hold is Hold.HELD for job in alike) and not demand.fits(free)
         )
-        return self._pile([job for alike in holders for job in alike if job.hold is Hold.HELD])
+        return Pile.of(job for alike in holders for job in alike if job.hold is Hold.HELD)
 
-    def _pile(self, jobs: list[Job]) -> _Pile:
-        pile = _Pile()
-        for job in jobs:
-            pile.add(job)
-        return pile
-
-    def _is_full(self, pile: _Pile, job: Job) -> bool:
+    def _is_full(self, pile: Pile, job: Job) -> bool:
         """A job of a new size always gets its chance, so that one user's mistake cannot lock everybody out."""
         return pile.pods[job.queue] >= self._most_pods and _size(job) in pile.sizes

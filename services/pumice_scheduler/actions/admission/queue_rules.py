@@ -1,5 +1,6 @@
 """Follows the queues that have rules of entry. The jobs of other queues cost next to nothing."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from pumice.api.queue_limits import QueueLimits
@@ -50,8 +51,8 @@ class QueueRules:
             # Some may have lost their holds, and with them their seats.
             self.catch_up()
 
-    def seat_refusal(self, job: Job) -> Wait | None:
-        return self.seats.refusal(job, self._of(job).capped)
+    def seat_refusal(self, job: Job, ignored: Collection[Job] = ()) -> Wait | None:
+        return self.seats.refusal(job, self._of(job).capped, ignored)
 
     def _of(self, job: Job) -> _Rules:
         return self._rules.get(job.in_queue, _NO_RULES) if job.in_queue else _NO_RULES

@@ -1,5 +1,7 @@
 """The cap on a queue's running jobs. A job takes its seat with its hold, before its pods are created."""
 
+from collections.abc import Collection
+
 from pumice.api.keys import MAX_RUNNING_JOBS
 from pumice_scheduler.engine.charges import Hold
 from pumice_scheduler.engine.jobs import Job
@@ -7,6 +9,8 @@ from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.task_states import ACTIVE
+
+_ENDS_ON = Change.QUEUES | Change.NODES
 
 
 class Seats:
@@ -33,20 +37,21 @@ class Seats:
     def taken(self, queue: Queue) -> int:
         return len(self._seated.get(queue, ()))
 
-    def refusal(self, job: Job, capped: list[Queue]) -> Wait | None:
+    def refusal(self, job: Job, capped: list[Queue], ignored: Collection[Job]) -> Wait | None:
         """Why the job cannot have a seat or, if it has one, cannot start.
 
-        More jobs than the cap can be seated: a group whose pods had all finished needs no admission to get new ones.
+        More jobs than the cap can be seated: others pass those that find no room, and a group whose pods had all
+        finished needs no admission to get new ones.
         """
         for queue in capped:
             cap, seated = queue.spec.entry.limits.max_running_jobs, self._seated.get(queue, {})
             assert cap is not None
-            taken = len(seated) - (job in seated)
+            taken = len(seated) - (job in seated) - sum(1 for other in ignored if other in seated)
             if taken >= cap and job in seated:
                 taken = sum(1 for other in seated if other.claiming or other.count(ACTIVE))
             if taken >= cap:
                 message = f"queue {queue.name} runs at most {cap} jobs at a time ({MAX_RUNNING_JOBS})"
-                return Wait(f"{message}, and {taken} run or are about to", Code.WAITING_FOR_QUEUE, Change.QUEUES)
+                return Wait(f"{message}, and {taken} run or are about to", Code.WAITING_FOR_QUEUE, _ENDS_ON)
         return None
 
 
