@@ -6,17 +6,45 @@ from pathlib import Path
 
 import pytest
 
+from hack.bench.spreading import broken_rules
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
-def test_a_tiny_benchmark_reports_each_system():
-    command = [sys.executable, "-m", "hack.bench", "drain", "jobs", "--nodes=4", "--pods=100", "--repeats=1"]
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
+
+
+def bench(*arguments):
+    """The cells of each row of results."""
+    command = [sys.executable, "-m", "hack.bench", *arguments, "--pods=100", "--repeats=1"]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr
-    rows = [[cell.strip() for cell in line.split("|")[1:3]] for line in result.stdout.splitlines() if "pods/s" in line]
-    assert rows == [
+    rows = (line for line in result.stdout.splitlines() if "pods/s" in line or " ms " in line)
+    return [[cell.strip() for cell in row.split("|")[1:]] for row in rows]
+
+
+@needs_linux
+def test_a_tiny_benchmark_reports_each_system():
+    assert [row[:2] for row in bench("drain", "jobs", "--nodes=4")] == [
         ["drain", "pumice"],
         ["drain", "ceiling"],
         ["drain", "kube-scheduler"],
         ["jobs", "pumice"],
         ["jobs", "ceiling"],
     ]
+
+
+@needs_linux
+def test_the_workloads_that_check_their_outcome_pass_at_a_small_size():
+    rows = bench("spread", "victims", "--nodes=60", "--only=pumice")
+    assert [row[0] for row in rows] == ["spread", *["preempt"] * 4, *["reclaim"] * 4]
+
+
+PLACEMENTS = {
+    "apart and even": ([0, 1, 2, 3], []),
+    "two on a node": ([0, 1, 2, 2], ["g has 2 pods on node-2"]),
+    "a zone left out": ([0, 1, 3, 4], ["g has [2, 2, 0] pods in the zones"]),
+}
+
+
+@pytest.mark.parametrize(("nodes", "want"), PLACEMENTS.values(), ids=list(PLACEMENTS))
+def test_spread_notices_a_broken_rule(nodes, want):
+    node_of = {f"pod-{index}": f"node-{node}" for index, node in enumerate(nodes)}
+    assert list(broken_rules(dict.fromkeys(node_of, "g"), node_of)) == want

@@ -2,6 +2,7 @@
 
 `ceiling` is no scheduler: it creates and binds the pods blindly, which is as fast as the API server allows.
 kube-scheduler runs without its client rate limit. It knows no gangs, so it has less to do.
+`victims` needs no control plane: it times the engine alone, in this process.
 """
 
 import argparse
@@ -10,13 +11,17 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from hack.bench import victims
 from hack.bench.arena import NODE_SHAPE, Contestant, Size, open_arena
-from hack.bench.report import Run, number, table
-from hack.bench.workloads import PODS_PER_JOB, WORKLOADS, Workload
+from hack.bench.report import Run, number, table, victims_table
+from hack.bench.workloads import PODS_PER_GANG, PODS_PER_JOB, WORKLOADS, Workload
 from pumice_cli.terminal import showing_progress
 from pumice_sandbox.errors import Interrupted, SandboxError
 from pumice_sandbox.programs import find_programs
 from pumice_sandbox.tasks import run_until_signal
+
+VICTIMS = "victims"
+SUMMARIES = {**{name: each.summary for name, each in WORKLOADS.items()}, VICTIMS: victims.SUMMARY}
 
 
 def positive(text: str) -> int:
@@ -26,14 +31,14 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {each.name:9}{each.summary}" for each in WORKLOADS.values())
+    listing = "\n".join(f"  {name:9}{summary}" for name, summary in SUMMARIES.items())
     parser = argparse.ArgumentParser(
         "python -m hack.bench",
         description=__doc__,
         epilog=f"workloads:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="default: all")
+    parser.add_argument("workloads", nargs="*", default=list(SUMMARIES), metavar="WORKLOAD", help="default: all")
     parser.add_argument("--only", action="append", type=Contestant, choices=Contestant, help="repeatable; default: all")
     for flag, default, meaning in (
         ("--nodes", 2000, f"nodes of {NODE_SHAPE.cpu} CPUs"),
@@ -44,37 +49,47 @@ def parse_arguments() -> argparse.Namespace:
     ):
         parser.add_argument(flag, type=positive, default=default, metavar="N", help=f"{meaning} (default {default})")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
-        parser.error(f"no workload is called {unknown[0]}; there are {', '.join(WORKLOADS)}")
+    if unknown := [name for name in arguments.workloads if name not in SUMMARIES]:
+        parser.error(f"no workload is called {unknown[0]}; there are {', '.join(SUMMARIES)}")
     if arguments.pods % PODS_PER_JOB:
         parser.error(f"--pods must be a multiple of {PODS_PER_JOB}")
     if arguments.pods > arguments.nodes * int(NODE_SHAPE.cpu):
         parser.error(f"{arguments.pods} pods of one CPU do not fit on {arguments.nodes} nodes")
+    if "spread" in arguments.workloads and arguments.nodes < PODS_PER_GANG:
+        parser.error(f"spread needs {PODS_PER_GANG} nodes, one for each pod of a gang")
     if sys.platform != "linux":
         parser.error("CPU and memory are read from /proc, so this needs Linux")
     return arguments
 
 
 async def run_once(programs: Path, workload: Workload, contestant: Contestant, size: Size) -> Run:
-    async with open_arena(programs, contestant, size) as arena:
+    async with open_arena(programs, contestant, size, zoned=workload.zoned) as arena:
         return {"figure": await workload.measure(arena), **arena.scheduler_footprint()}
 
 
 def main() -> None:
     arguments = parse_arguments()
+    if workloads := [WORKLOADS[name] for name in arguments.workloads if name != VICTIMS]:
+        race(workloads, arguments)
+    if VICTIMS in arguments.workloads and Contestant.PUMICE in (arguments.only or Contestant):
+        timings = {case: victims.measure(case, arguments.nodes, arguments.repeats) for case in victims.CASES}
+        gang = f"a gang of {victims.gang_size(arguments.nodes)} pods"
+        print(f"\n{arguments.nodes:,} nodes of {victims.GPUS_PER_NODE} GPUs, {gang}\n\n{victims_table(timings)}")
+
+
+def race(workloads: list[Workload], arguments: argparse.Namespace) -> None:
     size = Size(arguments.nodes, arguments.pods, arguments.timeout, arguments.settle)
     with showing_progress() as progress:
         programs = find_programs(progress)
     results: dict[tuple[str, Contestant], list[Run]] = defaultdict(list)
     try:
-        for name in arguments.workloads or WORKLOADS:
-            workload = WORKLOADS[name]
+        for workload in workloads:
             contestants = [each for each in (Contestant.PUMICE, *workload.peers) if each in (arguments.only or [each])]
             # Taking turns spreads any drift in the machine's speed over all of them.
             for contestant in contestants * arguments.repeats:
                 run = run_until_signal(run_once(programs, workload, contestant, size))
-                results[name, contestant].append(run)
-                print(f"{name}, {contestant}: {number(run['figure'])} {workload.unit}", file=sys.stderr)
+                results[workload.name, contestant].append(run)
+                print(f"{workload.name}, {contestant}: {number(run['figure'])} {workload.unit}", file=sys.stderr)
     finally:
         if results:
             print(f"\n{size.nodes:,} nodes, {size.pods:,} pods, {os.cpu_count()} cores\n\n{table(results)}")

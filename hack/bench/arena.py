@@ -12,6 +12,7 @@ from pathlib import Path
 import aiohttp
 import orjson
 
+from hack.bench.spreading import ZONE, zone_of
 from pumice.api.keys import DEFAULT_QUEUE
 from pumice.api.kinds import NODE, POD, QUEUE, Kind
 from pumice.api.objects import JsonObject
@@ -48,7 +49,8 @@ class Arena:
     def __init__(self, contestant: Contestant, size: Size, plane: ControlPlane, http: aiohttp.ClientSession) -> None:
         self.contestant = contestant
         self.size = size
-        self.bound: set[str] = set()
+        self.bound: dict[str, str] = {}
+        """The node of each pod that has one."""
         self._plane = plane
         self._http = http
         self._scheduler: Process | None = None
@@ -125,7 +127,7 @@ class Arena:
                 async for line in response.content:
                     event = orjson.loads(line)
                     if event["type"] == "ADDED":
-                        self.bound.add(event["object"]["metadata"]["name"])
+                        self.bound[event["object"]["metadata"]["name"]] = event["object"]["spec"]["nodeName"]
                         if len(self.bound) >= self._wanted:
                             self._enough_bound.set()
 
@@ -146,7 +148,7 @@ class Arena:
 
 
 @asynccontextmanager
-async def open_arena(programs: Path, contestant: Contestant, size: Size) -> AsyncIterator[Arena]:
+async def open_arena(programs: Path, contestant: Contestant, size: Size, *, zoned: bool) -> AsyncIterator[Arena]:
     with Workspace() as workspace:
         plane = ControlPlane(workspace, programs)
         await plane.start()
@@ -156,7 +158,10 @@ async def open_arena(programs: Path, contestant: Contestant, size: Size) -> Asyn
                 await client.create(QUEUE, queue(DEFAULT_QUEUE, reclaimable=True))
         async with _session(plane) as http:
             arena = Arena(contestant, size, plane, http)
-            await arena.create(NODE, numbered_nodes(size.nodes, NODE_SHAPE))
+            nodes = numbered_nodes(size.nodes, NODE_SHAPE)
+            for metadata in (node["metadata"] for node in nodes if zoned):
+                metadata["labels"][ZONE] = zone_of(metadata["name"])
+            await arena.create(NODE, nodes)
             async with in_background(arena.count_bindings()):
                 yield arena
 

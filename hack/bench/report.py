@@ -1,15 +1,17 @@
-"""The results as a Markdown table."""
+"""The results as Markdown tables."""
 
 import statistics
 from collections.abc import Mapping, Sequence
 
 from hack.bench.arena import Contestant
+from hack.bench.victims import Case, Timing
 from hack.bench.workloads import WORKLOADS
 
 Run = Mapping[str, float]
 """A workload's `figure` and, where a scheduler ran, its `cpu_seconds` and `peak_mib`."""
 
 _HEADINGS = ("Workload", "System", "Median", "Range", "Pumice / this", "Scheduler CPU", "Peak memory")
+_VICTIM_HEADINGS = ("Action", "Claimant's pods", "Held by", "Choosing", "Placing", "Ratio", "Evicted", "Jobs broken")
 
 
 def table(results: Mapping[tuple[str, Contestant], Sequence[Run]]) -> str:
@@ -31,6 +33,27 @@ def table(results: Mapping[tuple[str, Contestant], Sequence[Run]]) -> str:
                 "" if memory is None else f"{memory:.0f} MiB",
             )
         )
+    return _markdown(rows)
+
+
+def victims_table(results: Mapping[Case, Timing]) -> str:
+    rows = [
+        (
+            case.action,
+            f"{case.gpus} GPU{'s' * (case.gpus > 1)}",
+            case.tenants,
+            f"{number(1000 * timing.choosing)} ms",
+            f"{number(1000 * timing.placing)} ms",
+            f"{timing.choosing / timing.placing:.1f}",
+            f"{timing.evicted:,}",
+            f"{timing.broken:,}",
+        )
+        for case, timing in results.items()
+    ]
+    return _markdown([_VICTIM_HEADINGS, *rows])
+
+
+def _markdown(rows: list[tuple[str, ...]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, tuple("-" * width for width in widths))
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

@@ -4,10 +4,11 @@ import asyncio
 import signal
 import statistics
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
 from hack.bench.arena import Arena, Contestant
+from hack.bench.spreading import broken_rules, spread_out
 from pumice.api.job_defaults import with_defaults
 from pumice.api.keys import DEFAULT_SCHEDULER_NAME
 from pumice.api.kinds import JOB, POD, POD_GROUP
@@ -19,6 +20,7 @@ from pumice_sandbox.errors import SandboxError
 Measure = Callable[[Arena], Awaitable[float]]
 
 PODS_PER_JOB = 100
+PODS_PER_GANG = 50
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,16 @@ class Workload:
     unit: str
     peers: tuple[Contestant, ...]
     measure: Measure
+    zoned: bool
+    """Whether its nodes have zone labels."""
 
 
 WORKLOADS: dict[str, Workload] = {}
 
 
-def workload(unit: str, *peers: Contestant) -> Callable[[Measure], Measure]:
+def workload(unit: str, *peers: Contestant, zoned: bool = False) -> Callable[[Measure], Measure]:
     def register(measure: Measure) -> Measure:
-        WORKLOADS[measure.__name__] = Workload(measure.__name__, measure.__doc__ or "", unit, peers, measure)
+        WORKLOADS[measure.__name__] = Workload(measure.__name__, measure.__doc__ or "", unit, peers, measure, zoned)
         return measure
 
     return register
@@ -44,14 +48,17 @@ def workload(unit: str, *peers: Contestant) -> Callable[[Measure], Measure]:
 @workload("pods/s", Contestant.CEILING, Contestant.KUBE_SCHEDULER)
 async def drain(arena: Arena) -> float:
     """Pods wait in gangs of 50; from starting the scheduler to the last binding."""
-    names = await _create_waiting_gangs(arena, 50, cpu=1, memory="1Gi")
-    began = time.monotonic()
-    if arena.contestant is Contestant.CEILING:
-        await arena.bind_blindly(names, create=False)
-    else:
-        arena.start_scheduler()
-    await arena.until_bound(len(names))
-    return len(names) / (time.monotonic() - began)
+    return await _drain(arena, await _create_waiting_gangs(arena, PODS_PER_GANG, cpu=1, memory="1Gi"))
+
+
+@workload("pods/s", Contestant.CEILING, Contestant.KUBE_SCHEDULER, zoned=True)
+async def spread(arena: Arena) -> float:
+    """The same, but each gang must have its pods on different nodes, and evenly over three zones."""
+    gang_of = await _create_waiting_gangs(arena, PODS_PER_GANG, spread_out, cpu=1, memory="1Gi")
+    rate = await _drain(arena, gang_of)
+    if arena.contestant is not Contestant.CEILING and (broken := next(broken_rules(gang_of, arena.bound), None)):
+        raise SandboxError(f"{arena.contestant} broke a rule: {broken}.")
+    return rate
 
 
 @workload("pods/s", Contestant.CEILING)
@@ -98,8 +105,18 @@ async def failover(arena: Arena) -> float:
     return await _time_takeover(arena, signal.SIGKILL)
 
 
+async def _drain(arena: Arena, names: Collection[str]) -> float:
+    began = time.monotonic()
+    if arena.contestant is Contestant.CEILING:
+        await arena.bind_blindly(list(names), create=False)
+    else:
+        arena.start_scheduler()
+    await arena.until_bound(len(names))
+    return len(names) / (time.monotonic() - began)
+
+
 async def _time_takeover(arena: Arena, ending: signal.Signals) -> float:
-    running = await _create_waiting_gangs(arena, 50, cpu=1, memory="1Gi")
+    running = await _create_waiting_gangs(arena, PODS_PER_GANG, cpu=1, memory="1Gi")
     leader = await arena.start_two_schedulers()
     await arena.until_bound(len(running))
     await asyncio.sleep(arena.size.settle_seconds / 2)
@@ -112,15 +129,19 @@ async def _time_takeover(arena: Arena, ending: signal.Signals) -> float:
     return time.monotonic() - began
 
 
-async def _create_waiting_gangs(arena: Arena, gang_size: int, **requests: str | int) -> list[str]:
+async def _create_waiting_gangs(
+    arena: Arena, gang_size: int, rules_of: Callable[[str], JsonObject] = lambda _: {}, **requests: str | int
+) -> dict[str, str]:
+    """Returns the gang of each pod."""
     scheduler = KUBE_SCHEDULER_NAME
     if arena.contestant is Contestant.PUMICE:
         scheduler = DEFAULT_SCHEDULER_NAME
         gangs = range(arena.size.pods // gang_size)
         await arena.create(POD_GROUP, (pod_group(f"gang-{index}", gang_size) for index in gangs))
     gang_of = {f"pod-{index}": f"gang-{index // gang_size}" for index in range(arena.size.pods)}
-    await arena.create(POD, (pod(name, gang, schedulerName=scheduler, **requests) for name, gang in gang_of.items()))
-    return list(gang_of)
+    pods = (pod(name, gang, schedulerName=scheduler, **rules_of(gang), **requests) for name, gang in gang_of.items())
+    await arena.create(POD, pods)
+    return gang_of
 
 
 async def _warm_up(arena: Arena) -> None:
