@@ -3,6 +3,10 @@
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
+
+from pumice_scheduler.actions.sites import Sites
+from pumice_scheduler.engine.bookings import NO_NODES
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Node
@@ -14,7 +18,6 @@ from pumice_scheduler.engine.task_states import READY, READY_SOON, VIABLE, TaskS
 from pumice_scheduler.engine.trial import Trial
 
 _OVERUSED = Wait("its queue holds all that it deserves", ends_on=Change.QUEUES | Change.NODES)
-_NO_NODES: frozenset[Node] = frozenset()
 
 
 class Refusals:
@@ -45,11 +48,17 @@ class Attempt:
         tasks: Sequence[Task],
         twins: Mapping[Shape, int],
         aim: Aim = Aim.BEST_SCORE,
-        barred: frozenset[Node] = _NO_NODES,
+        barred: frozenset[Node] = NO_NODES,
+        homes: Mapping[Task, Node] | None = None,
+        sites: Sites | None = None,
     ) -> None:
-        """`twins` counts the waiting tasks by shape. Pods with volumes stay off the `barred` nodes."""
+        """`twins` counts the waiting tasks by shape. Pods with volumes stay off the `barred` nodes.
+
+        A task in `homes` may go only to that node.
+        """
         self._cycle, self._job, self._tasks = cycle, job, tasks
-        self._twins, self._aim, self._barred = twins, aim, barred
+        self._twins, self._aim, self._barred, self._homes = twins, aim, barred, homes
+        self._search = sites or cycle.search
         self.refusals = Refusals()
         self.used_nodes: set[Node] = set()
         """By `fill`, if it fell short, and by the subgroups that were undone."""
@@ -135,11 +144,23 @@ class Attempt:
             refusals.of_pod(task, wait)
             return False
         wait = (shape.volumes and cycle.policy.volume_wait(shape.volumes)) or self._queue_refusal(task)
-        barred = self._barred if shape.volumes else _NO_NODES
-        if not wait and cycle.search.place(trial, task, self._twins[shape], self._aim, barred):
-            return True
-        refusals.of_shape(task, wait or cycle.search.why_not(shape))
-        return False
+        if wait := wait or self._find_node(trial, task):
+            refusals.of_shape(task, wait)
+        return wait is None
+
+    def _find_node(self, trial: Trial, task: Task) -> Wait | None:
+        cycle, shape = self._cycle, task.shape
+        reserved = cycle.bookings.barred(task)
+        barred = reserved | self._barred if shape.volumes else reserved
+        if self._homes and (home := self._homes.get(task)):
+            placed = cycle.search.place(trial, task, within=np.arange(len(cycle.state.nodes.rows)) == home.row)
+        else:
+            placed = self._search.place(trial, task, self._twins[shape], self._aim, barred)
+        if placed:
+            return None
+        if reserved and (count := cycle.search.fitting_nodes(shape)):
+            return cycle.bookings.node_refusal(count)
+        return cycle.search.why_not(shape)
 
     def _backing_off(self, task: Task) -> Wait | None:
         state = self._cycle.state
@@ -153,6 +174,8 @@ class Attempt:
         if task.shape.best_effort:
             return None
         wait = policy.queue_room(task)
+        if not wait or wait.code is Code.UNSCHEDULABLE:
+            wait = self._cycle.bookings.queue_refusal(task) or wait
         if not wait and not self._job.has_right_of_way and policy.queue_overused(self._job.queue):
             wait = _OVERUSED
         # On a full cluster every queue is at its share. The lack of nodes is then the more useful thing to hear.

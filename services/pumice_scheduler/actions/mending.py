@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pumice.api.duration import format_duration
 from pumice_scheduler.actions.needs import role_shortfalls, split_by_need
 from pumice_scheduler.actions.placement import Placement
+from pumice_scheduler.actions.sites import Sites
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job, Task
@@ -57,6 +58,14 @@ class Mender:
                 self._forget(job)
 
     def _is_broken(self, job: Job) -> bool:
+        vacancies = len(job.vacancies)
+        is_broken = self._review_vacancies(job)
+        if len(job.vacancies) != vacancies:
+            self._state.touch(job)  # they count towards what it is charged
+        return is_broken
+
+    def _review_vacancies(self, job: Job) -> bool:
+        """Drop those that no longer matter, and say whether anything is missing."""
         is_bound = not obstacle(self._state, job) and job.count(ACTIVE)
         ready = is_bound and self._policy.job_ready(job)
         if not is_bound or (ready and not (job.subgroups and job.subgroups.torn)):
@@ -130,7 +139,7 @@ class Mender:
         with cycle.trial() as trial:
             for tasks, count in ((needed, len(needed)), (optional, spare)):
                 goal = len(trial) + count
-                for task in tasks:
+                for task in Sites(cycle, tasks).in_order(tasks):
                     if len(trial) < goal and self._may_hold(task):
                         cycle.search.place(trial, task, twins=goal - len(trial))
             cycle.hold(trial)

@@ -28,6 +28,7 @@ tiers:
   - name: proportion
   - name: nodeorder
   - name: binpack
+  - name: reservation
 """
 
 # Volcano's spelling, `enable` here and `enabled` there.

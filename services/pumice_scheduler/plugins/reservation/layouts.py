@@ -1,0 +1,202 @@
+"""Finds the nodes that will have room for a gang soonest."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pumice_scheduler.actions.needs import split_by_need
+from pumice_scheduler.actions.placement import Placement
+from pumice_scheduler.actions.sites import Sites
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.nodes import Mask, Node
+from pumice_scheduler.engine.plugin import Refusal
+from pumice_scheduler.engine.ranking import amounts
+from pumice_scheduler.engine.resources import Resources, Tally, add, dominant_share, excess
+from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.task_states import TaskState
+from pumice_scheduler.engine.trial import Trial
+from pumice_scheduler.plugins.reservation.forecast import Delay, Forecast
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A node for each pod of a job's minimum."""
+
+    homes: Mapping[Task, Node]
+    emptied: bool = False
+    """Whether the nodes must lose all the pods that can end, since more than resources is in the way."""
+
+    def needs(self) -> Tally:
+        needs: Tally = {}
+        for task in self.homes:
+            add(needs, task.shape.requests)
+        return needs
+
+    def room(self) -> dict[Node, Resources]:
+        """What to keep from others. A pod that any newcomer might clash with keeps its whole node."""
+        room: dict[Node, Tally] = {}
+        for task, node in self.homes.items():
+            add(room.setdefault(node, {}), task.shape.requests)
+        whole = (node for task, node in self.homes.items() if self.emptied or _may_clash(task.shape))
+        return {**room, **{node: node.info.allocatable for node in whole if node.info}}
+
+    def delays(self, forecast: Forecast) -> list[Delay] | None:
+        """Of each pod, longest first. None if one has no prospect of its node any more."""
+        taken: dict[Node, Tally] = {}
+        delays = []
+        for task, node in self.homes.items():
+            outlook = forecast.of(node)
+            add(taken.setdefault(node, {}), task.shape.requests)
+            delay = outlook.delay(taken[node])
+            if delay and self.emptied:
+                delay = outlook.delay(outlook.free_in_the_end())
+            if delay is None:
+                return None
+            delays.append(delay)
+        return sorted(delays, reverse=True)
+
+
+def _may_clash(shape: Shape) -> bool:
+    return bool(shape.host_ports or (shape.demands and shape.demands.anti_affinity))
+
+
+class _Offer(NamedTuple):
+    """A node's room for the next pod of a shape. The least is the best."""
+
+    delay: Delay
+    is_new: bool
+    """Whether the last layout did without the node."""
+    guests: int
+    """Minus the pods that it has been given so far, so that few nodes are drained."""
+    name: str
+    node: Node
+
+
+class LayoutSearch:
+    """Lasts for one search."""
+
+    def __init__(self, cycle: Cycle, forecast: Forecast, job: Job, last: Collection[Node]) -> None:
+        self._cycle, self._forecast, self._job, self._last = cycle, forecast, job, last
+        tasks = self._in_order()
+        self._sites = Sites(cycle, tasks)
+        self._tasks = self._sites.in_order(tasks)
+        self._offers: dict[Shape, list[_Offer]] = {}
+        self._allowed: dict[Shape, Mask] = {}
+        self._taken: dict[Node, Tally] = {}
+        self._guests: Counter[Node] = Counter()
+        self._met_neighbours = False
+        """Whether a node refused a pod for a cause that another pod's end could lift."""
+
+    def soonest(self) -> Layout | None:
+        """Each pod in turn takes the room that is free soonest. For a gang of equal pods that is the best there is."""
+        policy, shapes = self._cycle.policy, {task.shape for task in self._tasks}
+        self._offers = {shape: self._first_offers(shape) for shape in shapes}
+        with self._cycle.trial() as trial:
+            for task in self._tasks:
+                if not policy.pre_filter(task) and self._place(trial, task) and policy.job_ready(self._job):
+                    return Layout({task: task.node for task in trial if task.node})
+        return None
+
+    def eventual(self) -> Layout | None:
+        """Where `soonest` has failed: where the gang would go if every pod had ended that can. This is costly."""
+        state = self._cycle.state
+        order_matters = self._met_neighbours or self._sites or len(self._offers) > 1
+        if not order_matters or self._is_plainly_too_large():
+            return None
+        residents = [task for node in state.nodes.view() if node for task in node.tasks]
+        ending = [t for t in residents if t.state is TaskState.RELEASING or self._forecast.end_of(t) is not None]
+        with self._cycle.trial() as trial:
+            for task in ending:
+                if task.shape.volumes and state.storage.claims.held_by(task):
+                    trial.move(task, TaskState.RELEASING, task.node)  # off its node it would lose them for good
+                else:
+                    trial.move(task, TaskState.ABSENT, None)
+            homes = Placement(self._cycle, self._job, grows_by=lambda _: False).rehearse()
+        return Layout(homes, emptied=self._met_neighbours) if homes else None
+
+    def _in_order(self) -> list[Task]:
+        """Those that it cannot do without, largest first. Then those among which there is a choice, smallest first."""
+        tasks = sorted(self._job.unplaced, key=self._cycle.policy.task_order)
+        total = self._cycle.state.nodes.total
+        size = {shape: dominant_share(shape.requests, total) for shape in {task.shape for task in tasks}}
+        needed, optional = split_by_need(self._job, tasks)
+        optional.sort(key=lambda task: (task.subgroup.order if task.subgroup else (), size[task.shape]))
+        return sorted(needed, key=lambda task: -size[task.shape]) + optional
+
+    def _is_plainly_too_large(self) -> bool:
+        needed, _ = split_by_need(self._job, self._tasks)
+        needs: Tally = {}
+        for task in needed:
+            add(needs, task.shape.requests)
+        has_no_node = not self._met_neighbours and any(not self._allowed[task.shape].any() for task in needed)
+        return has_no_node or bool(excess(needs, self._forecast.cluster_room()))
+
+    def _first_offers(self, shape: Shape) -> list[_Offer]:
+        policy, table = self._cycle.policy, self._cycle.state.nodes
+        nodes = table.view()
+        allowed = self._allowed[shape] = table.present.copy()
+        for name, amount in amounts(shape):
+            allowed &= nodes.allocatable(name) >= amount
+        if shape.volumes and policy.volume_wait(shape.volumes):
+            allowed[:] = False
+        self._apply(policy.filter(shape.local or shape, nodes), allowed)
+        offers = [
+            _Offer(delay, node not in self._last, 0, node.name, node)
+            for node in table.view(np.flatnonzero(allowed))
+            if node and (delay := self._forecast.of(node).delay_of_one(shape))
+        ]
+        heapq.heapify(offers)
+        return offers
+
+    def _apply(self, refusals: Iterable[Refusal], allowed: Mask) -> None:
+        for refusal in sorted(refusals, key=lambda refusal: refusal.resolvable):
+            self._met_neighbours |= refusal.resolvable and bool((allowed & refusal.refused).any())
+            allowed &= ~refusal.refused
+
+    def _place(self, trial: Trial, task: Task) -> bool:
+        policy, shape = self._cycle.policy, task.shape
+        if not (offers := self._offers[shape]):
+            return False
+        allowed = self._allowed[shape]
+        if shape.local:
+            allowed = allowed.copy()
+            self._apply(policy.spanning_filter(shape, self._cycle.state.nodes.view()), allowed)
+        if (node := self._take_best(shape, offers, allowed)) is None:
+            offers.clear()
+            return False
+        add(self._taken.setdefault(node, {}), shape.requests)
+        self._guests[node] += 1
+        trial.move(task, TaskState.ALLOCATED, node)
+        if shape.volumes:
+            trial.hold_volumes(task, policy.choose_volumes(shape.volumes, node))
+        self._renew_offer(shape, offers, node)
+        return True
+
+    def _take_best(self, shape: Shape, offers: list[_Offer], allowed: Mask) -> Node | None:
+        passed_over, best = [], None
+        while offers and best is None:
+            offer = heapq.heappop(offers)
+            if offer.guests != -self._guests[offer.node]:
+                self._renew_offer(shape, offers, offer.node)
+            elif allowed[offer.node.row]:
+                best = offer.node
+            else:
+                passed_over.append(offer)  # a spread may let the next pod have it
+        for offer in passed_over:
+            heapq.heappush(offers, offer)
+        return best
+
+    def _renew_offer(self, shape: Shape, offers: list[_Offer], node: Node) -> None:
+        if self._cycle.policy.twins_interfere(shape):
+            view = self._cycle.state.nodes.view(np.array([node.row], np.int64))
+            if any(refusal.refused.any() for refusal in self._cycle.policy.filter(shape.local or shape, view)):
+                return
+        needs = dict(self._taken[node])
+        add(needs, shape.requests)
+        if delay := self._forecast.of(node).delay(needs):
+            heapq.heappush(offers, _Offer(delay, node not in self._last, -self._guests[node], node.name, node))
