@@ -9,7 +9,7 @@ from hack.reference.values import Value, values
 
 JOB, QUEUE = ["job_name", "queue", "job_namespace"], ["queue_name"]
 # The type, or a histogram's lowest bound, highest bound and number of bounds; and the labels.
-# Volcano's gauges of capacity and of virtual GPUs come from plugins that Pumice does not have.
+# Volcano's gauges of virtual GPUs come from a plugin that Pumice does not have.
 VOLCANO = {
     "scheduler": {
         "e2e_scheduling_latency_milliseconds": ((1, 5000, 20), []),
@@ -29,7 +29,7 @@ VOLCANO = {
         "job_share": ("gauge", ["job_ns", "job_id"]),
         **{
             f"queue_{figure}_{unit}": ("gauge", labels)
-            for figure in ("allocated", "request", "deserved")
+            for figure in ("allocated", "request", "deserved", "capacity", "real_capacity")
             for unit, labels in (
                 ("milli_cpu", QUEUE),
                 ("memory_bytes", QUEUE),

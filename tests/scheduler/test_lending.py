@@ -1,5 +1,8 @@
 """What proportion, capacity and drf let a job take from others. Their rules are asked directly."""
 
+import math
+import random
+
 import pytest
 
 from pumice.api.objects import Key
@@ -154,3 +157,24 @@ def test_the_size_of_the_cluster_does_not_stop_a_job_that_is_past_its_limits(con
     contest = Contest(config, [cpus("a")], {}, 50)
     assert "what the cluster has for it" in contest.plugin.job_enqueueable(contest.job, Relief()).message
     assert contest.plugin.job_enqueueable(contest.job, Relief(past_cluster_limits=True)) is Vote.PERMIT
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_shortcuts_of_proportion_agree_with_dividing_anew(seed, monkeypatch):
+    rng = random.Random(seed)
+    tree = [cpus("x", capability=rng.choice([0, 6, 12]))]
+    for name in "abcd":
+        tree.append(cpus(name, rng.choice(["", "x"]), rng.choice([1, 2, 5, 65535]), guarantee=rng.choice([0, 0, 3])))
+    contest = Contest(
+        PROPORTION, tree, {name: rng.randint(1, 6) for name in "bcd"}, 1, node("m", cpu=rng.randint(0, 4))
+    )
+
+    def permits():
+        return [
+            contest.plugin.may_reclaim(contest.job, {"cpu": need}) is Vote.PERMIT for need in range(500, 20000, 500)
+        ]
+
+    quick = permits()
+    monkeypatch.setattr(type(contest.plugin), "_most", lambda *_: math.inf)
+    monkeypatch.setattr(type(contest.plugin), "_unclaimed", lambda *_: 0)
+    assert quick == permits()

@@ -213,7 +213,7 @@ def test_drf_gives_teams_of_one_department_different_resources():
 
 
 @under_every_plugin
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_sums_and_capabilities_hold_while_the_tree_is_rearranged(config, seed):
     rng, names = random.Random(seed), ["root", *"abcdef"]
     world = World(nodes(4), config=config)

@@ -61,6 +61,8 @@ DIVISIONS = {
     "requests and capabilities free room for later rounds": (100, [(2, 0, 80), (3, 0, 30), (5, 0, 40)], [30, 30, 40]),
     "thirds add up": (9, [(1, 0, 9), (1, 0, 9), (1, 0, 9)], [3, 3, 3]),
     "guarantees above the cluster are still given": (10, [(1, 8, 10), (1, 8, 10)], [8, 8]),
+    "those who want more pay for a guarantee": (16, [(1, 10, 16), (1, 0, 1), (1, 0, 9)], [10, 1, 5]),
+    "an overwhelmed queue gets what is left": (8, [(1, 0, 8), (10_000, 0, 6)], [2, 6]),
     "nobody asks": (10, [(1, 0, 0)], [0]),
 }
 

@@ -148,14 +148,18 @@ class _Lifting:
     def _could_evict_for(self, minimum: list[Task]) -> bool:
         """Whether the capabilities would take the minimum, without what the job could preempt or reclaim."""
         job = self._job
-        if not job.queue.spec.is_open or not (relief := self._cycle.relief(job)).quota:
+        if not job.queue.spec.is_open or not (relief := self._cycle.relief(job)).room:
             return False
         needs: Tally = {}
         for task in minimum:
             if task not in job.queue.promises:
                 add(needs, task.shape.requests)
         for queue in job.queue.lineage:
-            held = excess(capabilities.taken(queue, job), capabilities.relieved(queue, relief))
-            if capabilities.short(needs, held, queue.spec.capability):
+            # The quota of a relief leaves out the surplus pods that preemption takes, while its room has them.
+            freed = dict(relief.room)
+            for holder, amounts in relief.quota.items():
+                if queue not in holder.lineage:
+                    add(freed, amounts, -1)
+            if capabilities.short(needs, excess(capabilities.taken(queue, job), freed), queue.spec.capability):
                 return False
         return True

@@ -61,15 +61,11 @@ def claimed(queue: Queue, relief: Relief) -> Resources:
     """What counts against admitting a job to a subtree."""
     if not relief.quota:
         return queue.subtree.claimed
-    return excess(queue.subtree.claimed, relieved(queue, relief))
-
-
-def relieved(queue: Queue, relief: Relief) -> Tally:
-    total: Tally = {}
+    relieved: Tally = {}
     for holder, amounts in relief.quota.items():
         if queue in holder.lineage:
-            add(total, amounts)
-    return total
+            add(relieved, amounts)
+    return excess(queue.subtree.claimed, relieved)
 
 
 def no_quota(queue: Queue, needs: Resources, held: Resources, passed: Limits, limit: str, code: Code) -> Wait:

@@ -12,7 +12,7 @@ from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import Resources, dominant_share
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.plugins.drf_tree import Branch, Tree
-from pumice_scheduler.plugins.lending import Holdings
+from pumice_scheduler.plugins.lending import Holdings, least
 
 _TOLERANCE = 1e-6
 _ROUNDING = 1 + 1e-9
@@ -60,11 +60,11 @@ class DominantResourceFairness(Plugin):
             return (self._reclaim_rule(bid.job.queue, bid.needs), VictimRule()) if self._is_tree else ()
         if bid.by_gang:
             return ()
-        least = self._share(bid.job.allocated, bid.needs, 1) - _TOLERANCE
+        bar = self._share(bid.job.allocated, bid.needs, 1) - _TOLERANCE
         return (
             VictimRule(
-                job=lambda job: self.job_order(job) >= least,
-                task=lambda task: self._share(task.job.allocated, task.shape.requests, -1) >= least,
+                job=lambda job: self.job_order(job) >= bar,
+                task=lambda task: self._share(task.job.allocated, task.shape.requests, -1) >= bar,
             ),
         )
 
@@ -73,7 +73,7 @@ class DominantResourceFairness(Plugin):
             return {}
         queues = self.state.queues.existing()
         rule, holdings = (
-            self._reclaim_rule(job.queue, job.spec.min_resources or job.request),
+            self._reclaim_rule(job.queue, least(job)),
             Holdings(queues, job.queue),
         )
         return {queue: spare for queue in queues if rule.queue(queue) and (spare := holdings.spare(queue))}

@@ -4,13 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pumice_scheduler.engine.bids import VictimRule
 from pumice_scheduler.engine.capabilities import ANY_RELIEF, Limits, figures, short
-from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import PODS, Resources, Tally, excess
 
 Shares = Mapping[Queue, Limits]
 """What each queue deserves, without the number of pods."""
+
+
+def least(job: Job) -> Resources:
+    """What a job needs to start. Without `minResources`, its pods are taken to be alike."""
+    pods = max(1, job.request.get(PODS, 0))
+    minimum = min(pods, max(1, job.spec.min_member))
+    return job.spec.min_resources or {name: amount * minimum // pods for name, amount in job.request.items()}
 
 
 def beyond_share(queue: Queue, held: Resources, needs: Resources, deserved: Limits) -> Wait | None:
@@ -22,6 +29,13 @@ def beyond_share(queue: Queue, held: Resources, needs: Resources, deserved: Limi
         message = f"queue {queue.name} would pass its deserved share: {figures(needs, held, passed)}"
         return Wait(message, ends_on=ANY_RELIEF)
     return None
+
+
+def _is_above(held: Resources, deserved: Limits) -> bool:
+    for name, amount in held.items():  # noqa: SIM110 - it runs for every queue, and a generator costs more than the test
+        if amount > deserved.get(name, 0) and name != PODS:
+            return True
+    return False
 
 
 class Holdings:
@@ -78,7 +92,7 @@ class Lenders:
 
     def __init__(self, queues: Sequence[Queue], shares: Shares, claimant: Queue, entitled: Queue, levels: int) -> None:
         """`entitled` is the claimant or the ancestor whose share gives the right. `levels` is ancestorReclaimLevel."""
-        self._queues, self._shares, self._levels = queues, shares, levels
+        self._shares, self._levels = shares, levels
         self._claimant, self._entitled = claimant, entitled
         self._holdings = Holdings(queues, claimant)
         self._judged: dict[Queue, list[Queue]] = {}
@@ -94,7 +108,8 @@ class Lenders:
 
     def room(self) -> dict[Queue, Resources]:
         """An upper bound, since the last victim may take a queue far below its share."""
-        spare = ((queue, self._holdings.spare(queue)) for queue in self._queues if self._has_borrowed(queue))
+        holders = [queue for queue, share in self._shares.items() if _is_above(queue.committed, share)]
+        spare = ((queue, self._holdings.spare(queue)) for queue in holders if self._has_borrowed(queue))
         return {queue: amounts for queue, amounts in spare if amounts}
 
     def _judges(self, queue: Queue) -> list[Queue]:
@@ -117,11 +132,7 @@ class Lenders:
         # A department's right is no right against its own teams, who could use it in turn.
         if self._entitled is not self._claimant and self._entitled in queue.lineage:
             return False
-        for judge in self._judges(queue):
-            deserved = self._shares.get(judge, {})
-            if not any(held > deserved.get(name, 0) for name, held in self._held(queue, judge).items() if name != PODS):
-                return False
-        return True
+        return all(_is_above(self._held(queue, judge), self._shares.get(judge, {})) for judge in self._judges(queue))
 
     def _is_borrowed(self, task: Task) -> bool:
         job, requests = task.job, task.shape.requests

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -19,7 +20,7 @@ class Proportion(Sharing):
 
     def begin_cycle(self) -> None:
         super().begin_cycle()
-        self._forget("_requests", "_deserved", "_shares", "_by_subtree", "_extremes")
+        self._forget("_requests", "_deserved", "_shares", "_by_subtree", "_extremes", "_levels")
 
     def queue_order(self, queue: Queue) -> SortKey:
         return -queue.spec.priority, self._share(queue)
@@ -87,10 +88,38 @@ class Proportion(Sharing):
         return dominant_share(queue.allocated, self._deserved.get(queue, {}))
 
     def _shares_with(self, queue: Queue, demand: Resources) -> Shares:
-        if not (more := excess(demand, self._requests[queue])):
+        more = {name: demand[name] for name in excess(demand, self._requests[queue]) if name != PODS}
+        if not more:
             return self._shares
-        request = {**self._requests[queue], **{name: demand[name] for name in more}}
-        return _without_pods(self._divide({**self._requests, queue: request}))
+        # Dividing anew takes a pass over all queues, which is too much to do for every job of a backlog.
+        if hopeless := {name: most for name in more if (most := self._most(queue, name)) < more[name]}:
+            return {queue: hopeless}
+        is_capped = any(parent.spec.capability for parent in queue.lineage[1:])
+        if not is_capped and all(amount <= self._unclaimed(queue, name) for name, amount in more.items()):
+            own = self._shares[queue]
+            return {**self._shares, queue: {**own, **{name: max(more[name], own.get(name, 0)) for name in more}}}
+        return _without_pods(self._divide({**self._requests, queue: {**self._requests[queue], **more}}))
+
+    def _unclaimed(self, queue: Queue, name: str) -> float:
+        """What no other queue deserves."""
+        _, given = self._levels.get(name, (0, 0))
+        return self.state.nodes.total.get(name, 0) - given + self._shares[queue].get(name, 0)
+
+    def _most(self, queue: Queue, name: str) -> float:
+        """However much it asks, it gets what is unclaimed, or else no more for its weight than another has now."""
+        level, _ = self._levels.get(name, (0, 0))
+        most = math.ceil(max(self._unclaimed(queue, name), queue.spec.weight * level))
+        return min(most + self._in_cluster.floor(queue, name), self._in_cluster.of(queue).get(name, 0))
+
+    @cached_property
+    def _levels(self) -> dict[str, tuple[float, float]]:
+        """By resource, the highest share for a unit of weight, and the sum of the shares."""
+        levels: dict[str, tuple[float, float]] = {}
+        for queue, shares in self._shares.items():
+            for name, share in shares.items():
+                level, given = levels.get(name, (0, 0))
+                levels[name] = max(level, share / queue.spec.weight), given + share
+        return levels
 
     @cached_property
     def _requests(self) -> Mapping[Queue, Resources]:
@@ -107,8 +136,13 @@ class Proportion(Sharing):
     def _divide(self, requests: Mapping[Queue, Resources]) -> Shares:
         """Has an entry for every resource that a queue asks for or is guaranteed."""
         deserved: dict[Queue, dict[str, float]] = {queue: {} for queue in requests}
+        requests = {queue: request for queue, request in requests.items() if request or queue.spec.guarantee}
         for name in sorted({name for queue, request in requests.items() for name in (*request, *queue.spec.guarantee)}):
-            claims = {queue: self._claim(queue, name, request.get(name, 0)) for queue, request in requests.items()}
+            claims = {
+                queue: self._claim(queue, name, request.get(name, 0))
+                for queue, request in requests.items()
+                if name in request or name in queue.spec.guarantee
+            }
             if name != PODS:
                 self._fit_into_parents(claims, name)
             shares = divide(self.state.nodes.total.get(name, 0), list(claims.values()))

@@ -11,10 +11,10 @@ from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Code, Wait
-from pumice_scheduler.engine.resources import Resources, add, excess
+from pumice_scheduler.engine.resources import Resources, Tally, add, excess
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.plugins.ceilings import Ceilings
-from pumice_scheduler.plugins.lending import Lenders, Shares, beyond_share
+from pumice_scheduler.plugins.lending import Lenders, Shares, beyond_share, least
 
 BELOW_PARENT = "what its parent has beyond other queues' guarantees"
 
@@ -93,10 +93,13 @@ class Sharing(Plugin, ABC):
         return lenders.rule(None if bid.by_gang else bid.needs), VictimRule()
 
     def reclaimable_room(self, job: Job) -> Mapping[Queue, Resources]:
-        # The jobs that were admitted before it come first in the share.
-        needs = dict(job.spec.min_resources or job.request)
-        ahead = excess(job.queue.inqueue, job.charge.inqueue)
-        add(needs, {name: ahead.get(name, 0) for name in needs})
+        # The jobs that were admitted before it, or had their gates lifted, come first in the share.
+        admitted = excess(job.queue.inqueue, job.charge.inqueue)
+        promised: Tally = {}
+        for task, promise in job.queue.promises.items():
+            if promise.outstanding and task.job is not job:
+                add(promised, promise.requests)
+        needs = {name: need + max(admitted.get(name, 0), promised.get(name, 0)) for name, need in least(job).items()}
         lenders = self._lenders(job.queue, needs)
         return {} if isinstance(lenders, Wait) else lenders.room()
 
