@@ -71,7 +71,7 @@ OPTIONS = {
         "schedule_period": 0.25,
         "enable_metrics": False,
         "v": 0,
-        "feature_gates": {"PriorityClass": False},
+        "feature_gates": {"PriorityClass": False, "SchedulingGatesQueueAdmission": False},
         "default_queue": AWKWARD,
         "ignored_provisioners": ["a.example.com,b.example.com"],
         "leader_elect_resource_namespace": "007",
