@@ -79,10 +79,8 @@ class Evicting(Action):
         is_in_hand = not policy.job_ready(job) and job.count(TaskState.PIPELINED) and policy.job_pipelined(job)
         if is_in_hand or job in cycle.claims.benched:
             return _aside("", personal=True)
-        if not policy.job_starving(job):
+        if not policy.job_starving(job) or start_refusal(cycle, job, evicting=True):
             return _aside("")
-        if not policy.job_ready(job) and start_refusal(cycle, job, evicting=True):
-            return _aside("", personal=True)
         while (why_not := self._bid(cycle, job)) is None and policy.job_starving(job):
             pass
         return None if job.claiming else _aside(why_not or "")

@@ -91,9 +91,11 @@ class HoldClaims(Action):
     def _adopt_nominations(self, cycle: Cycle) -> None:
         """Those of an earlier leader, or of an earlier configuration."""
         state, timeout = self._state, max(action.hold_timeout or 0 for action in cycle.actions)
-        for job in state.jobs.values():
+        for job in list(state.jobs.values()):
             nominees = [task for task in job.unplaced if task.info.nominated_node]
             if nominees and job.info:
+                if not (job.admitted or obstacle(state, job)):
+                    cycle.admit(job)  # it had been, though its status was not written in time
                 nominees.sort(key=self._policy.task_order)
                 nodes = state.nodes.by_name
                 seats = {task: nodes.get(name := task.info.nominated_node) or Node(name) for task in nominees}

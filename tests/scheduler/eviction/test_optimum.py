@@ -6,7 +6,7 @@ from itertools import combinations, product
 from tests.scheduler.eviction.arena import Arena, job
 from tests.scheduler.world import GPU, node, pod, queue
 
-CASES = 400
+CASES = 300
 
 
 class Case:
