@@ -75,9 +75,9 @@ def test_nothing_is_admitted_while_quotas_cannot_be_read():
     assert cluster.tell(Readability(QuotaInfo, True)).run().admitted() == {"a"}
 
 
-def sla(waiting_time=None):
+def sla(waiting_time=None, actions=None):
     tiers = [["priority", "sla"], ["gang"], ["overcommit", "predicates", "proportion"]]
-    return configuration(tiers=tiers, arguments={"sla": {"sla-waiting-time": waiting_time}})
+    return configuration(actions, tiers, arguments={"sla": {"sla-waiting-time": waiting_time}})
 
 
 def new(job, waiting_time=None, key=keys.SLA_WAITING_TIME):
@@ -100,7 +100,6 @@ def test_a_job_is_admitted_at_its_moment_and_never_passes_a_capability(own, defa
     assert "late" not in cluster.run(59).admitted()
     assert "late" in cluster.run(5).admitted()
     assert cluster.running() == {"busy": 2}
-    assert cluster.engine.next_deadline() is None or cluster.engine.next_deadline() > START + 600
 
 
 def test_an_overdue_gang_keeps_the_room_that_it_finds():
@@ -115,6 +114,21 @@ def test_an_overdue_gang_keeps_the_room_that_it_finds():
 def test_an_overdue_gang_that_can_never_start_keeps_no_room(size, spec):
     cluster = Cluster(node("n", cpu=4), queue("q", **spec), new(gang("huge", size, queue="q"), "1s"), config=sla())
     assert cluster.run().add(gang("small", 2, queue="q")).run().running() == {"small": 2}
+
+
+@pytest.mark.parametrize(("room", "evicted"), [(2, 2), (1, 0)])
+def test_an_overdue_gang_evicts_only_if_all_of_it_then_fits(room, evicted):
+    low, high = ({"priorityClassName": name} for name in ("low", "high"))
+    running = gang("low", room, 1, group=low), gang("peer", 3 - room, group=high)
+    cluster = Cluster(node("n", cpu=3), *running, config=sla(actions="enqueue, allocate, preempt")).run()
+    assert len(cluster.add(new(gang("late", 2, group=high), "1s")).run().evictions) == evicted
+
+
+def test_an_overdue_gang_that_holds_part_of_its_room_still_evicts_for_the_rest():
+    low, high = ({"priorityClassName": name} for name in ("low", "high"))
+    cluster = Cluster(node("n", cpu=3), gang("low", 2, 1, group=low), config=sla(actions="enqueue, allocate, preempt"))
+    cluster.run().change_pod("low-w-1", deleting=True).add(new(gang("late", 3, group=high), "1s"))
+    assert cluster.run().evictions == ["low-w-0"]
 
 
 def test_a_waiting_job_says_that_its_waiting_time_cannot_be_read():

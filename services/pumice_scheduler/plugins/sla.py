@@ -9,8 +9,8 @@ from pumice_scheduler.engine.cycle import Action, Cycle
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
 from pumice_scheduler.engine.policy import Policy
-from pumice_scheduler.engine.reasons import Verdict, Wait
-from pumice_scheduler.engine.resources import PODS, excess
+from pumice_scheduler.engine.reasons import Change, Verdict, Wait
+from pumice_scheduler.engine.resources import PODS, Resources, excess
 from pumice_scheduler.engine.state import State
 
 _SOURCE = "sla"
@@ -49,31 +49,47 @@ class ServiceLevel(Plugin):
         return job.holds_quota and not is_too_large
 
 
-def _minimum(job: Job) -> dict[str, int]:
-    return dict(job.request if len(job.tasks) <= job.spec.min_member else job.spec.min_resources)
+def _minimum(job: Job) -> Resources:
+    return job.request if len(job.tasks) <= job.spec.min_member else job.spec.min_resources
 
 
 class _Clock(Action):
-    """Has a job tried again at the moment when its time is up."""
+    """Has a job tried again at the moment when its time is up.
+
+    One alarm serves all jobs: most start long before, and a timer each would keep them in memory.
+    """
 
     def __init__(self, plugin: ServiceLevel) -> None:
-        self._plugin = plugin
+        self._plugin, self._state = plugin, plugin.state
         self._tracker = plugin.state.track()
+        self._deadlines: dict[Job, float] = {}
+        self._next = math.inf
 
     def run(self, cycle: Cycle) -> None:
-        state = cycle.state
+        state = self._state
+        if self._next <= state.now:
+            self._next = min((each for each in self._deadlines.values() if each > state.now), default=math.inf)
+            for job, deadline in self._deadlines.items():
+                if deadline <= state.now:
+                    state.touch(job)
         for job in self._tracker.take_jobs():
-            if job.info is None or job.is_underway:
-                job.verdicts.pop(_SOURCE, None)
-                continue
-            deadline = self._plugin.deadline(job)
-            job.overdue = deadline <= state.now
-            if state.now < deadline < math.inf:
-                state.timers.set(job, deadline)
-            if fault := _fault(job):
-                state.pronounce(job, _SOURCE, Verdict(Wait(fault), aside=True))
-            else:
-                job.verdicts.pop(_SOURCE, None)
+            self._review(job)
+        if self._next < math.inf:
+            state.alarms.set(Change.CYCLE, self._next)
+
+    def _review(self, job: Job) -> None:
+        waits = job.info is not None and not job.is_underway
+        deadline = self._plugin.deadline(job) if waits else math.inf
+        job.overdue = deadline <= self._state.now
+        if self._state.now < deadline < math.inf:
+            self._deadlines[job] = deadline
+            self._next = min(self._next, deadline)
+        else:
+            self._deadlines.pop(job, None)
+        if waits and (fault := _fault(job)):
+            self._state.pronounce(job, _SOURCE, Verdict(Wait(fault), aside=True))
+        else:
+            job.verdicts.pop(_SOURCE, None)
 
 
 def _fault(job: Job) -> str | None:

@@ -131,4 +131,5 @@ class FreeRoom:
 
     def amounts(self, name: str) -> Column:
         nodes = self._table.view()
-        return np.maximum(nodes.idle(name) - nodes.change_ahead(name), 0)
+        free: Column = np.maximum(nodes.idle(name) - nodes.change_ahead(name), 0)
+        return free

@@ -26,7 +26,7 @@ class Misfits:
         self._changed = False
 
     def refile(self, job: Job) -> None:
-        if job in self._filed:
+        if was_filed := job in self._filed:
             queue, order = self._filed.pop(job)
             line = self._by_queue[queue]
             del line[bisect_left(line, (order,))]
@@ -41,6 +41,8 @@ class Misfits:
             if job.hold is Hold.MISFIT:
                 self._shown[job] = None
             self._changed = True
+        elif was_filed:
+            self._state.announce(Change.QUEUES)  # it may have kept others from getting their pods
 
     def has_some_of(self, queue: Queue) -> bool:
         return queue in self._by_queue
