@@ -46,11 +46,14 @@ async def test_statuses_and_gates_also_across_a_restart_and_on_a_crd_that_drops_
     await eventually(lambda: standing("lost"), equals=(None, "1.00", [lost]))
     await eventually(lambda: warnings("lost"), equals=[("InvalidSettings", lost, 1)])
 
+    await eventually(lambda: standing("dept"), equals=({"cpu": "4"}, "0.00", None))
+    before_restart = await cluster.get(QUEUE, "dept")
     cluster.scheduler.kill()
     await cluster.create(*gated("second", "b"))
     await cluster.scheduler.start(*flags)
     await eventually(lambda: says("second", "queue dept, which b is part of, is at its capability"))
     assert await has_gate("second")
+    await stays(lambda: cluster.get(QUEUE, "dept"), equals=before_restart, seconds=1)
     assert await warnings("lost") == [("InvalidSettings", lost, 1)]
 
     cluster.scheduler.kill()
