@@ -3,6 +3,7 @@ import pytest
 from pumice.api import keys
 from pumice_scheduler.engine.arguments import ConfigurationError
 from pumice_scheduler.engine.engine import Engine
+from pumice_scheduler.engine.promises import GateSettings
 from pumice_scheduler.plugins.reservation.tenure import POD_GRACE_SECONDS
 from tests.scheduler.timed_world import AFTER, TIMEOUT, TimedWorld, gpus, with_reservation
 from tests.scheduler.world import GPU, configuration, node, nodes, pod, pod_group, queue
@@ -250,6 +251,20 @@ def test_a_job_under_a_cap_gets_the_reservation_only_with_a_seat():
     world = draining(capped, holders=({"queue": "q"}, {}), queue="q")
     assert (world.holder(), world.end("h0").run().holder()) == (None, "large")
     assert world.add(gpus("small", 1, queue="q")).end("h1").run().running() == {"large": 4}
+
+
+def test_the_capability_is_drained_for_a_gang_behind_its_queues_gate():
+    gate = keys.QUEUE_ALLOCATION_GATE
+    gated = {"queue": "q", "annotations": {gate: "true"}, "schedulingGates": [{"name": gate}]}
+    world = TimedWorld(nodes(4, gpu=1), queue("q", capability={GPU: "3"}), gpus("h", 2, queue="q"))
+    world.tell(GateSettings(300)).run().add(gpus("large", 3, **gated)).run(AFTER + 2 * POD_GRACE_SECONDS)
+    assert world.add(gpus("small", 1, **gated)).run().running() == {"h": 2}
+    assert world.end("h").run().running() == {"large": 3}
+
+
+def test_a_job_whose_binds_keep_being_refused_does_not_hog_the_room():
+    world = TimedWorld(nodes(1, gpu=1), gpus("denied", 1), refuse=lambda name: name.startswith("denied"))
+    assert world.run(2 * AFTER).add(gpus("small", 1)).run().running() == {"small": 1}
 
 
 def test_a_holder_whose_pods_never_come_gives_way():

@@ -7,7 +7,10 @@ from collections import Counter
 import pytest
 
 from pumice.api import keys
-from tests.scheduler.timed_world import AFTER, SETTINGS, TimedWorld, gpus
+from pumice_scheduler.engine.task_states import TaskState
+from pumice_scheduler.plugins.reservation.forecast import Forecast
+from tests.scheduler.history import History, SubgroupHistory, VolumeHistory
+from tests.scheduler.timed_world import AFTER, SETTINGS, TimedWorld, gpus, with_reservation
 from tests.scheduler.world import GPU, configuration, node, queue
 
 TICK, HORIZON = 10, 2500
@@ -143,3 +146,37 @@ def test_backfill_never_delays_the_reserved_start_when_estimates_are_true():
         assert start == alone, f"seed {seed}"
         backfilled += count
     assert backfilled > 25
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_cached_forecast_equals_a_fresh_one(seed):
+    stream, compared = Stream(seed, "proportion", reserves=True), 0
+    state = stream.world.engine.state
+    cached, tracker = Forecast(state, stream.world.now + 150), state.track()
+    for _ in range(25):
+        stream.tick()
+        state.now = stream.world.now
+        cached.refresh(tracker.take_jobs())
+        fresh = Forecast(state, cached.lapses_at)
+        for each in state.nodes.by_name.values():
+            assert (cached.of(each).free, cached.of(each).endings) == (fresh.of(each).free, fresh.of(each).endings)
+            compared += len(fresh.of(each).endings)
+    assert compared
+
+
+@pytest.mark.parametrize("kind", [History, SubgroupHistory, VolumeHistory])
+@pytest.mark.parametrize("seed", range(3))
+def test_planning_leaves_no_trace_whatever_happens_to_the_cluster(seed, kind):
+    """Every job of these histories is overdue. Pods of all kinds come and go, nodes change, and binds are refused."""
+    history = kind(seed)
+    world, state = history.world, history.world.engine.state
+    world.engine.configure(with_reservation(actions="enqueue, allocate, preempt, backfill"))
+    for _ in range(40):
+        history.step()
+        assert world.faults == []
+        assert [job for job in state.jobs.values() if job.reserved][1:] == []
+        on_nodes = {task.info.key.name: task.node.name for task in state.tasks.values() if task.node}
+        assert on_nodes == world.placed() | {name: place for name, (place, _) in world.held_back.items()}
+        for each in state.nodes.by_name.values():
+            leaving = sum(task.state is TaskState.RELEASING for task in each.tasks)
+            assert each.change_ahead.get("pods", 0) == -leaving

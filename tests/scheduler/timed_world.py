@@ -2,7 +2,7 @@
 
 from pumice.api import keys
 from pumice.api.objects import format_time
-from pumice_scheduler.engine.decisions import GroupReport
+from pumice_scheduler.engine.decisions import GroupReport, LiftGates
 from pumice_scheduler.engine.engine import Engine
 from tests.scheduler.world import GPU, PRIORITIES, World, configuration, gang
 
@@ -22,11 +22,11 @@ def gpus(name, size, gpu=1, estimate=None, priority=None, minimum=None, queue="d
 
 
 class TimedWorld(World):
-    def __init__(self, *objects, config=None):
+    def __init__(self, *objects, config=None, **others):
         self.began = {}
         """When each group's first pod was bound."""
         self._unborn = {}
-        super().__init__(*objects, config=config or with_reservation())
+        super().__init__(*objects, config=config or with_reservation(), **others)
 
     def add(self, *objects):
         for raw in (raw for item in objects for raw in (item if isinstance(item, list) else [item])):
@@ -59,5 +59,7 @@ class TimedWorld(World):
 
     def _obey(self, decision):
         super()._obey(decision)
+        for info in decision.pods if isinstance(decision, LiftGates) else ():
+            self.change_pod(info.key.name, gates=())
         if isinstance(decision, GroupReport) and decision.phase == "Inqueue":
             self.add(self._unborn.pop(decision.group.key.name, []))

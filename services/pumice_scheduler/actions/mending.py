@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pumice.api.duration import format_duration
-from pumice_scheduler.actions.needs import role_shortfalls, split_by_need
+from pumice_scheduler.actions.needs import may_hold_room, role_shortfalls, split_by_need
 from pumice_scheduler.actions.placement import Placement
 from pumice_scheduler.actions.sites import Sites
 from pumice_scheduler.engine.arguments import Arguments
@@ -18,8 +18,6 @@ from pumice_scheduler.engine.task_states import ACTIVE, READY, VIABLE, TaskState
 
 # A pod's owner replaces it within moments or not at all.
 VACANCY_SECONDS = 10.0
-# A pod that the API server keeps refusing must not hog the room.
-_REFUSALS_FORGIVEN = 2
 _SOURCE = "mending"
 
 
@@ -131,7 +129,7 @@ class Mender:
 
     def _hold_room(self, cycle: Cycle, job: Job) -> None:
         """Keep what room there is, for the members that wait and for those that are yet to be created."""
-        members = [task for task in job.unplaced if not task.setback or task.setback.failures <= _REFUSALS_FORGIVEN]
+        members = [task for task in job.unplaced if may_hold_room(task)]
         stand_ins = [vacancy.stand_in for vacancy in job.vacancies.values()]
         needed, optional = split_by_need(job, [*sorted(members, key=self._policy.task_order), *stand_ins])
         # Any pod can make up the count, but not in the place of one that a role lacks.

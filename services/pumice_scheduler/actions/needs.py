@@ -6,6 +6,13 @@ from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.subgroups import Subgroup, SubgroupKey, Subgroups
 from pumice_scheduler.engine.task_states import READY
 
+_REFUSALS_FORGIVEN = 2
+
+
+def may_hold_room(task: Task) -> bool:
+    """A pod that the API server keeps refusing must not hog the room."""
+    return not task.setback or task.setback.failures <= _REFUSALS_FORGIVEN
+
 
 def split_by_need(job: Job, tasks: list[Task]) -> tuple[list[Task], list[Task]]:
     """The tasks that the job cannot start without, and those among which there is a choice."""

@@ -72,8 +72,8 @@ class Keeper(Action):
         elif obstacle(self._state, job) or self._is_out_of_turn(cycle, job):
             self._end(None)
         elif now >= tenure.lapses_at:
-            timeout, pause = self._timeout, self._waitlist.back_off(job, self._timeout)
-            self._end(_aside(f"Its reservation lapsed after {format_duration(timeout)}, for {format_duration(pause)}."))
+            timeout, pause = map(format_duration, (self._timeout, self._waitlist.back_off(job, self._timeout)))
+            self._end(_aside(f"Its reservation lapsed after {timeout}; it backs off for {pause}."))
         elif verdict := cycle.guarded(lambda *_: _why_hopeless(tenure, cycle, changed, changes), job):
             self._waitlist.set_aside(job)
             self._end(verdict)

@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from pumice_scheduler.actions.needs import may_hold_room
 from pumice_scheduler.engine.bids import Relief
 from pumice_scheduler.engine.bookings import Booking
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.reasons import Change
-from pumice_scheduler.engine.resources import PODS, excess
+from pumice_scheduler.engine.resources import PODS, Resources, excess
 from pumice_scheduler.engine.run_times import UNKNOWN
 from pumice_scheduler.plugins.reservation import limits
 from pumice_scheduler.plugins.reservation.forecast import NO_DELAY, Delay, Forecast
 from pumice_scheduler.plugins.reservation.layouts import Layout, LayoutSearch
+from pumice_scheduler.plugins.reservation.waitlist import gated_minimum
 
 # An operator creates the pods of an admitted job within moments or not at all.
 POD_GRACE_SECONDS = 30.0
@@ -42,7 +44,7 @@ class Tenure:
     def renew(self, cycle: Cycle, changed: list[Job], changes: Change) -> None:
         job, last = self.job, self.booking
         self._forecast.refresh(changed)
-        has_news = changes & MOVES_ROOM or any(each is job or each.committed for each in changed)
+        has_news = changes & MOVES_ROOM or job in changed or any(t.node in last.room for j in changed for t in j.tasks)
         if not has_news and cycle.state.now < self.pods_due:
             return
         self.booking = self._book(cycle, keeps_layout=job not in changed)
@@ -53,13 +55,13 @@ class Tenure:
     def _book(self, cycle: Cycle, *, keeps_layout: bool) -> Booking:
         job, state, forecast = self.job, cycle.state, self._forecast
         pods_due, self.pods_due = self.pods_due, UNKNOWN
-        layout, delay = None, NO_DELAY
         if job.unplaced and not cycle.policy.job_valid(job):
             layout, delay = self._lay_out(cycle, keeps_layout=keeps_layout)
+            needs: Resources = layout.needs()
         else:
-            self._check_without_pods(cycle, pods_due)
+            layout, delay, needs = None, NO_DELAY, self._needs_without_pods(cycle, pods_due)
         ceilings, entry = limits.ceilings(cycle, job), self._full_at_entry(cycle)
-        quota = limits.limited(layout.needs() if layout else job.spec.min_resources, ceilings)
+        quota = limits.limited(needs, ceilings)
         start = _latest(
             delay,
             *(limits.delay_of_pods(cycle, forecast, queue, part, ceilings[queue]) for queue, part in quota.items()),
@@ -68,17 +70,20 @@ class Tenure:
         if layout:
             homes = layout.homes if delay == NO_DELAY else {}
             return Booking(state, job, ceilings, start, quota, entry, layout.room(), homes)
-        if not entry:
+        waits_for_its_queue = entry or (start > state.now and gated_minimum(job))
+        if not waits_for_its_queue:
             self.pods_due = min(pods_due, state.now + POD_GRACE_SECONDS)
         return Booking(state, job, ceilings, start, quota, entry)
 
-    def _check_without_pods(self, cycle: Cycle, pods_due: float) -> None:
-        """Only a job that had no pods when it got the reservation is given time for them to come."""
-        job = self.job
-        if cycle.state.now >= pods_due or (job.tasks and job is not cycle.bookings.holder):
+    def _needs_without_pods(self, cycle: Cycle, pods_due: float) -> Resources:
+        """A job is given time for its pods only if it is its queue that has kept them from coming."""
+        job, gated = self.job, gated_minimum(self.job)
+        if cycle.state.now >= pods_due or (job.tasks and not gated and job is not cycle.bookings.holder):
             raise HopelessError("it has too few pods that can run")
-        if excess(job.spec.min_resources, self._forecast.cluster_room()).keys() - {PODS}:
+        needs = gated or job.spec.min_resources
+        if excess(needs, self._forecast.cluster_room()).keys() - {PODS}:
             raise HopelessError(_even_then("the cluster would be too small"))
+        return needs
 
     def _full_at_entry(self, cycle: Cycle) -> limits.ByQueue:
         """What it needs of the capabilities that keep it from being admitted."""
@@ -94,6 +99,8 @@ class Tenure:
 
     def _lay_out(self, cycle: Cycle, *, keeps_layout: bool) -> tuple[Layout, Delay]:
         """It moves to other nodes only if they are free sooner, so no draining is lost."""
+        if not all(map(may_hold_room, self.job.unplaced)):
+            raise HopelessError("its binds keep being refused")
         last = self._layout
         search = LayoutSearch(cycle, self._forecast, self.job, set(last.homes.values()) if last else ())
         options = [last] if last and keeps_layout and _still_stands(cycle, last) else []

@@ -7,10 +7,12 @@ from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.ordering import Ordering
 from pumice_scheduler.engine.policy import OrderKey, Policy
+from pumice_scheduler.engine.promises import awaits_its_queue
 from pumice_scheduler.engine.queues import Queue
+from pumice_scheduler.engine.resources import Resources, Tally, add
 from pumice_scheduler.engine.run_times import UNKNOWN
 from pumice_scheduler.engine.state import State
-from pumice_scheduler.engine.task_states import ACTIVE
+from pumice_scheduler.engine.task_states import ACTIVE, TaskState
 
 _MOST_DOUBLINGS = 10
 
@@ -22,7 +24,18 @@ def waits_to_start(job: Job) -> bool:
     """With pods, or for the admission that lets its operator create them."""
     if job.info is None or job.count(ACTIVE):
         return False
-    return bool(job.unplaced) or bool(job.info.min_resources and not job.admitted and not job.tasks)
+    return bool(job.unplaced or (gated_minimum(job) if job.tasks else job.info.min_resources and not job.admitted))
+
+
+def gated_minimum(job: Job) -> Resources:
+    """What its minimum requests, if only its queue's scheduling gate keeps it from having that."""
+    needs: Tally = {}
+    if job.count(TaskState.GATED):
+        members = [task for task in job.tasks if task in job.unplaced or awaits_its_queue(task.info)]
+        if len(job.unplaced) < (minimum := max(1, job.spec.min_member)) <= len(members):
+            for task in members[:minimum]:
+                add(needs, task.shape.requests)
+    return needs
 
 
 class Waitlist:
