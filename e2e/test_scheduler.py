@@ -39,7 +39,7 @@ async def reasons(cluster, name):
 
 
 async def versions(cluster):
-    objects = [each for kind in (POD, POD_GROUP, QUEUE) for each in await cluster.list(kind)]
+    objects = [each for kind in (POD, POD_GROUP) for each in await cluster.list(kind)]
     return {each["metadata"]["uid"]: each["metadata"]["resourceVersion"] for each in objects}
 
 

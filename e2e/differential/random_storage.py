@@ -108,7 +108,8 @@ class RandomStorage:
         """No two are of one size: kube-scheduler would choose between them by chance."""
         dice, serial = self._dice, next(self._serials)
         storage_class, driver = dice.one_of(("local", None), ("local", None), ("local", None), ("zonal", DRIVER))
-        size = str(dice.randint(1, 3) * 2**30 + serial)
+        gibibytes = 1 if driver else dice.randint(1, 3)  # so the larger zonal claims depend on the driver's capacity
+        size = str(gibibytes * 2**30 + serial)
         fields = dice.fields(labels=(0.5, _FAST), mode=(0.2, MANY))
         return storage.volume(f"pv-{serial:04}", storage_class, size, at=self._site(), driver=driver, **fields)
 

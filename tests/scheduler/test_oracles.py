@@ -99,7 +99,12 @@ def sums(state):
 def test_incremental_state_equals_state_rebuilt_from_scratch(kind, seed):
     for history in histories(seed, kind):
         if not history.world.held_back:  # those pods have their nodes only in the first engine's memory
-            assert sums(history.world.engine.state) == sums(rebuilt(history.world).state)
+            state, fresh = history.world.engine.state, rebuilt(history.world).state
+            for key, job in state.jobs.items():  # the objects do not tell who holds quota, or who has just lost a pod
+                fresh.jobs[key].hold, fresh.jobs[key].vacancies = job.hold, job.vacancies
+                fresh.touch(fresh.jobs[key])
+            fresh.settle()
+            assert sums(state) == sums(fresh)
 
 
 def held(world, where):
@@ -243,6 +248,8 @@ def test_looking_ahead_places_as_one_by_one_does(seed, monkeypatch):
 
     planned = placements()
     monkeypatch.setattr(search, "_LONGEST_PLAN", 1)
+    assert planned == placements()
+    monkeypatch.setattr(ranking.Rankings, "note_placed", lambda *_: None)
     assert planned == placements()
 
 

@@ -161,11 +161,18 @@ class NodeTable:
 
     def _sync_use(self) -> None:
         nodes = [node for node in self._unsynced if node.row >= 0]
-        rows = np.array([node.row for node in nodes], np.int64)
-        for name, column in self.used.items():
-            column[rows] = [min(node.used.get(name, 0), LARGEST_AMOUNT) for node in nodes]
-            self.change_ahead[name][rows] = [_change_ahead(node, name) if node.change_ahead else 0 for node in nodes]
-        self._changed_at[rows] = self.stamp
+        if len(nodes) == 1:  # as after each pod that is placed alone, and much cheaper without lists
+            node = nodes[0]
+            for name, column in self.used.items():
+                column[node.row] = min(node.used.get(name, 0), LARGEST_AMOUNT)
+                self.change_ahead[name][node.row] = _change_ahead(node, name) if node.change_ahead else 0
+            self._changed_at[node.row] = self.stamp
+        else:
+            rows = np.array([node.row for node in nodes], np.int64)
+            for name, column in self.used.items():
+                column[rows] = [min(node.used.get(name, 0), LARGEST_AMOUNT) for node in nodes]
+                self.change_ahead[name][rows] = [_change_ahead(n, name) if n.change_ahead else 0 for n in nodes]
+            self._changed_at[rows] = self.stamp
         for node in self._unsynced:
             if node.info is None and not node.pod_count:
                 del self.by_name[node.name]

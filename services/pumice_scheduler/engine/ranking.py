@@ -20,6 +20,7 @@ UNFIT = -(2**62)
 FITS = -(2**59)
 """Ranks above this are of nodes that can take the pod, now or later."""
 FITS_NOW = 2**59
+_UNKNOWN = UNFIT - 1
 _NOW_BONUS = 2**60
 _NAME_BITS = 20
 _STEPS_PER_POINT = 2**14
@@ -46,6 +47,8 @@ class Ranking:
     stamp: int
     refusal: Wait | None = None
     """Why no node fits, once somebody has asked."""
+    ahead: Column | None = None
+    """The ranks that nodes would have with one more such pod, where they are known."""
 
 
 class Rankings:
@@ -54,6 +57,7 @@ class Rankings:
     def __init__(self, table: NodeTable, policy: Policy, stopwatch: Stopwatch) -> None:
         self._table, self._policy, self._stopwatch = table, policy, stopwatch
         self._cache: OrderedDict[Shape, Ranking] = OrderedDict()
+        self._last_placed: tuple[Shape, int] | None = None
 
     def of(self, shape: Shape) -> Ranking:
         """It leaves out the rules that span nodes."""
@@ -66,10 +70,30 @@ class Rankings:
             rows = table.changed_since(ranking.stamp)
             ranking.ranks[rows] = self.evaluate(shape, table.view(rows))
             ranking.stamp, ranking.refusal = table.stamp, None
+            if ranking.ahead is not None:
+                ranking.ahead[rows] = _UNKNOWN
         self._cache.move_to_end(shape)
         while len(self._cache) > max(1, min(_MOST_SHAPES, _CACHE_BYTES // (ranking.ranks.nbytes + 1))):
             self._cache.popitem(last=False)
         return ranking
+
+    def note_placed(self, shape: Shape, row: int) -> None:
+        """A pod has just taken free room. Ranking one node costs nearly as much as ranking all, so a run of pods that
+        are placed one by one has all nodes ranked one pod ahead."""
+        table, shape = self._table, shape.local or shape
+        in_a_run, self._last_placed = self._last_placed == (shape, table.stamp - 1), (shape, table.stamp)
+        ranking = self._cache.get(shape)
+        if ranking is None or ranking.stamp != table.stamp - 1:
+            return
+        if ranking.ahead is not None and (rank := ranking.ahead[row]) != _UNKNOWN:
+            ranking.ranks[row], ranking.ahead[row] = rank, _UNKNOWN
+            ranking.stamp, ranking.refusal = table.stamp, None
+        elif in_a_run and not self._policy.twins_interfere(shape):
+            ranks = self.of(shape).ranks
+            if ranking.ahead is None:
+                ranking.ahead = np.full(len(ranks), _UNKNOWN)
+            rows = np.flatnonzero((ranking.ahead == _UNKNOWN) & (ranks > FITS_NOW))
+            ranking.ahead[rows] = self.evaluate(shape, NodeView(table, rows, (shape.footprint, np.ones_like(rows))))
 
     def evaluate(self, shape: Shape, nodes: NodeView) -> Column:
         """The ranks of some nodes, from scratch."""

@@ -82,6 +82,8 @@ class NodeSearch:
             trial.hold_volumes(task, self._policy.choose_volumes(shape.volumes, node))
         if self._plan:
             self._plan.stamp = self._table.stamp
+            if spot.state is TaskState.ALLOCATED and not self._plan.spots:
+                self.rankings.note_placed(shape, spot.row)
         return True
 
     def fitting_nodes(self, shape: Shape) -> int:
@@ -113,10 +115,12 @@ class NodeSearch:
         ranks = self.rankings.of(shape).ranks
         if not (shape.local or barred) or not (fits := ranks > FITS).any():
             return ranks
-        fits[[node.row for node in barred]] = False
+        refused = ~fits
+        if barred:
+            refused[[node.row for node in barred]] = True
         for refusal in self._policy.spanning_filter(shape, self._table.view()):
-            fits &= ~refusal.refused
-        return np.where(fits, ranks, UNFIT)
+            refused |= refusal.refused
+        return _only(ranks, ~refused)
 
     def _nomination(self, task: Task, barred: frozenset[Node]) -> _Spot | None:
         """The node that was cleared for a pod comes first, if it can take the pod now."""
@@ -136,7 +140,7 @@ class NodeSearch:
         ):
             count, ranks = min(twins, _LONGEST_PLAN), self._ranks(shape, barred)
             if within is not None:
-                count, ranks = 1, np.where(within, ranks, UNFIT)
+                count, ranks = 1, _only(ranks, within)
             elif count > 1 and (any(taste.shifts for taste in tastes) or self._policy.twins_interfere(shape)):
                 count = 1
             if aim is Aim.BEST_SCORE:
@@ -156,7 +160,7 @@ class NodeSearch:
             if (scores := taste.score(nodes, candidates)) is not None:
                 relative = scores if relative is None else relative + scores
         on_top = self._table.name_order if relative is None else self._table.name_order + as_rank(relative)
-        ranks = np.where(candidates, ranks + on_top, UNFIT)
+        ranks = _only(ranks + on_top, candidates)
         if count == 1 or state is TaskState.PIPELINED:
             return [_Spot(int(ranks.argmax()), state)]
         top = min(count, available)
@@ -200,6 +204,12 @@ class NodeSearch:
         # Each node takes pods until it is full.
         depths = np.minimum(capacity[order], count)
         return [_Spot(row, state) for row in np.repeat(rows[order], depths)[:count].tolist()]
+
+
+def _only(ranks: Column, allowed: Mask) -> Column:
+    """Arithmetic, since `np.where` is several times slower on a mask without a pattern."""
+    kept: Column = (ranks - UNFIT) * allowed + UNFIT
+    return kept
 
 
 def _candidates(ranks: Column) -> tuple[Mask, TaskState]:

@@ -1,5 +1,6 @@
 """PodDisruptionBudgets."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,10 +33,12 @@ class Budget(Fact):
         if not (selector.match_labels or selector.match_expressions):
             return None
         status = raw.get("status") or {}
+        # Only a status that was set by hand allows a disruption without saying for which generation.
+        observed = status.get("observedGeneration", math.inf if status.get("disruptionsAllowed") else 0)
         return cls(
             key=key_of(raw),
             selector=selector,
-            is_current=status.get("observedGeneration", 0) >= raw["metadata"].get("generation", 1),
+            is_current=observed >= raw["metadata"].get("generation", 1),
             allowed=status.get("disruptionsAllowed", 0),
             healthy=status.get("currentHealthy", 0),
             expected=status.get("expectedPods", 0),

@@ -116,8 +116,10 @@ class Domains:
     def _kept(self, name: Hashable, make: Callable[[], Layout]) -> Layout:
         self._table.sync()
         self._forget_if_stale()
-        layout = self._layouts.get(name) or self._layouts.setdefault(name, make())
-        self._layouts.move_to_end(name)
+        if layout := self._layouts.get(name):
+            self._layouts.move_to_end(name)
+            return layout
+        layout = self._layouts[name] = make()
         if len(self._layouts) > _LAYOUTS_KEPT:
             self._layouts.popitem(last=False)
         return layout
