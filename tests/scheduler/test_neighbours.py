@@ -244,6 +244,16 @@ def test_members_of_a_gang_spread():
     assert zones(world.run()) == {"a": 2, "b": 2, "c": 2}
 
 
+@pytest.mark.parametrize(("workers", "want"), [(3, {"a": 4, "b": 3}), (2, {})])
+def test_roles_that_fit_different_zones_take_turns_to_keep_their_spread(workers, want):
+    cluster = host("a1", cpu=4, memory="4Gi"), host("b1", cpu="900m")
+    for_a = [pod(f"j-a-{index}", "j", cpu=1, memory="1Gi", labels=X, **EVEN) for index in range(4)]
+    for_b = [pod(f"j-b-{index}", "j", cpu="100m", memory="8Gi", labels=X, **EVEN) for index in range(workers)]
+    world = World(*cluster, pod_group("j", 4 + workers), for_a, for_b).run()
+    assert zones(world) == want
+    assert want or "didn't match pod topology spread constraints" in world.why("j-a-3")
+
+
 TOGETHER = {"labels": X, **ties(near=[term(ZONE, X)])}
 # The node that the first pod likes best is in a zone that is too small.
 LOPSIDED = [host("a1", cpu=3), *hosts("b1 b2 b3 b4", cpu=1)]

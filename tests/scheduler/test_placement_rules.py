@@ -10,6 +10,7 @@ from tests.scheduler.world import World, configuration, gang, node, nodes, pod
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 SIDECAR = {"name": "s", "restartPolicy": "Always", "resources": {"requests": {"cpu": "2"}}}
+ONLY_A = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["a"]}]}
 ZONES = [node("a", labels={"zone": "east", "gen": "3"}), node("b", labels={"zone": "west", "gen": "5"}), node("c")]
 
 
@@ -64,6 +65,12 @@ WHERE = {
         "a",
     ),
     "a garbled oversubscription is ignored": ([node("a", annotations={keys.OVERSUBSCRIPTION_CPU: "lots"})], {}, "a"),
+    "overhead counts": ([node("a", cpu=1), node("b", cpu=2)], {"overhead": {"cpu": "1"}, **prefers(9, ONLY_A)}, "b"),
+    "a pod-level request replaces the containers'": (
+        [node("a", cpu=2), node("b", cpu=3)],
+        {"resources": {"requests": {"cpu": "3"}}, **prefers(9, ONLY_A)},
+        "b",
+    ),
     "an emptyDir does not block": ([node("a")], {"volumes": [{"name": "v", "emptyDir": {}}]}, "a"),
 }
 

@@ -1,7 +1,8 @@
 """One pass over a job's waiting pods, in one order and with one aim. It remembers what it has run into."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -39,6 +40,10 @@ class Refusals:
         self.by_subgroup[subgroup.key] = wait
         self.first = self.first or wait
 
+    def forget(self, shapes: Iterable[Shape]) -> None:
+        if self.first in [self.by_shape.pop(shape) for shape in shapes]:
+            self.first = next(chain(self.by_shape.values(), self.by_pod.values(), self.by_subgroup.values()), None)
+
 
 class Attempt:
     def __init__(
@@ -68,16 +73,35 @@ class Attempt:
         """Place tasks until the job is ready, or can no longer be."""
         job, policy = self._job, self._cycle.policy
         may_skip = job.count(READY) + len(self._tasks) - job.spec.min_member
-        for task in self._tasks:
-            if task.state is not TaskState.PENDING:
-                continue  # it came with its subgroup
-            if not self.place(trial, task):
+        for task in self._in_rounds(trial):
+            if self.place(trial, task):
+                if policy.job_ready(job):
+                    return
+            elif not self._awaits_neighbours(task):
                 may_skip -= 1
                 if may_skip < 0:
                     break
-            elif policy.job_ready(job):
-                return
         self.used_nodes.update(task.node for task in trial if task.node)
+
+    def _in_rounds(self, trial: Trial) -> Iterator[Task]:
+        """The tasks in order, and then again those to which a later one may have opened a domain."""
+        tasks = self._tasks
+        while tasks:
+            deferred: list[Task] = []
+            placed_before = 0
+            for task in tasks:
+                if task.state is not TaskState.PENDING:
+                    continue  # it came with its subgroup
+                yield task
+                if task.state is TaskState.PENDING and self._awaits_neighbours(task):
+                    placed_before = placed_before if deferred else len(trial)
+                    deferred.append(task)
+            tasks = deferred if len(trial) > placed_before else []
+            self.refusals.forget({task.shape for task in tasks})
+
+    def _awaits_neighbours(self, task: Task) -> bool:
+        wait = self.refusals.by_shape.get(task.shape)
+        return wait is not None and task.subgroup is None and Change.NEIGHBOURS in wait.ends_on
 
     def place(self, trial: Trial, task: Task) -> bool:
         """Place a task or, if its subgroup is not whole yet, all that the subgroup lacks."""

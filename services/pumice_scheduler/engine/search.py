@@ -113,9 +113,8 @@ class NodeSearch:
     def _ranks(self, shape: Shape, barred: frozenset[Node] = frozenset()) -> Column:
         """The cached ranks, with the rules that span nodes on top."""
         ranks = self.rankings.of(shape).ranks
-        if not (shape.local or barred) or not (fits := ranks > FITS).any():
+        if not (shape.local or barred) or np.count_nonzero(refused := ranks <= FITS) == len(ranks):
             return ranks
-        refused = ~fits
         if barred:
             refused[[node.row for node in barred]] = True
         for refusal in self._policy.spanning_filter(shape, self._table.view()):
@@ -160,7 +159,7 @@ class NodeSearch:
             if (scores := taste.score(nodes, candidates)) is not None:
                 relative = scores if relative is None else relative + scores
         on_top = self._table.name_order if relative is None else self._table.name_order + as_rank(relative)
-        ranks = _only(ranks + on_top, candidates)
+        ranks = ranks + on_top  # no score lifts another node above a candidate
         if count == 1 or state is TaskState.PIPELINED:
             return [_Spot(int(ranks.argmax()), state)]
         top = min(count, available)
@@ -215,7 +214,7 @@ def _only(ranks: Column, allowed: Mask) -> Column:
 def _candidates(ranks: Column) -> tuple[Mask, TaskState]:
     """A node that can take the pod now beats every node that is waiting for a deletion."""
     now = ranks > FITS_NOW
-    return (now, TaskState.ALLOCATED) if now.any() else (ranks > FITS, TaskState.PIPELINED)
+    return (now, TaskState.ALLOCATED) if np.count_nonzero(now) else (ranks > FITS, TaskState.PIPELINED)
 
 
 def _capacity(shape: Shape, nodes: NodeView, *, now: bool) -> Column:

@@ -49,7 +49,7 @@ class NodeOrder(Plugin):
             scores = self._node_affinity * _percentage_of_highest(weights, candidates)
         if self._taint_toleration:
             counts = nodes.derived((_untolerated, rules), lambda node: _untolerated(rules, node))
-            if counts.any():
+            if np.count_nonzero(counts):
                 penalty = self._taint_toleration * _percentage_of_highest(counts, candidates)
                 scores = -penalty if scores is None else scores - penalty
         return scores

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Layout:
     """The same as `of_row`, but NO_DOMAIN for a node whose pods do not count."""
     eligible: Column
     """The domains with a node whose pods count."""
+    unlabelled: Mask
+    """The nodes that are in no domain."""
 
 
 @dataclass(eq=False, slots=True)
@@ -59,7 +61,7 @@ class Domains:
             counted = np.where(counting(self._table.view()), whole.of_row, NO_DOMAIN)
             if np.array_equal(counted, whole.of_row):
                 return whole
-            return Layout(whole.of_row, whole.size, counted, np.flatnonzero(np.bincount(counted)[1:]) + 1)
+            return replace(whole, counted=counted, eligible=np.flatnonzero(np.bincount(counted)[1:]) + 1)
 
         return self._kept((key, name), make)
 
@@ -130,4 +132,4 @@ class Domains:
         values, numbers = np.unique(codes[has_label], return_inverse=True)
         of_row = np.full(len(codes), NO_DOMAIN, np.int64)
         of_row[has_label] = numbers + 1
-        return Layout(of_row, len(values) + 1, of_row, np.arange(1, len(values) + 1))
+        return Layout(of_row, len(values) + 1, of_row, np.arange(1, len(values) + 1), ~has_label)

@@ -84,7 +84,8 @@ class PodIndex:
         """Every pod that has all the clues is among them."""
         if not clues:
             return self._tasks
-        return chain.from_iterable(min(map(self._having, clues), key=lambda parts: sum(map(len, parts))))
+        fewest = min(map(self._having, clues), key=lambda parts: sum(map(len, parts)))
+        return chain.from_iterable(fewest)
 
     def _having(self, clue: Clue) -> list[dict[Task, None]]:
         key, values = clue

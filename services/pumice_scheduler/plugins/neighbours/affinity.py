@@ -6,7 +6,7 @@ import numpy as np
 
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.neighbours.census import Census
-from pumice_scheduler.engine.neighbours.domains import NO_DOMAIN, Crowd, Layout
+from pumice_scheduler.engine.neighbours.domains import Crowd, Layout
 from pumice_scheduler.engine.neighbours.ties import Affinity
 from pumice_scheduler.engine.nodes import Column, Node
 from pumice_scheduler.engine.plugin import Refusal
@@ -47,7 +47,7 @@ def _lack_of_company(census: Census, affinity: Affinity, shape: Shape) -> Refusa
     counts = [census.counts(affinity.pods, layout) for layout in layouts]
     # The first of some pods that want each other may go wherever there is a domain.
     if affinity.pods.takes(shape.selected_by) and not any(each.any() for each in counts):
-        lacking = [layout.of_row == NO_DOMAIN for layout in layouts]
+        lacking = [layout.unlabelled for layout in layouts]
     else:
         lacking = [(each == 0).take(layout.of_row) for each, layout in zip(counts, layouts, strict=True)]
     # A pod's leaving may make this one the first, or let the member of its gang that it follows go elsewhere.

@@ -7,7 +7,7 @@ import numpy as np
 from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.neighbours.census import Census
-from pumice_scheduler.engine.neighbours.domains import NO_DOMAIN, Layout
+from pumice_scheduler.engine.neighbours.domains import Layout
 from pumice_scheduler.engine.neighbours.ties import Spread
 from pumice_scheduler.engine.node_labels import everywhere, labelled
 from pumice_scheduler.engine.nodes import Column, Mask, Node, NodeView
@@ -42,7 +42,7 @@ def spread_layout(census: Census, spread: Spread, rules: NodeRules, keys: tuple[
 def spread_refusals(census: Census, shape: Shape) -> Iterator[Refusal]:
     for spread, layout in _constraints(census, shape):
         counts = census.counts(spread.pods, layout, terminating=False)
-        yield Refusal(_UNLABELLED, layout.of_row == NO_DOMAIN)
+        yield Refusal(_UNLABELLED, layout.unlabelled)
         skewed = (counts > _most_allowed(spread, layout, counts, shape)).take(layout.of_row)
         yield Refusal(_SKEWED, skewed, resolvable=True, also_ends_on=Change.NEIGHBOURS)
 

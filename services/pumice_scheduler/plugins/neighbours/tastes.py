@@ -60,7 +60,7 @@ class SpreadTaste:
         keys = tuple([spread.key for spread in self.spreads]) if self.needs_all_keys else ()
         layouts = [spread_layout(self.census, spread, self.rules, keys) for spread in self.spreads]
         for layout in layouts if keys else ():
-            candidates = candidates & (layout.of_row != NO_DOMAIN)
+            candidates = candidates & ~layout.unlabelled
         rows = np.flatnonzero(candidates)
         if not len(rows):
             return None
