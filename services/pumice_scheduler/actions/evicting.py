@@ -10,6 +10,7 @@ from pumice_scheduler.actions.eviction import relief
 from pumice_scheduler.actions.eviction.judge import Judge, judges
 from pumice_scheduler.actions.eviction.planner import Planner
 from pumice_scheduler.actions.eviction.residents import Residents
+from pumice_scheduler.actions.eviction.roster import Roster
 from pumice_scheduler.actions.eviction.stock import Stock
 from pumice_scheduler.actions.eviction.sweep import Plan
 from pumice_scheduler.actions.eviction.wants import wants
@@ -49,10 +50,12 @@ class Evicting(Action):
             self._most_sites = max(arguments.integer("maxDomains", 0), 0) or _DEFAULT_SITES
         arguments.no_effect("predicateErrorCacheEnable", "refusals are always cached, and never stale")
         self._line = Line(self.name, state, policy, self._likeness)
+        self._roster = Roster(state, policy)
         self._residents: dict[tuple[Queue, ...], Residents] = {}
 
     def run(self, cycle: Cycle) -> None:
         self._residents.clear()
+        self._roster.catch_up()
         self._line.serve(cycle, self._turn)
         self._residents.clear()
 
@@ -76,7 +79,7 @@ class Evicting(Action):
 
     def _turn(self, cycle: Cycle, job: Job) -> Verdict | None:
         policy = self._policy
-        is_in_hand = not policy.job_ready(job) and job.count(TaskState.PIPELINED) and policy.job_pipelined(job)
+        is_in_hand = not policy.job_ready(job) and job.count(TaskState.PIPELINED) and policy.job_has_room(job)
         if is_in_hand or job in cycle.claims.benched:
             return _aside("", personal=True)
         if not policy.job_starving(job) or start_refusal(cycle, job, evicting=True):
@@ -100,6 +103,7 @@ class Evicting(Action):
                     return ""  # it needs only a turn at allocate, or pods that are leaving to be gone
                 cycle.holds.forget(lifted)
                 lifted.forget(lifted)
+                cycle.take_off(outcome.victims)
                 evictions = {task: self._eviction(job, task, outcome) for task in outcome.victims}
                 grant(cycle, job, outcome.seats, evictions, self._timeout)
                 for residents in self._residents.values():
@@ -157,7 +161,8 @@ class Evicting(Action):
         queues = [queue for queue in others if queue.info and queue.info.reclaimable] if self.reclaims else [own]
         for judge in judges(self._policy, bid, self._own_rules(bid), cycle.claims.spared):
             key = tuple(filter(judge.admits, queues))
-            residents = self._residents.get(key) or self._residents.setdefault(key, Residents(self._policy, key))
+            if not (residents := self._residents.get(key)):
+                residents = self._residents[key] = Residents(self._policy, self._roster, key)
             is_own = residents.only(bid.job)
             yield judge, residents, residents.offered(judge) & (is_own if bid.within_job else ~is_own)
 

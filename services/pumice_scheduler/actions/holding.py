@@ -31,9 +31,7 @@ _SEARCHES_PER_PERIOD = 50
 
 
 def grant(cycle: Cycle, job: Job, seats: dict[Task, Node], evictions: Mapping[Task, Evict], timeout: float) -> None:
-    """Evict the victims, and hold their room for the job from now on."""
-    for task in evictions:
-        cycle.take_off(task)
+    """Hold for the job, from now on, the room of victims that have just been taken off."""
     claim = cycle.claims.by_job.setdefault(job, Claim({}, [], timeout))
     claim.seats |= seats
     claim.awaited, claim.clear_since = [*dict.fromkeys((*claim.awaited, *evictions, *_leaving(seats)))], None
@@ -144,7 +142,7 @@ class HoldClaims(Action):
             refusals = policy.filter(shape.local or shape, nodes)
             if any(each.ends_on == Change.NODES and each.refused.any() for each in refusals):
                 return False
-        return policy.job_ready(job) or policy.job_pipelined(job)
+        return policy.job_ready(job) or policy.job_has_room(job)
 
     def _bind(self, cycle: Cycle, job: Job, trial: Trial) -> None:
         if not job.claiming:

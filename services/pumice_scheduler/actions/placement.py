@@ -65,7 +65,7 @@ class Placement:
         for tasks, aim in self._orders():
             with cycle.trial() as trial:
                 Attempt(cycle, job, self._sites.in_order(tasks), self._twins, aim, sites=self._sites).fill(trial)
-                if cycle.policy.job_pipelined(job):
+                if cycle.policy.job_has_room(job):
                     return {task: task.node for task in trial if task.node}
         return {}
 

@@ -1,7 +1,7 @@
 """One pass of the actions over the state, and the only ways in which they may change it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -12,6 +12,7 @@ from pumice_scheduler.engine.bookings import Bookings
 from pumice_scheduler.engine.claims import Claims
 from pumice_scheduler.engine.decisions import Bind, Decision, Evict
 from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.nodes import Node
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Code, Verdict, Wait
 from pumice_scheduler.engine.search import NodeSearch
@@ -89,15 +90,16 @@ class Cycle:
         trial.hand_over(self.holds)
 
     def evict(self, task: Task, why: str, detail: str = "") -> None:
-        self.take_off(task)
+        assert task.node is not None
+        self.take_off({task: task.node})
         self.state.settle()
         self.emit(Evict(task.job.spec, task.info, why, detail=detail))
 
-    def take_off(self, task: Task) -> None:
-        """Count a pod as evicted. The caller settles the state, and emits the decision."""
-        task.evicted = True
-        self.policy.note_eviction(task)
-        self.state.apply(task.info)
+    def take_off(self, victims: Mapping[Task, Node]) -> None:
+        """Count pods as evicted. The caller settles the state, and emits the decision."""
+        self.state.evict(victims)
+        for task in victims:
+            self.policy.note_eviction(task)
 
 
 class Action(ABC):

@@ -20,6 +20,9 @@ from pumice_scheduler.engine.task_states import ACTIVE, READY, UNPLACED, TaskSta
 _ALLOCATED = ACTIVE | {TaskState.ALLOCATED, TaskState.PIPELINED}
 _WANTED = ACTIVE | UNPLACED | {TaskState.GATED}
 _STARTED = frozenset((TaskState.BOUND, TaskState.RUNNING, TaskState.SUCCEEDED, TaskState.FAILED))
+_SUMMED = (_ALLOCATED, ACTIVE, _WANTED, {TaskState.GATED}, UNPLACED)
+_SHIFTS = [[tuple((new in each) - (old in each) for each in _SUMMED) for new in TaskState] for old in TaskState]
+"""By old and new state: whether a task joins (1) or leaves (-1) each of those sets."""
 
 OCCUPANCY = dict.fromkeys((*ACTIVE, TaskState.ALLOCATED, TaskState.UNKNOWN), Occupancy.PRESENT) | {
     TaskState.RELEASING: Occupancy.LEAVING,
@@ -143,7 +146,12 @@ class Job:
 
     def count(self, states: frozenset[TaskState] | TaskState, role: str | None = None) -> int:
         counts = self._counts if role is None else self._role_counts[role]
-        return counts[states] if isinstance(states, TaskState) else sum([counts[state] for state in states])
+        if not isinstance(states, frozenset):
+            return counts[states]
+        total = 0
+        for state in states:  # a third of the cost of `sum`
+            total += counts[state]
+        return total
 
     def short_role(self, states: frozenset[TaskState]) -> str | None:
         """The first role with fewer tasks than its minimum in these states, which must include READY."""
@@ -161,14 +169,14 @@ class Job:
         return self.count(_STARTED) >= max(1, self.spec.min_member)
 
     def recount(self, task: Task, old: TaskState, new: TaskState) -> None:
-        if times := (new in _ALLOCATED) - (old in _ALLOCATED):
-            add(self.allocated, task.shape.requests, times)
+        allocated, active, wanted, gated, unplaced = _SHIFTS[old][new]
+        requests = task.shape.requests
+        if allocated:
+            add(self.allocated, requests, allocated)
             if self.in_queue:
-                self.in_queue.count(task, times)
-        if task in self.tasks:  # the stand-in for a lost member only takes up room
-            self._recount_member(task, old, new)
-
-    def _recount_member(self, task: Task, old: TaskState, new: TaskState) -> None:
+                self.in_queue.count(task, allocated)
+        if task not in self.tasks:
+            return  # the stand-in for a lost member only takes up room
         for counts in (self._counts, self._role_counts[task.info.role]):
             counts[old] -= 1
             counts[new] += 1
@@ -176,16 +184,15 @@ class Job:
             self.unchecked_roles.clear()
         if self.subgroups and task.subgroup:
             self.subgroups.recount(task.subgroup, old, new)
-        requests = task.shape.requests
-        if times := (new in ACTIVE) - (old in ACTIVE):
-            add(self.committed, requests, times)
-        if times := (new in _WANTED) - (old in _WANTED):
-            add(self.request, requests, times)
-        if (times := (new is TaskState.GATED) - (old is TaskState.GATED)) and not awaits_its_queue(task.info):
-            add(self.gated, requests, times)
-        if times := (new in UNPLACED) - (old in UNPLACED):
-            self.unplaced_best_effort += times * task.shape.best_effort
-            if times > 0:
+        if active:
+            add(self.committed, requests, active)
+        if wanted:
+            add(self.request, requests, wanted)
+        if gated and not awaits_its_queue(task.info):
+            add(self.gated, requests, gated)
+        if unplaced:
+            self.unplaced_best_effort += unplaced * task.shape.best_effort
+            if unplaced > 0:
                 self.unplaced[task] = None
             else:
                 del self.unplaced[task]
@@ -240,7 +247,8 @@ class Job:
         return bool(active and (self.vacancies or self.unplaced)) and active + self.count(TaskState.SUCCEEDED) < minimum
 
     def current_charge(self) -> Charge:
-        minimum = self.spec.min_resources
+        if not (minimum := self.spec.min_resources):
+            return Charge(dict(self.committed), dict(self.request), {}, {})
         inqueue = excess(excess(minimum, self.committed), self.gated) if self.has_room_set_aside else {}
         claimed = dict(inqueue)
         add(claimed, {name: min(amount, self.committed.get(name, 0)) for name, amount in minimum.items()})

@@ -36,6 +36,9 @@ class Occupancy(Enum):
     """It is promised room that others are leaving."""
 
 
+_PRESENT, _EXPECTED = Occupancy.PRESENT, Occupancy.EXPECTED  # an enum's attributes are slow to look up
+
+
 @dataclass(eq=False, slots=True)
 class Node:
     """Exact sums, of which the columns are copies. It has no `info` while only its pods tell of it."""
@@ -104,10 +107,10 @@ class NodeTable:
 
     def book(self, node: Node, shape: Shape, occupancy: Occupancy, times: int) -> None:
         """Add a pod to a node, or with `times` -1 take it off."""
-        if occupancy is not Occupancy.EXPECTED:
+        if occupancy is not _EXPECTED:
             add(node.used, shape.footprint, times)
-        if occupancy is not Occupancy.PRESENT:
-            add(node.change_ahead, shape.requests, times if occupancy is Occupancy.EXPECTED else -times)
+        if occupancy is not _PRESENT:
+            add(node.change_ahead, shape.requests, times if occupancy is _EXPECTED else -times)
         if shape.host_ports:
             node.ports += Counter(dict.fromkeys(shape.host_ports, times))
         node.pod_count += times

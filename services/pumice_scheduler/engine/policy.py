@@ -93,6 +93,10 @@ class Policy:
     def job_pipelined(self, job: Job) -> bool:
         return _count_votes((p.job_pipelined(job) for p in tier) for tier in self._tiers["job_pipelined"]) is None
 
+    def job_has_room(self, job: Job) -> bool:
+        """Whether it can start on what it holds. An earlier tier may let it hold less, but that starts nothing."""
+        return not any(isinstance(plugin.job_pipelined(job), Wait) for plugin in self._all["job_pipelined"])
+
     def job_valid(self, job: Job) -> Wait | None:
         return _first(plugin.job_valid(job) for plugin in self._all["job_valid"])
 

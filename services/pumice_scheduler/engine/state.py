@@ -1,6 +1,6 @@
 """The engine's picture of the cluster. It lives as long as the process, and is updated, never copied."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from pumice.api.objects import Key
@@ -98,8 +98,10 @@ class State:
             self.unreported[job] = None
 
     def announce(self, change: Change) -> None:
+        bits = change._value_
         for tracker in self.trackers:
-            tracker.changes |= change
+            if bits & ~tracker.changes._value_:  # most are no news, and a Flag's own operators are slow
+                tracker.changes |= change
 
     def apply(self, update: Update) -> None:
         match update:
@@ -143,14 +145,25 @@ class State:
         if self.census.rolls and task.state in UNPLACED and state in ACTIVE and self.census.selecting(task):
             self.announce(Change.NEIGHBOURS)
         rebook = node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)
-        if rebook:
-            self._book(task, -1)
+        if rebook and task.node:
+            self._book(task, task.node, -1)
         if node is not task.node and task.info.shape.volumes:
             self.storage.claims.move(task, node)
         task.job.recount(task, task.state, state)
         task.state, task.node = state, node
-        if rebook:
-            self._book(task, 1)
+        if rebook and node:
+            self._book(task, node, 1)
+
+    def evict(self, victims: Mapping[Task, Node]) -> None:
+        """Count pods as leaving their nodes. A search may have taken them off already."""
+        for task, node in victims.items():
+            task.evicted = True
+            self._note_loss(task)
+            self.move(task, TaskState.RELEASING, node)
+        for job in dict.fromkeys(task.job for task in victims):
+            self.touch(job)
+        if victims:
+            self.announce(Change.ROOM)
 
     def reshape(self, job: Job) -> None:
         """Ask again for the traits of a job's waiting pods, and try it again if they have changed."""
@@ -195,14 +208,12 @@ class State:
                 del self.jobs[job.key]
         self._unsettled.clear()
 
-    def _book(self, task: Task, times: int) -> None:
-        if task.node is None:
-            return
-        self.nodes.book(task.node, task.shape, OCCUPANCY[task.state], times)
+    def _book(self, task: Task, node: Node, times: int) -> None:
+        self.nodes.book(node, task.shape, OCCUPANCY[task.state], times)
         if times > 0:
-            task.node.tasks[task] = None
+            node.tasks[task] = None
         else:
-            del task.node.tasks[task]
+            del node.tasks[task]
         if self.census.rolls:
             self.census.count(task, times)
 
@@ -304,15 +315,20 @@ class State:
             self.announce(Change.ROOM)
         if node and node is not task.node and self.census.rolls and self.census.selecting(task):
             self.announce(Change.NEIGHBOURS)
-        if task.state in ACTIVE and state in _LOST and job.info and (job.info.min_member > 1 or task.subgroup):
-            task.shape = self._shape_for(task)  # its stand-in is placed like a waiting pod
-            job.open_vacancy(task)
+        if task.state in ACTIVE and state in _LOST:
+            self._note_loss(task)
         if (vacancy := job.vacancies.get(uid)) and vacancy.since is None and state is not TaskState.RELEASING:
             vacancy.since = self.now
         self.move(task, state, node)
         if state is TaskState.PENDING:
             task.shape = self._shape_for(task)
         self.touch(job)
+
+    def _note_loss(self, task: Task) -> None:
+        job = task.job
+        if job.info and (job.info.min_member > 1 or task.subgroup):
+            task.shape = self._shape_for(task)  # its stand-in is placed like a waiting pod
+            job.open_vacancy(task)
 
     def _bind_failed(self, failure: BindFailed) -> None:
         task = self.tasks.get(failure.uid)

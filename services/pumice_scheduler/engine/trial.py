@@ -1,6 +1,6 @@
 """Tentative moves, with the log that undoes them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 from pumice_scheduler.engine.decisions import VolumeChoice
@@ -71,6 +71,13 @@ class Trial:
         """Leave these tasks where they are, whatever is undone."""
         kept = set(tasks)
         self._log = [step for step in self._log if step.task not in kept]
+
+    def split_off(self, tasks: Container[Task]) -> "Trial":
+        """Give the moves of these tasks to a trial of their own."""
+        other = Trial(self._state)
+        other._log = [step for step in self._log if step.task in tasks]
+        self._log = [step for step in self._log if step.task not in tasks]
+        return other
 
     def hand_over(self, to: "Trial") -> None:
         to._log += self._log

@@ -3,17 +3,16 @@
 import random
 from collections import Counter
 
-import pytest
-
 from pumice.api import keys
 from pumice_sandbox.builders import manifest
+from pumice_scheduler.actions.evicting import Evicting
+from pumice_scheduler.actions.eviction.roster import Roster
 from pumice_scheduler.engine.decisions import Bind, Nominate
 from pumice_scheduler.engine.facts.budgets import FACTS as BUDGETS
 from pumice_scheduler.engine.resources import CPU, add
 from tests.scheduler.eviction.arena import Arena, job
 from tests.scheduler.world import GPU, configuration, node, queue
 
-SEEDS = range(60)
 HOST = "kubernetes.io/hostname"
 APART = {
     "podAntiAffinity": {
@@ -58,7 +57,7 @@ class Season(Arena):
         queues, sums = [queue("root")], Counter()
         for leaf, parent in parents.items():
             deserved = rng.randint(0, gpus // 2)
-            guarantee = rng.choice([0, rng.randint(0, deserved * 2 // 3)])
+            guarantee = rng.choice([0, min(deserved, 1), rng.randint(0, deserved * 2 // 3)])
             spec = {"deserved": {GPU: str(deserved)}, "guarantee": {"resource": {GPU: str(guarantee)}}}
             spec["deserved"] |= {CPU: str(rng.randint(4, 20))} if rng.random() < 0.3 else {}
             spec["capability"] = {GPU: str(rng.randint(max(deserved, 1), gpus))} if rng.random() < 0.4 else {}
@@ -96,12 +95,22 @@ class Season(Arena):
         if rng.random() < 0.05:
             self.restart()
         self.run(rng.choice([0, 2]))
+        self._check_roster()
+
+    def _check_roster(self):
+        state, assembly = self.engine.state, self.engine._assembly
+        kept = next(action._roster for _, action in assembly.actions if isinstance(action, Evicting))
+        fresh = Roster(state, assembly.policy)
+        state.trackers.pop()
+        for each in state.queues.existing():
+            assert {holder.job: holder for holder in kept.of(each)} == {holder.job: holder for holder in fresh.of(each)}
 
     def _submit(self):
         rng, size, gpu = self.rng, self.rng.randint(1, 4), self.rng.choice([0, 1, 1, 2, 4])
         minimum, cpu = rng.choice([size, size, rng.randint(1, size)]), rng.choice([1, 2])
         asks = {"minResources": {GPU: str(gpu * minimum), CPU: str(cpu * minimum)}} if rng.random() < 0.5 else {}
-        rank, leaf = rng.choice(["lowest", "low", "mid", "high"]), rng.choice(self.leaves)
+        busy = self.leaves[self.job_count // 8 % 3]  # each queue has a time in which it borrows from the others
+        rank, leaf = rng.choice(["lowest", "low", "mid", "high"]), rng.choice([*self.leaves, *[busy] * 6])
         fields = {"owned": rng.random() < 0.9, "group": asks, "cpu": cpu, "gpu": gpu, **rng.choice(KINDS_OF_POD)}
         self.add(job(f"j{self.job_count}", size, rank, minimum, leaf, **fields))
         self.job_count += 1
@@ -190,10 +199,9 @@ def play(seed):
     return season.seen
 
 
-@pytest.mark.parametrize("seeds", [SEEDS[0::2], SEEDS[1::2]], ids=["even", "odd"])
-def test_evictions_are_lawful_help_their_claimant_and_come_to_an_end(seeds):
+def test_evictions_are_lawful_help_their_claimant_and_come_to_an_end():
     seen = Counter()
-    for seed in seeds:
+    for seed in range(60):
         try:
             seen += play(seed)
         except AssertionError as error:

@@ -33,6 +33,8 @@ class Clearing:
         self._sifted = -1
         self._offers: dict[int, Offer] = {}
         self._priced_for = 0
+        self._exhausted: list[int] = []
+        """Rows that have nothing more to offer, whatever the estimates say."""
 
     @property
     def is_obstructed(self) -> bool:
@@ -51,6 +53,8 @@ class Clearing:
             assert node is not None
             if self._accept(node, offer):
                 self.promised[node] += self._slots(node)
+                if not (node.tasks or self._obstruction):
+                    self._exhaust(row)
                 return node
 
     def _refresh(self, lacking: int) -> None:
@@ -62,6 +66,7 @@ class Clearing:
         prices = self._estimates.prices(lacking)
         self._priced_for, self._price = lacking, prices.tolist()
         self._costs = self._estimates.costs(prices)
+        self._costs[self._exhausted] = NO_WAY
         if self._obstruction:
             self._costs[self._eligible & ~self._estimates.lacks_room] = 0
         self._offers.clear()
@@ -76,12 +81,16 @@ class Clearing:
             if offer:
                 self._offers[row], self._costs[row] = offer, costs[row]
             elif not self._obstruction:
-                self._costs[row] = NO_WAY
+                self._exhaust(row)
             self._looks -= int(costs[row] > guess)
             if self._looks < 0 and (known := [each for each in self._offers if costs[each] != NO_WAY]):
                 self._looks = 0
                 return min(known, key=costs.__getitem__)
         return None
+
+    def _exhaust(self, row: int) -> None:
+        self._exhausted.append(row)
+        self._costs[row] = NO_WAY
 
     def _accept(self, node: Node, offer: Offer) -> bool:
         victims, known = self._victims, len(self._victims.broken)
@@ -94,7 +103,8 @@ class Clearing:
             victims.in_the_way.update(offer.victims)
         fresh = len(victims.broken) - known
         for _, number in zip(range(fresh), reversed(victims.broken.values()), strict=False):
-            self._discount(number)
+            if self._size[number] > 1:
+                self._discount(number)
         for number in {self._job_of[self._stock.pods.number[task]] for task in offer.victims if task in victims.taken}:
             if self._spare[number] and self._offers:  # its surplus on other nodes may be spent
                 for row in self._stock.pods.row_of[self._stock.pods.of_job(number)].tolist():
@@ -138,10 +148,11 @@ class Clearing:
 
     def _by_job(self, tasks: list[Task]) -> dict[Job, list[Task]]:
         """Those that may be taken. A pod that requests nothing takes only its like."""
-        numbers, is_open, any_size = self._stock.pods.number, self._victims.open, not self._shape.best_effort
+        pods, is_open, any_size = self._stock.pods, self._victims.open, not self._shape.best_effort
+        numbers = pods.number
         by_job: dict[Job, list[Task]] = {}
         for number in sorted([numbers[task] for task in tasks if task in numbers]):
-            task = self._stock.pods.tasks[number]
+            task = pods.tasks[number]
             if is_open[number] and (any_size or task.shape.best_effort):
                 by_job.setdefault(task.job, []).append(task)
         return by_job

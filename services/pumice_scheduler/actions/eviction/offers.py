@@ -1,7 +1,7 @@
 """The cheapest way to free some amounts on one node."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from pumice_scheduler.engine.jobs import Task
@@ -37,7 +37,7 @@ def cheapest_offer(lots: list[Lot], deficit: Resources) -> Offer | None:
     surplus = [(lot, task) for lot in lots for task in lot.surplus]
     if len(surplus) > 1:
         surplus.sort(key=lambda entry: (not entry[0].doomed, entry[0].rank, -cover(entry[1].shape.requests, deficit)))
-    left = _after(deficit, (task for _, task in surplus))
+    left = _after(deficit, [task for _, task in surplus]) if surplus else deficit
     breaking = _gangs_to_break([lot for lot in lots if lot.core], left) if left else []
     if breaking is None:
         return None
@@ -66,10 +66,15 @@ def cover(amounts: Mapping[str, float], deficit: Mapping[str, float]) -> float:
 def _gangs_to_break(lots: list[Lot], deficit: Resources) -> list[Lot] | None:
     """Those first of which it would take the fewest."""
     if len(lots) > 1:
-        covers = [(lot, cover(_sum(lot.core, deficit), deficit)) for lot in lots]
-        dearness = {lot.order: lot.price * math.ceil(1 / share - 1e-9) for lot, share in covers if share}
-        lots = [lot for lot in lots if lot.order in dearness]
-        lots.sort(key=lambda lot: (dearness[lot.order], lot.rank, lot.size, lot.order))
+        dearness: dict[int, tuple[int, ...]] = {}
+        covers: dict[Hashable, float] = {}
+        for lot in lots:
+            holds = lot.core[0].shape if len(lot.core) == 1 else lot.order  # lone pods of a shape cover alike
+            if (share := covers.get(holds)) is None:
+                share = covers[holds] = cover(_sum(lot.core, deficit), deficit)
+            if share:
+                dearness[lot.order] = lot.price * math.ceil(1 / share - 1e-9), lot.rank, lot.size, lot.order
+        lots = sorted((lot for lot in lots if lot.order in dearness), key=lambda lot: dearness[lot.order])
     breaking = []
     for lot in lots:
         if (left := _after(deficit, lot.core)) != deficit:
@@ -105,6 +110,6 @@ def _sum(tasks: list[Task], names: Iterable[str]) -> Resources:
     return {name: sum([task.shape.requests.get(name, 0) for task in tasks]) for name in names}
 
 
-def _after(deficit: Resources, gone: Iterable[Task]) -> Resources:
-    freed = _sum(list(gone), deficit)
+def _after(deficit: Resources, gone: list[Task]) -> Resources:
+    freed = _sum(gone, deficit)
     return {name: lack - freed.get(name, 0) for name, lack in deficit.items() if lack > freed.get(name, 0)}

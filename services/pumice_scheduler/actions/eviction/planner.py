@@ -59,6 +59,9 @@ class Planner:
         stock = self._stock
         tests = _CELLS_TESTED // (_CELLS_PER_TEST + len(stock.allowed) + len(stock.cycle.state.nodes.rows))
         sweeps = _PODS_MOVED // (_PODS_PER_SWEEP + len(best.seats) + len(best.victims))
+        if not sweeps:
+            return best
+        best.absence.undo()
         tried: set[frozenset[int]] = set()
         rivals = self._rivals(best, tests)
         while tests > 0 and sweeps > 0 and (gangs := next(rivals, None)) is not None:
@@ -70,8 +73,10 @@ class Planner:
             breakable[list(gangs)] = True
             if stock.could_suffice(breakable):
                 sweeps -= 1
-                if (plan := self._sweep(breakable)) and plan.cost < best.cost:
-                    best, rivals = plan, self._rivals(plan, tests)
+                if plan := self._sweep(breakable):
+                    plan.absence.undo()
+                    if plan.cost < best.cost:
+                        best, rivals = plan, self._rivals(plan, tests)
         return best
 
     def _rivals(self, plan: Plan, most: int) -> Iterator[frozenset[int]]:
@@ -79,7 +84,7 @@ class Planner:
         stock = self._stock
         for spared in sorted(plan.broken, key=lambda job: -stock.rank_of_job[job]):
             yield plan.broken - {spared}
-        gangs = np.unique(stock.pods.job_of[stock.allowed])
+        gangs = np.flatnonzero(np.bincount(stock.pods.job_of[stock.allowed]))
         gangs = gangs[np.lexsort((stock.pods.size_of_job[gangs], stock.rank_of_job[gangs]))].tolist()
         for count in range(len(plan.broken) + 1):
             yield from map(frozenset, islice(combinations(gangs, count), most))

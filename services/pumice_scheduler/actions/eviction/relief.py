@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 
 from pumice_scheduler.actions.eviction.judge import Judge
-from pumice_scheduler.actions.eviction.residents import evictable
+from pumice_scheduler.actions.eviction.roster import is_evictable
 from pumice_scheduler.engine.bids import Bid, Relief
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job, Task
@@ -28,7 +28,7 @@ def by_preempting(cycle: Cycle, bid: Bid, judge: Judge, holders: Iterable[Job]) 
             if not excess(goal, quota):
                 break
             taken: Tally = {}
-            for task in evictable(other):
+            for task in filter(is_evictable, other.tasks):
                 if judge.allows(task) and guard.lets_go(task):
                     add(taken, task.shape.requests)
                     bid.taken[other] += 1
@@ -52,7 +52,7 @@ def by_reclaiming(cycle: Cycle, bid: Bid, surpluses: Mapping[Queue, Resources]) 
         for other in queue.jobs if queue is not bid.job.queue and queue.spec.reclaimable else ():
             if not excess(wanted, taken):
                 break
-            for task in evictable(other) if other.spec.preemptable is not False else ():
+            for task in filter(is_evictable, other.tasks) if other.spec.preemptable is not False else ():
                 if not cycle.policy.protects(task) and guard.lets_go(task):
                     add(taken, task.shape.requests)
         # A queue that is above its share in one resource gives whole pods, with all that they hold.

@@ -2,43 +2,34 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
 from pumice_scheduler.actions.eviction.judge import Judge, Rules
+from pumice_scheduler.actions.eviction.roster import Holder, Roster
 from pumice_scheduler.engine.bids import always
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Column, Mask, Scores
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.shapes import Shape
-from pumice_scheduler.engine.surplus import surplus_among
-from pumice_scheduler.engine.task_states import TaskState
 
-_BOUND, _RUNNING = TaskState.BOUND, TaskState.RUNNING
-
-
-def evictable(job: Job) -> list[Task]:
-    """Whatever the plugins say."""
-    return [
-        task
-        for task in job.tasks
-        if (task.state is _RUNNING or task.state is _BOUND) and task.info.hints.preemptable and task.node
-    ]
+_YOUTH = attrgetter("created")
 
 
 class Residents:
     """Jobs and pods are numbered in the order in which they go when nothing else tells them apart."""
 
-    def __init__(self, policy: Policy, queues: Iterable[Queue]) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, roster: Roster, queues: Iterable[Queue]) -> None:
         self.queues = sorted(queues, key=policy.queue_order, reverse=True)
-        self.jobs: list[Job] = []
+        self._holders: list[Holder] = []
         counts = []
         for queue in self.queues:
-            holders = [job for job in queue.jobs if job.committed and job.spec.preemptable is not False]
-            self.jobs += sorted(holders, key=lambda job: -job.spec.created)  # the youngest has done the least work
+            holders = roster.of(queue)
+            self._holders += sorted(holders, key=_YOUTH, reverse=True)  # the youngest has done the least work
             counts.append(len(holders))
+        self.jobs = [holder.job for holder in self._holders]
         self.queue_of: Column = np.repeat(np.arange(len(counts)), counts)
         self._passing: dict[Callable[[Job], bool], Mask] = {}
 
@@ -57,7 +48,7 @@ class Residents:
 
     @cached_property
     def pods(self) -> "Pods":
-        return Pods(self._policy, self.jobs)
+        return Pods(self._holders)
 
     def forget(self, victims: Iterable[Task]) -> None:
         if "pods" in vars(self):
@@ -76,27 +67,17 @@ class Residents:
 
 
 class Pods:
-    def __init__(self, policy: Policy, jobs: list[Job]) -> None:
-        self.tasks: list[Task] = []
-        sizes, spares = [], []
-        for job in jobs:
-            tasks = evictable(job)
-            spare = 0 if len(tasks) == len(job.tasks) == job.spec.min_member else len(surplus_among(job, tasks))
-            if len(tasks) > 1 and (spare or len({task.info.priority for task in tasks}) > 1):
-                tasks.sort(key=policy.task_order)
-            self.tasks += reversed(tasks)
-            sizes.append(len(tasks))
-            spares.append(spare)
-        self.size_of_job: Column = np.array(sizes, np.int64)
-        self.spare_of_job: Column = np.array(spares, np.int64)
-        """How many pods it can lose without breaking."""
-        self.priority_of_job: Column = np.array([job.priority for job in jobs], np.int64)
+    def __init__(self, holders: list[Holder]) -> None:
+        self.tasks = [task for holder in holders for task in holder.tasks]
+        self.size_of_job: Column = np.array([len(holder.tasks) for holder in holders], np.int64)
+        self.spare_of_job: Column = np.array([holder.spare for holder in holders], np.int64)
+        self.priority_of_job: Column = np.array([holder.priority for holder in holders], np.int64)
         self.starts: list[int] = [0, *np.cumsum(self.size_of_job).tolist()]
-        self.job_of: Column = np.repeat(np.arange(len(jobs)), self.size_of_job)
-        self.row_of: Column = np.array([task.node.row for task in self.tasks if task.node], np.int64)
+        self.job_of: Column = np.repeat(np.arange(len(holders)), self.size_of_job)
+        self.row_of: Column = np.array([node.row for holder in holders for node in holder.nodes], np.int64)
         self.number = dict(zip(self.tasks, range(len(self.tasks)), strict=True))
         self.present: Mask = np.ones(len(self.tasks), np.bool_)
-        shapes = [task.shape for task in self.tasks]
+        shapes = [shape for holder in holders for shape in holder.shapes]
         self._shapes: dict[Shape, int] = {shape: index for index, shape in enumerate(dict.fromkeys(shapes))}
         self._shape_of: Column = np.fromiter(map(self._shapes.__getitem__, shapes), np.int64, len(shapes))
         self._requests: dict[str, Scores] = {}

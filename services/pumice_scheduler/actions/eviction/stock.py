@@ -81,8 +81,8 @@ class Stock:
             for name, idle in self._idle.items()
         }
         for shape, count in self.counts.items():
-            slots = np.minimum.reduce([room[name] // float(amount) for name, amount in shape.requests.items()])
-            if slots.sum(where=self.reachable[shape]) < count:
+            slots = np.minimum.reduce([room[name] / float(amount) for name, amount in shape.requests.items()])
+            if np.floor(slots).sum(where=self.reachable[shape]) < count:
                 return False
         return len(self.counts) == 1 or all(room[name].sum() >= amount for name, amount in self.bid.needs.items())
 

@@ -1,4 +1,4 @@
-"""One try at a bid: place its pods, taking victims wherever room or quota lacks. It leaves the state as it was."""
+"""One try at a bid: place its pods, taking victims wherever room or quota lacks."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -24,10 +24,12 @@ Batch = list[Task]
 @dataclass(frozen=True, slots=True)
 class Plan:
     seats: dict[Task, Node]
-    victims: list[Task]
+    victims: dict[Task, Node]
     companions: set[Task]
     broken: frozenset[int]
     cost: Cost
+    absence: Trial
+    """The victims are off their nodes until this is undone. To put thousands back only to evict them would be slow."""
 
 
 class Sweep:
@@ -48,7 +50,8 @@ class Sweep:
             if not self._holds(trial, seats):
                 return None
             broken = frozenset(victims.broken.values())
-            return Plan(seats, list(victims.taken), victims.companions, broken, victims.cost())
+            homes = {task: taken.node for task, taken in victims.taken.items()}
+            return Plan(seats, homes, victims.companions, broken, victims.cost(), trial.split_off(homes))
 
     def _place_all(self, victims: Victims, batches: Sequence[Batch]) -> bool:
         """A batch with an affinity to a later one gets another turn after it."""
@@ -67,7 +70,7 @@ class Sweep:
 
     def _place(self, victims: Victims, batch: Batch) -> bool:
         shape, waiting = batch[0].shape, deque(batch)
-        self._place_what_fits(victims.trial, waiting)
+        self._place_what_fits(victims.trial, waiting, self._aim)
         if not waiting or not batch[0].info.hints.may_preempt:
             return not waiting
         eligible = self._stock.reachable[shape].copy()
@@ -78,7 +81,7 @@ class Sweep:
             while (left := len(waiting) - clearing.promised.total()) > 0:
                 if not clearing.clear_a_node(left):
                     return False
-            self._place_what_fits(victims.trial, waiting)
+            self._place_what_fits(victims.trial, waiting, Aim.TIGHTEST)  # there is next to no choice
             if not waiting:
                 return True
             # Some filter refuses a node once it has been cleared.
@@ -100,20 +103,20 @@ class Sweep:
                 if (allowed != untried).any():
                     self.dead_end = frozenset(filter(None, (table.rows[row] for row in np.flatnonzero(allowed))))
                 return False
-            self._place_what_fits(victims.trial, waiting)
+            self._place_what_fits(victims.trial, waiting, self._aim)
             if len(waiting) == count:
                 victims.roll_back(mark)
                 untried[node.row] = False
         return True
 
-    def _place_what_fits(self, trial: Trial, waiting: deque[Task]) -> None:
-        while waiting and self._cycle.search.place(trial, waiting[0], len(waiting), self._aim, self._barred):
+    def _place_what_fits(self, trial: Trial, waiting: deque[Task], aim: Aim) -> None:
+        while waiting and self._cycle.search.place(trial, waiting[0], len(waiting), aim, self._barred):
             waiting.popleft()
 
     def _holds(self, trial: Trial, seats: dict[Task, Node]) -> bool:
         """Whether the claimant could start now that all victims are known: a filter may miss one of them."""
         policy = self._cycle.policy
-        if not policy.job_pipelined(self._stock.bid.job):
+        if not policy.job_has_room(self._stock.bid.job):
             return False
         for task in {task.shape: task for task in seats if not task.shape.best_effort}.values():
             mark = len(trial)
