@@ -10,6 +10,8 @@ from pumice.api.kinds import JOB, JOB_FLOW, JOB_TEMPLATE, NAMESPACE, POD, POD_GR
 ELECTION = "--leader-elect", "--leader-elect-lease-duration=600s", "--leader-elect-renew-deadline=599s"
 # Each of these has a series for every outcome that has occurred, of a fixed few.
 BY_OUTCOME = ("pumice_api_", "pumice_admission_", "pumice_events_dropped_")
+# A bill outlives its queue, or the seconds since the last scrape would be lost. The meter bounds the number of these.
+BILLED = "pumice_resource_seconds_total"
 
 
 async def series_of(*replicas):
@@ -18,7 +20,7 @@ async def series_of(*replicas):
         (name, line.rpartition(" ")[0])
         for name, page in pages.items()
         for line in page.splitlines()
-        if not line.startswith(("#", *BY_OUTCOME))
+        if not line.startswith(("#", BILLED, *BY_OUTCOME))
     }
 
 
@@ -101,6 +103,7 @@ async def test_series_are_served_once_and_go_with_their_objects(cluster):
         return await series_of(*replicas) ^ baseline
 
     await eventually(difference, equals=set())
+    assert await scheduler.metric(BILLED, queue_name="a", resource="nvidia.com/gpu") > 0
 
     await scheduler.stop()
     await eventually(lambda: standbys[0].metric("volcano_job_share"), equals=1 / 8)

@@ -6,7 +6,7 @@ from pumice.api.podgroup import PodGroup
 from pumice_scheduler.engine.arguments import ConfigurationError
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.group_info import LAPSE_NOTE, GroupInfo
-from tests.scheduler.entry import Cluster, sized
+from tests.scheduler.entry import Cluster, limited, sized
 from tests.scheduler.world import GPU, configuration, node, nodes, pod, pod_group, queue
 
 HIGH, LOW = {"priorityClassName": "high"}, {"priorityClassName": "low"}
@@ -220,3 +220,37 @@ def test_relief_is_worked_out_only_after_a_refusal_and_once_for_twins(monkeypatc
 def test_a_bad_argument_is_named(arguments):
     with pytest.raises(ConfigurationError, match=next(iter(arguments))):
         Cluster(config=configuration(enqueue=arguments))
+
+
+NO_USE_FOR_A_SHARE = {
+    "it fits no node": ([queue("a"), sized("x", 1, "a", cpu=5)], 0),
+    "it has too many pods": ([queue("a"), sized("x", 9, "a")], 0),
+    "its namespace may not submit": ([limited("a", {"allowed-namespaces": "other"}), sized("x", 4, "a")], 0),
+    "it has no seat": ([limited("a", {"max-running-jobs": 1}), *(sized(name, 2, "a") for name in "xyz")], 2),
+    "it is behind a head that fits no node": (
+        [queue("a", dequeueStrategy="fifo"), sized("x", 1, "a", cpu=5), sized("y", 4, "a")],
+        0,
+    ),
+}
+
+
+@pytest.mark.parametrize(("objects", "usable"), NO_USE_FOR_A_SHARE.values(), ids=list(NO_USE_FOR_A_SHARE))
+def test_a_job_that_no_share_would_start_keeps_none_from_other_queues(objects, usable):
+    cluster = Cluster(nodes(2, cpu=4), *objects, queue("b"), sized("b", 8, "b")[1:])
+    cluster.add(pod_group("b", 1, "b")).run()
+    assert (len(cluster.placed()), len(cluster.placed("b-"))) == (8, 8 - usable)
+    assert cluster.queues["b"].standing.deserved["cpu"] == 1000 * (8 - usable)
+
+
+def test_a_misfit_hears_what_the_nodes_lack_and_has_its_share_as_soon_as_it_fits():
+    cluster = Cluster(nodes(2, cpu=4), queue("a"), queue("b"), sized("x", 9, "a")).run()
+    assert "Insufficient cpu" in cluster.groups["x"].why_not
+    cluster.add(node("large", cpu=10), pod_group("b", 1, "b"), sized("b", 18, "b")[1:]).run()
+    assert cluster.running() == {"x": 9, "b": 9}
+
+
+def test_an_autoscaler_stops_seeing_a_misfit_while_others_use_the_capability():
+    cluster = Cluster(nodes(2, cpu=4), queue("q", capability={"cpu": 6}), sized("x", 1, "q", cpu=5)).run()
+    assert cluster.reason("x") == "Unschedulable"
+    assert cluster.add(sized("small", 2, "q")).run().reason("x") == "WaitingForQueue"
+    assert cluster.end("small").run().reason("x") == "Unschedulable"

@@ -173,6 +173,7 @@ PROBLEMS = {
         [queue("q", capability={"deviceclass/gpu": 1, "cores.deviceclass/gpu": 1})],
         {"q": "cores.deviceclass/gpu, deviceclass/gpu: no effect"},
     ),
+    "a capability of pods": (PROPORTION, [queue("q", capability={"pods": 2})], {"q": "of pods has no effect"}),
     "nobody reads the capability": (sharing("drf"), [cpus("q", capability=1)], {"q": "have no effect without"}),
     "bad annotations": (
         HDRF,

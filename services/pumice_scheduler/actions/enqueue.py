@@ -35,6 +35,8 @@ class Enqueue(Action):
         self._leeway = Leeway(state, self.holds, most_pods)
         self._line = Line(ADMISSION, state, policy, self._likeness)
         self._holder: Job | None = None
+        self._demands: dict[Job, Demand] = {}
+        """Of the jobs that were filed in this run. One that changes is filed again before its turn."""
 
     def run(self, cycle: Cycle) -> None:
         if (holder := cycle.bookings.holder) is not self._holder:
@@ -50,6 +52,7 @@ class Enqueue(Action):
         for job in sorted((job for job in inherited if not obstacle(self._state, job)), key=self._policy.job_order):
             cycle.guarded(self._turn, job)
         self._line.serve(cycle, self._turn)
+        self._demands.clear()
         self.holds.misfits.mark(self.rules.seats)
 
     def _catch_up(self) -> None:
@@ -60,13 +63,14 @@ class Enqueue(Action):
         if job.admitted and job.hold is not Hold.AWAITED:
             return None
         spec, hints = job.spec, frozenset([task.info.hints for task in job.unplaced])
-        size = spec.min_member, spec.quota_needs, _is_covered(job), demand_of(job, self._policy)
+        demand = self._demands[job] = demand_of(job, self._policy)
+        size = spec.min_member, spec.quota_needs, _is_covered(job), demand
         return job.admitted, job.key.namespace, standing(job), hints, size
 
     def _turn(self, cycle: Cycle, job: Job) -> Verdict | None:
         if wait := self.rules.fifo.refusal(job):
             return Verdict(wait)
-        demand = demand_of(job, self._policy)
+        demand = self._demands.get(job) or demand_of(job, self._policy)
         if self.rules.seat_refusal(job) and (
             wait := self.rules.seat_refusal(job, ignored=self._leeway.passable(cycle, job, demand).jobs)
         ):

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from pumice.api.keys import MAX_RUNNING_JOBS
 from pumice_scheduler.engine.queues import Queue
-from pumice_scheduler.engine.resources import Resources, Tally, add, excess, quantity
+from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, excess, quantity
 
 
 def problems(queue: Queue, children: Sequence[Queue], plugins: Collection[str], *, is_limited: bool) -> Iterator[str]:
@@ -15,6 +16,8 @@ def problems(queue: Queue, children: Sequence[Queue], plugins: Collection[str], 
     if spec.unread_keys:
         keys = ", ".join(spec.unread_keys[:10])
         yield f"{keys}: no effect, since only resources that nodes offer are counted, and no device classes"
+    if PODS in spec.capability:
+        yield f"a capability of pods has no effect: limit other resources, or the jobs with {MAX_RUNNING_JOBS}"
     # The webhook demands a deserved that covers the guarantee, under any plugin.
     if "capacity" not in plugins and excess(spec.deserved, spec.guarantee):
         yield "deserved has no effect: only the capacity plugin reads it, and that is not configured"

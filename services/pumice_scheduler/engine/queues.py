@@ -9,7 +9,7 @@ from pumice_scheduler.engine.charges import NO_CHARGE, Charge
 from pumice_scheduler.engine.promises import GateSettings, Promise
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.reasons import Change
-from pumice_scheduler.engine.resources import Resources, Tally, add, excess
+from pumice_scheduler.engine.resources import Resources, Tally, add
 
 if TYPE_CHECKING:
     from pumice_scheduler.engine.jobs import Job, Task
@@ -123,11 +123,11 @@ class Queues:
         old, new = job.charge, job.current_charge()
         if old == new:
             return
-        for charge, times in ((old, -1), (new, 1)):
-            job.queue.charge(charge, times)
-            add(self.inqueue, charge.inqueue, times)
+        change = Charge(*map(_change, old, new))
+        job.queue.charge(change, 1)
+        add(self.inqueue, change.inqueue)
         job.charge, self.unreported = new, True
-        if excess(old.request, new.request) or excess(old.committed, new.committed) or excess(old.claimed, new.claimed):
+        if min((0, *change.request.values(), *change.committed.values(), *change.claimed.values())) < 0:
             self._announce(Change.QUEUES)
 
     def set_info(self, name: str, info: QueueInfo | None) -> None:
@@ -191,3 +191,13 @@ class Queues:
             else:
                 line.append(parent)
         return tuple(line), fault
+
+
+def _change(old: Resources, new: Resources) -> Resources:
+    if not old:
+        return new
+    if old == new:
+        return {}
+    change = dict(new)
+    add(change, old, -1)
+    return change

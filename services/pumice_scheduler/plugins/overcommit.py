@@ -15,6 +15,8 @@ class Overcommit(Plugin):
     def __init__(self, state: State, arguments: Arguments) -> None:
         super().__init__(state, arguments)
         factor = arguments.number("overcommit-factor", _DEFAULT_FACTOR)
+        if factor < 1:
+            arguments.remark("overcommit-factor", f"is below 1, so {_DEFAULT_FACTOR} is used")
         self._factor = factor if factor >= 1 else _DEFAULT_FACTOR
 
     def job_enqueueable(self, job: Job, relief: Relief) -> Vote | Wait:

@@ -3,6 +3,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from pumice_scheduler.engine import capabilities
+from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.bids import Headroom, Relief
 from pumice_scheduler.engine.decisions import Sample, Standing, resource_samples
 from pumice_scheduler.engine.jobs import Job, Task
@@ -10,16 +11,26 @@ from pumice_scheduler.engine.plugin import SortKey, Vote
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, dominant_share, excess
+from pumice_scheduler.engine.state import State
 from pumice_scheduler.plugins.fair_shares import OVERWHELMING, Claim, divide
 from pumice_scheduler.plugins.lending import Shares
 from pumice_scheduler.plugins.sharing import Sharing
+from pumice_scheduler.plugins.sidelined import Sidelined
 
 
 class Proportion(Sharing):
     """Shares the cluster among queues by weight, within their guarantees and their and their parents' capabilities."""
 
+    def __init__(self, state: State, arguments: Arguments) -> None:
+        super().__init__(state, arguments)
+        self._sidelined = Sidelined(state)
+
     def begin_cycle(self) -> None:
         super().begin_cycle()
+        self._sidelined.catch_up()
+        self._demand_changed()
+
+    def _demand_changed(self) -> None:
         self._forget("_requests", "_deserved", "_shares", "_by_subtree", "_extremes", "_levels")
 
     def queue_order(self, queue: Queue) -> SortKey:
@@ -29,6 +40,10 @@ class Proportion(Sharing):
         return self._admission_refusal(job, relief, within_cluster=True) or Vote.PERMIT
 
     def queue_overused(self, queue: Queue) -> bool:
+        """A job that fits no node should hear that from the nodes. `queue_room` holds the others to the share."""
+        return queue not in self._sidelined.requests and self._has_its_share(queue)
+
+    def _has_its_share(self, queue: Queue) -> bool:
         deserved = self._deserved.get(queue, {})
         return all(share <= queue.allocated.get(name, 0) for name, share in deserved.items())
 
@@ -36,6 +51,10 @@ class Proportion(Sharing):
         # The pods of a broken gang are idle until it is whole, so a share that has shrunk since does not stop it.
         if (wait := capabilities.room_refusal(task)) or task.job.has_right_of_way:
             return wait
+        if self._sidelined.catch_up():  # admission has run since the cycle began
+            self._demand_changed()
+        if task.job in self._sidelined.jobs:
+            return None
         queue, needs = task.job.queue, task.shape.requests
         if passed := capabilities.short(needs, queue.allocated, self._deserved[queue]):
             figures = capabilities.figures(needs, queue.allocated, passed)
@@ -53,7 +72,7 @@ class Proportion(Sharing):
         yield from resource_samples("request", queue.request)
         yield from resource_samples("deserved", self._deserved.get(queue, {}))
         yield Sample("queue_share", self._share(queue))
-        yield Sample("queue_overused", bool(queue.request) and self.queue_overused(queue))
+        yield Sample("queue_overused", bool(self._requests.get(queue)) and self._has_its_share(queue))
         yield Sample("queue_weight", queue.spec.weight)
 
     def queue_standing(self, queue: Queue) -> Standing:
@@ -123,7 +142,8 @@ class Proportion(Sharing):
 
     @cached_property
     def _requests(self) -> Mapping[Queue, Resources]:
-        return {queue: dict(queue.request) for queue in self._queues if queue.jobs}
+        sidelined = self._sidelined.requests
+        return {queue: excess(queue.request, sidelined.get(queue, {})) for queue in self._queues if queue.jobs}
 
     @cached_property
     def _deserved(self) -> Shares:

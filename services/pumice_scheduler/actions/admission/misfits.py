@@ -23,6 +23,8 @@ class Misfits:
         self._shown: dict[Job, None] = {}
         """Those that are, or may be, MISFIT and not SURPLUS."""
         self._waits: dict[Queue, Wait] = {}
+        self._limiting: set[Queue] = set()
+        """The queues whose limits decided the last marking."""
         self._changed = False
 
     def refile(self, job: Job) -> None:
@@ -56,18 +58,26 @@ class Misfits:
 
     def mark(self, seats: Seats) -> None:
         """Decide anew which are SURPLUS, if they or their queues have changed."""
-        changed = self._changed or self._tracker.changes & Change.QUEUES
+        changed = self._changed or self._tracker.changes & Change.QUEUES or self._may_have_less_room()
         self._changed, self._tracker.changes = False, Change.NONE
         self._tracker.jobs.clear()
+        if not self._filed:
+            self._limiting.clear()
         if not (changed and self._filed):
             return
         taken = {each: _taken(each, seats) for queue in self._by_queue for each in queue.lineage}
+        self._limiting = set(filter(_limits, taken))
         shown = {job: None for queue in sorted(self._by_queue, key=_name) for job in self._within(queue, taken)}
         for job in self._shown | shown:
             if (hold := Hold.MISFIT if job in shown else Hold.SURPLUS) is not job.hold:
                 job.hold = hold
                 self._state.touch(job)
         self._shown = shown
+
+    def _may_have_less_room(self) -> bool:
+        """A queue announces only that it holds less, not that it holds more."""
+        jobs = self._tracker.jobs if self._limiting else ()
+        return any(job.in_queue and not self._limiting.isdisjoint(job.in_queue.lineage) for job in jobs)
 
     def _within(self, queue: Queue, taken: dict[Queue, Tally]) -> list[Job]:
         limits = {each: limit for each in queue.lineage if (limit := _limits(each))}

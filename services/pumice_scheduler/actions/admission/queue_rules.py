@@ -33,13 +33,19 @@ class QueueRules:
         self.seats, self.fifo = Seats(state), Fifo(state, policy)
         self._revision = -1
         self._rules: dict[Queue, _Rules] = {}
+        self._had_rules = True
+        """Whether jobs may still bear the marks of rules that have gone, as under an earlier configuration."""
 
     def catch_up(self) -> None:
         changes, self._tracker.changes = self._tracker.changes, Change.NONE
         if self._revision != self._state.queues.revision:
             self._follow_queues()
+        if not (self._rules or self._had_rules):
+            self._tracker.jobs.clear()
+            return
         if changes & Change.ORDER:
             self._tracker.jobs |= dict.fromkeys(self.fifo.filed)
+        self._had_rules = bool(self._rules)
         ordered = []
         for job in self._tracker.take_jobs():
             rules = self._of(job)
@@ -52,7 +58,7 @@ class QueueRules:
             self.catch_up()
 
     def seat_refusal(self, job: Job, ignored: Collection[Job] = ()) -> Wait | None:
-        return self.seats.refusal(job, self._of(job).capped, ignored)
+        return self.seats.refusal(job, self._of(job).capped, ignored) if self._rules else None
 
     def _of(self, job: Job) -> _Rules:
         return self._rules.get(job.in_queue, _NO_RULES) if job.in_queue else _NO_RULES
