@@ -206,7 +206,7 @@ NOT_PREEMPTABLE = {keys.PREEMPTABLE: "false"}
 # The claimant's size and annotations, the budget of the job that fills the node, and how many pods that loses.
 BIDS = {
     "a firm pod takes one": (1, NOT_PREEMPTABLE, None, 1),
-    "and no more without a budget": (2, NOT_PREEMPTABLE, None, 0),
+    "and so does each pod of a gang": (2, NOT_PREEMPTABLE, None, 2),
     "down to the minimum": (2, NOT_PREEMPTABLE, {keys.JDB_MIN_AVAILABLE: "2"}, 2),
     "and not below it": (3, NOT_PREEMPTABLE, {keys.JDB_MIN_AVAILABLE: "2"}, 0),
     "up to the maximum": (3, NOT_PREEMPTABLE, {keys.JDB_MAX_UNAVAILABLE: "3"}, 3),
@@ -225,6 +225,19 @@ def test_preemption(size, annotations, jdb, evictions):
     world = World(node("n0", cpu=4), borrower(4, jdb), config=preempting()).run()
     assert len(world.add(gang("firm", size, annotations=annotations)).run(10).evictions) == evictions
     assert len(world.remove("Pod", *world.evictions).run().placed("firm")) == evictions
+
+
+def test_one_pod_takes_no_more_than_one_from_a_job_without_a_budget():
+    world = World(node("n0", cpu=4), borrower(), config=preempting()).run()
+    assert world.add(gang("firm", 1, cpu=2, annotations=NOT_PREEMPTABLE)).run(10).evictions == []
+
+
+@pytest.mark.parametrize(("annotations", "evictions"), [(NOT_PREEMPTABLE, 2), ({}, 0)])
+def test_pods_that_exist_already_say_whether_their_job_is_admitted_to_preempt(annotations, evictions):
+    tiers = [["tdm"], [{"name": "gang", "enablePreemptable": False}, "overcommit"]]
+    world = World(node("n0", cpu=4), borrower(), config=configuration("enqueue, allocate, preempt", tiers)).run()
+    world.add(gang("firm", 2, group={"minResources": {"cpu": "2"}}, annotations=annotations)).run(10)
+    assert (len(world.evictions), world.phase("firm")) == (evictions, "Inqueue" if evictions else "Pending")
 
 
 def test_a_preemptable_group_does_not_starve():

@@ -4,6 +4,7 @@ from pumice_scheduler.engine.bids import Bid, VictimRule
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
 from pumice_scheduler.engine.reasons import Wait
+from pumice_scheduler.engine.resources import PODS, excess
 from pumice_scheduler.engine.subgroups import Subgroup
 from pumice_scheduler.engine.surplus import surplus_among
 from pumice_scheduler.engine.task_states import ACTIVE, READY, READY_SOON, VIABLE, TaskState
@@ -36,7 +37,7 @@ class Gang(Plugin):
         return viable if viable < size and _has_started(subgroup) else size
 
     def job_starving(self, job: Job) -> bool:
-        return not _has_its_minimums(job, READY_SOON)
+        return not _has_its_minimums(job, READY_SOON) or _lacks_its_min_resources(job)
 
     def victim_rules(self, bid: Bid) -> Iterable[VictimRule]:
         yield VictimRule() if bid.by_gang else VictimRule(job=_has_more_than_its_minimum, task=_is_surplus)
@@ -48,6 +49,13 @@ class Gang(Plugin):
 
 def _has_its_minimums(job: Job, states: frozenset[TaskState]) -> bool:
     return not _first_lack(job, states) and (job.subgroups is None or job.subgroups.short_rule(states) is None)
+
+
+def _lacks_its_min_resources(job: Job) -> bool:
+    """Admission counted on eviction for all of them. A Spark driver is a whole gang, but idle without its executors."""
+    if not job.has_room_set_aside or not (lack := excess(job.spec.min_resources, job.allocated).keys() - {PODS}):
+        return False
+    return any(task.state is TaskState.PENDING and not lack.isdisjoint(task.shape.requests) for task in job.unplaced)
 
 
 def _has_more_than_its_minimum(job: Job) -> bool:

@@ -86,19 +86,21 @@ class TimeDivision(Plugin):
             return ()
         if not _is_firm(bid):
             return (_NOBODY,)
+        # Each pod of a gang may take one, or a gang could never take from a single job.
+        claiming = len(bid.tasks) or max(1, bid.job.spec.min_member)
 
         def is_spare(task: Task) -> bool:
             runs_outside_zones = task.state is TaskState.RUNNING and not _zone_of(task.node)
-            return runs_outside_zones and may_lose_another(task.job, bid.taken[task.job])
+            return runs_outside_zones and may_lose_another(task.job, bid.taken[task.job], default=claiming)
 
         return (VictimRule(task=is_spare),)
 
 
 def _is_firm(bid: Bid) -> bool:
     """Whether the claimant is neither preemptable nor revocable. Until it has pods, its PodGroup must say so."""
-    if not bid.tasks:
+    if not (tasks := bid.tasks or list(bid.job.unplaced)):
         return bid.job.spec.preemptable is False and bid.job.spec.hints.get(REVOCABLE_ZONE) != "*"
-    return not any(task.info.hints.preemptable or task.info.hints.revocable for task in bid.tasks)
+    return not any(task.info.hints.preemptable or task.info.hints.revocable for task in tasks)
 
 
 def _zone_of(node: Node | None) -> str:
