@@ -19,7 +19,7 @@ FILES = sorted(FOLDER.glob("*.yaml"))
 
 def test_the_table_lists_every_file():
     listed = re.findall(r"^\| \[(.+?)\]\(\1\)", (FOLDER / "README.md").read_text(), re.MULTILINE)
-    assert sorted(listed) == sorted(path.name for path in FOLDER.iterdir() if path.name != "README.md")
+    assert sorted(listed) == sorted(path.name for path in FOLDER.glob("*.*") if path.name != "README.md")
 
 
 async def test_every_example_starts_with_what_its_framework_needs(pumice, tmp_path):
