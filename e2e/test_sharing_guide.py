@@ -144,7 +144,7 @@ async def test_a_notebook_preempts_nightly_work_and_an_exclusive_job_waits_it_ou
     await cluster.delete(JOB, "notebook")
     await eventually(lambda: cluster.pods("notebook-"), equals={})
     await example.apply("2-notebook.yaml")
-    await example.says("notebook", "insufficient nvidia.com/gpu")
+    await example.says("notebook", "There is no pod that it may preempt")
     assert await example.gpus() == {"benchmark": 32}
     await example.finish("benchmark")
     await eventually(example.gpus, equals={"notebook": 1, "report": 4})

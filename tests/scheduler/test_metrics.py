@@ -206,10 +206,11 @@ def test_a_job_that_changes_queue_takes_its_series_along():
 
 
 def test_a_queues_figures_are_in_volcanos_units_and_a_vanished_resource_reads_zero():
-    world = Watched(node("n", gpu=8), gang("j", 2, cpu="1500m", memory="1Ki", gpu=1), gang("big", 1, cpu=99)).run()
+    world = Watched(node("n", gpu=8), gang("j", 2, cpu="1500m", memory="1Ki", gpu=1)).run()
+    world.add(gang("big", 1, cpu=8)).run()
     figures = {
         "allocated_milli_cpu": 3000,
-        "request_milli_cpu": 102_000,
+        "request_milli_cpu": 11_000,
         "deserved_milli_cpu": 8000,
         "allocated_memory_bytes": 2048,
         "share": 1,
@@ -218,5 +219,5 @@ def test_a_queues_figures_are_in_volcanos_units_and_a_vanished_resource_reads_ze
     }
     assert {name: world.series(f"volcano_queue_{name}", "queue_name")["default"] for name in figures} == figures
     assert world.series("volcano_queue_allocated_scalar_resources", "resource") == {GPU: 2000, "pods": 2}
-    world.finish("j-w-0", "j-w-1").run()
+    world.remove("PodGroup", "big").finish("j-w-0", "j-w-1").run()
     assert world.series("volcano_queue_allocated_scalar_resources", "resource") == {GPU: 0, "pods": 0}

@@ -50,9 +50,7 @@ def test_a_gpu_capability_of_0_is_a_limit():
 
 
 def test_a_share_grows_when_the_other_queue_stops_asking():
-    world = World(
-        node("n", cpu=4), queue("b"), gang("a", 4, 1), gang("b", 4, 1, "b", nodeSelector={"no": "such"})
-    ).run()
+    world = World(node("n", cpu=4), queue("b"), gang("a", 4, 1), gang("b", 4, 4, "b")).run()
     assert world.running() == {"a": 2}
     assert world.remove("PodGroup", "b").run().running() == {"a": 4}
 

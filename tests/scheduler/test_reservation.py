@@ -193,7 +193,7 @@ def test_two_queues_whose_gangs_each_need_more_than_their_share_take_turns():
 
 def test_the_holder_passes_its_share_with_its_minimum_only():
     world = TimedWorld(nodes(8, gpu=1), queue("a"), queue("b"), gpus("a", 8, minimum=5, queue="a"))
-    assert world.add(gpus("b", 1, 8, queue="b")).run(AFTER + 1).running() == {"a": 5}
+    assert world.add(gpus("b", 8, queue="b")).run(AFTER + 1).running() == {"a": 5}
 
 
 def test_the_holder_leaves_other_queues_their_guarantees():
