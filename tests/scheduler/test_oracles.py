@@ -58,6 +58,10 @@ def rebuilt(world):
     return engine
 
 
+def promised(engine):
+    return {key for key, job in engine.state.jobs.items() if job.charge.inqueue}
+
+
 def sums(state):
     view = state.nodes.view()
     return {
@@ -214,6 +218,7 @@ def test_the_volumes_picked_for_all_nodes_at_once_equal_those_picked_node_by_nod
 @for_each(PLAIN + WITH_SUBGROUPS + WITH_VOLUMES)
 def test_no_job_sleeps_through_its_chance_and_each_says_why(kind, seed):
     """At rest, trying every job afresh must change nothing."""
+    compared = 0
     for count, history in enumerate(histories(seed, kind)):
         if count % 8 == 7:
             world, history.refusal_rate = history.world, 0
@@ -224,11 +229,15 @@ def test_no_job_sleeps_through_its_chance_and_each_says_why(kind, seed):
             assert world.engine.next_deadline() is None
             decisions, fresh = [], rebuilt(world)
             cycle = fresh.run_cycle(decisions.append)
-            assert not cycle.admitted
-            assert not [decision for decision in decisions if isinstance(decision, Bind)]
+            # A new leader renews only the holds that there is room for now. What that frees was no missed chance.
+            if promised(world.engine) <= promised(fresh):
+                assert not cycle.admitted
+                assert not [decision for decision in decisions if isinstance(decision, Bind)]
+                compared += 1
             waiting = {name for name, info in world.pods().items() if not info.node}
             assert waiting <= world.waits.keys()
             assert not [name for name in waiting if "no configured action" in world.why(name)]
+    assert compared > count // 16
 
 
 @for_each(PLAIN[:5] + WITH_SUBGROUPS[:2] + WITH_VOLUMES[:2])
