@@ -3,7 +3,7 @@
 import sys
 
 # The extra that installs each package which the services themselves do not need.
-_EXTRAS = {"click": "cli", "rich": "cli", "rattler": "sandbox"}
+_EXTRAS = {"click": "cli", "jinja2": "cli", "rich": "cli", "rattler": "sandbox"}
 
 
 def main() -> None:

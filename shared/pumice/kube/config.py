@@ -31,6 +31,8 @@ class Cluster:
     client_key: Material = field(default=None, repr=False)
     login: JsonObject | None = field(default=None, repr=False)
     """The kubeconfig's user entry, if it names an exec plugin or an auth provider."""
+    namespace: str = "default"
+    """The one that the kubeconfig's context names, or that our pod is in."""
 
 
 class _Loader(yaml.CSafeLoader):
@@ -69,7 +71,11 @@ def load_cluster(
 def _from_service_account() -> Cluster:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    return Cluster(server, ca=SERVICE_ACCOUNT_FOLDER / "ca.crt", token=SERVICE_ACCOUNT_FOLDER / "token")
+    cluster = Cluster(server, ca=SERVICE_ACCOUNT_FOLDER / "ca.crt", token=SERVICE_ACCOUNT_FOLDER / "token")
+    try:
+        return replace(cluster, namespace=(SERVICE_ACCOUNT_FOLDER / "namespace").read_text().strip())
+    except OSError:
+        return cluster
 
 
 def _from_kubeconfigs(paths: list[Path], chosen_context: str | None) -> Cluster:
@@ -101,6 +107,7 @@ def _from_kubeconfigs(paths: list[Path], chosen_context: str | None) -> Cluster:
             client_certificate=_material(user, "client-certificate", user_folder),
             client_key=_material(user, "client-key", user_folder),
             login=_login(user, user_folder),
+            namespace=str(context.get("namespace") or "default"),
         )
     except KeyError as missing:
         raise ConfigError(f"{where}: context {context_name!r} has no {missing}") from None

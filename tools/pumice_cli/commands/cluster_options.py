@@ -1,6 +1,7 @@
 """The options with which a command finds its cluster. They are spelt as kubectl's."""
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import click
 from pumice.api.duration import parse_duration
 
 _LONGEST_TIMEOUT_SECONDS = 3600
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 Command = Callable[..., None]
 
@@ -49,3 +51,18 @@ def cluster_options(command: Command) -> Command:
         command(cluster=ClusterOptions(kubeconfig, context, request_timeout), **others)
 
     return with_options
+
+
+def namespace_name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name and not _NAMESPACE.fullmatch(name):
+        raise click.BadParameter(f"{name!r} cannot be the name of a namespace")
+    return name
+
+
+namespace_option = click.option(
+    "-n", "--namespace", metavar="NAME", callback=namespace_name, help="Else the one that the context names."
+)
+all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
+output_option = click.option(
+    "-o", "--output", type=click.Choice(["text", "json", "yaml"]), default="text", show_default=True
+)

@@ -1,20 +1,11 @@
 """`pumice doctor`."""
 
-import re
 import sys
 from urllib.parse import urlsplit
 
 import click
 
-from pumice_cli.commands.cluster_options import ClusterOptions, cluster_options
-
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-
-
-def _namespace(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
-    if name and not _NAMESPACE.fullmatch(name):
-        raise click.BadParameter(f"{name!r} cannot be the name of a namespace")
-    return name
+from pumice_cli.commands.cluster_options import ClusterOptions, cluster_options, namespace_name
 
 
 def _urls(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[str]:
@@ -33,7 +24,11 @@ def _urls(_context: click.Context, _option: click.Parameter, texts: tuple[str, .
 
 @click.command()
 @click.option(
-    "-n", "--namespace", metavar="NAME", callback=_namespace, help="Where Pumice is installed. Else it is looked for."
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    callback=namespace_name,
+    help="Where Pumice is installed. Else it is looked for.",
 )
 @click.option(
     "--readyz",

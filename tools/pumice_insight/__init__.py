@@ -1,0 +1,1 @@
+"""What the command line and the dashboard both show and do: jobs, queues, and why a job waits."""
