@@ -55,6 +55,7 @@ MAX_PRIORITY = "pumice.io/max-priority"
 MAX_RUNNING_JOBS = "pumice.io/max-running-jobs"
 FAIR_SHARE_USAGE = "pumice.io/fair-share-usage"
 SCHEDULER_PROFILE_PREFIX = "pumice.io/scheduler."
+SNAPSHOT_TIME = "pumice.io/snapshot-time"
 
 # On pods: when the scheduler lifted the queue gate. The queue keeps room for the pod for a time from then.
 QUEUE_GATE_LIFTED = "pumice.io/queue-gate-lifted"

@@ -10,6 +10,7 @@ from pumice_cli.commands.demo import demo
 from pumice_cli.commands.doctor import doctor
 from pumice_cli.commands.sandbox import sandbox
 from pumice_cli.errors import CommandError
+from pumice_insight.errors import Refused
 from pumice_sandbox.errors import Interrupted, SandboxError
 
 
@@ -19,14 +20,21 @@ class _Root(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (CommandError, SandboxError) as error:
+        except (CommandError, Refused, SandboxError) as error:
             raise click.ClickException(str(error)) from error
         except (Interrupted, KeyboardInterrupt) as interruption:
             click.echo("Interrupted.", err=True)
             sys.exit(interruption.exit_code if isinstance(interruption, Interrupted) else 130)
 
 
-@click.group(cls=_Root, commands=[demo, doctor, sandbox], context_settings={"help_option_names": ["-h", "--help"]})
+_COMMANDS = [
+    demo,
+    doctor,
+    sandbox,
+]
+
+
+@click.group(cls=_Root, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="pumice")
 def pumice() -> None:
     """Pumice, a batch scheduler for Kubernetes. Start with `pumice demo`."""

@@ -1,0 +1,2 @@
+class Refused(Exception):
+    """What a person asked for cannot be done. The message is all that they see, so it names the cause."""
