@@ -15,6 +15,8 @@ from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.shell.builtin_queues import BuiltinQueues
 from pumice_scheduler.shell.caches import Caches, Scope
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
+from pumice_scheduler.shell.profile import Profile
+from pumice_scheduler.shell.profile_writer import ProfileWriter
 from pumice_scheduler.shell.queue_gates import QueueGates
 from pumice_scheduler.shell.wiring import Scheduler
 
@@ -90,6 +92,8 @@ def _setup(manager: Manager, options: Namespace) -> None:
     Scheduler(manager, caches, configuration, options.schedule_period, gates)
     manager.add(gates)
     manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
+    profile = Profile(scope=scope, priorities=priorities, gates=gate_settings, storage=caches.storage.flags)
+    manager.add(ProfileWriter(manager.client, caches.queues, profile, configuration))
 
 
 def main() -> None:

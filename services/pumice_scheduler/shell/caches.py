@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pumice.api.keys import FAIR_SHARE_USAGE, QUEUE_ALLOCATION_GATE
+from pumice.api.keys import FAIR_SHARE_USAGE, QUEUE_ALLOCATION_GATE, SCHEDULER_PROFILE_PREFIX
 from pumice.api.kinds import NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
 from pumice.api.objects import JsonObject
 from pumice.api.podgroup import PodGroup, PodGroupStatus
@@ -55,6 +55,8 @@ class QueueView(NamedTuple):
     usage: str | None = None
     """The fairshare plugin's record, which only root carries."""
     standing: ShownStanding = ShownStanding({})
+    profiles: tuple[tuple[str, str], ...] = ()
+    """The annotations in which schedulers say how they are set up, which only root carries."""
 
 
 class NodeView(NamedTuple):
@@ -144,9 +146,11 @@ def _has_queue_gate(pod: JsonObject) -> bool:
 
 def _queue(raw: JsonObject) -> QueueView:
     queue = Queue.model_validate(raw)
-    usage = queue.metadata.annotations.get(FAIR_SHARE_USAGE)
+    annotations = queue.metadata.annotations
+    usage = annotations.get(FAIR_SHARE_USAGE)
+    profiles = tuple(each for each in annotations.items() if each[0].startswith(SCHEDULER_PROFILE_PREFIX))
     standing = ShownStanding(parse_resources(queue.status.deserved), queue.status.share, queue.status.problems)
-    return QueueView(QueueInfo.of(queue), parse_resources(queue.status.allocated), usage, standing)
+    return QueueView(QueueInfo.of(queue), parse_resources(queue.status.allocated), usage, standing, profiles)
 
 
 def _priority_class(raw: JsonObject) -> PriorityClassView:

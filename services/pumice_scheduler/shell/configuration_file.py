@@ -25,7 +25,7 @@ class ConfigurationFile(Component):
         if required and path is None:
             raise StartupError("--disable-default-scheduler-config needs --scheduler-conf")
         self.current = parse_configuration(DEFAULT)
-        self.on_change: Callable[[], None] = lambda: None
+        self.listeners: list[Callable[[], None]] = []
         self._path, self._required = path, required
         self._error: str | None = None
         self._remarks: list[str] = []
@@ -58,4 +58,5 @@ class ConfigurationFile(Component):
         log.info("configuration loaded", actions=",".join(entry.name for entry in configuration.actions))
         for remark in self._remarks:
             log.warning("part of the configuration has no effect", remark=remark)
-        self.on_change()
+        for listener in self.listeners:
+            listener()

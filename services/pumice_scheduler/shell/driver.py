@@ -51,7 +51,7 @@ class Driver(Component):
             self.needs(caches.priority_classes, required=False)
         for informer in (*caches.storage.informers, *caches.facts.values()):
             self.needs(informer, required=False)
-        configuration.on_change = self._news.set
+        configuration.listeners.append(self._news.set)
         self.on_takeover: Callable[[], None] = lambda: None
         """Called once the caches are ready. What it tells is in the first cycle."""
 

@@ -66,7 +66,7 @@ _SCHEDULER = (
     _on(kinds.POD_GROUP, "list watch patch"),
     _on(kinds.QUEUE, "list watch create"),
     _on(kinds.QUEUE, "patch", "status"),
-    Right(kinds.QUEUE.group, kinds.QUEUE.plural, ("patch",), names=(ROOT_QUEUE,)),  # for the fairshare plugin's record
+    Right(kinds.QUEUE.group, kinds.QUEUE.plural, ("patch",), names=(ROOT_QUEUE,)),  # for its profile and usage record
     *_on_each((kinds.NODE, kinds.PRIORITY_CLASS), "list watch"),
     *_on_each((kinds.PERSISTENT_VOLUME, kinds.PERSISTENT_VOLUME_CLAIM), "list watch patch"),
     *_on_each((kinds.STORAGE_CLASS, kinds.CSI_NODE, kinds.CSI_DRIVER, kinds.CSI_STORAGE_CAPACITY), "list watch"),

@@ -1,0 +1,49 @@
+"""Amounts and durations in people's words."""
+
+from collections.abc import Iterable
+
+from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources
+
+_BYTE_UNITS = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
+_TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
+_ORDINARY = (CPU, MEMORY, "ephemeral-storage", PODS)
+
+
+def amount(name: str, count: float) -> str:
+    """`count` is in the engine's units. The text is rounded, and for reading only: `1.5`, `15.6Gi`."""
+    if name == CPU:
+        return _decimal(count / 1000, 3 if abs(count) < 1000 else 2)
+    if name in (MEMORY, "ephemeral-storage") or name.startswith("hugepages-") or name.endswith("/batch-memory"):
+        power = min(max(int(abs(count)).bit_length() - 1, 0) // 10, len(_BYTE_UNITS) - 1)
+        return _decimal(count / 1024**power, 1) + _BYTE_UNITS[power]
+    return _decimal(count, 1)
+
+
+def amounts(resources: Resources) -> str:
+    names = [name for name in devices_first(resources) if name != PODS]
+    return ", ".join(f"{amount(name, resources[name])} {name}" for name in names)
+
+
+def span(seconds: float) -> str:
+    """The two largest units: `45s`, `3m20s`, `2h5m`, `3d`."""
+    whole = max(0, int(seconds))
+    for (size, unit), (smaller_size, smaller_unit) in zip(_TIME_UNITS, _TIME_UNITS[1:], strict=False):
+        if whole >= size:
+            rest = whole % size // smaller_size
+            return f"{whole // size}{unit}" + (f"{rest}{smaller_unit}" if rest else "")
+    return f"{whole}s"
+
+
+def devices_first(names: Iterable[str]) -> list[str]:
+    """GPUs and the like are what is scarce, so they lead."""
+
+    def rank(name: str) -> tuple[int, str]:
+        if name in _ORDINARY:
+            return 1 + _ORDINARY.index(name), name
+        return 0 if "/" in name else len(_ORDINARY) - 1, name
+
+    return sorted(names, key=rank)
+
+
+def _decimal(number: float, places: int) -> str:
+    return f"{number:.{places}f}".rstrip("0").rstrip(".")
