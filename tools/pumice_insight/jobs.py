@@ -1,11 +1,12 @@
 """Jobs as lists show them: every vcjob, and the PodGroup of every other workload."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
 from pumice.api.job import JobPhase
 from pumice.api.keys import DEFAULT_QUEUE
-from pumice.api.kinds import JOB, POD_GROUP
+from pumice.api.kinds import JOB, POD_GROUP, VOLCANO_JOB
 from pumice.api.objects import JsonObject, Key
 from pumice.api.podgroup import PodGroupPhase
 from pumice.api.resources import parse_resources, pod_requests
@@ -17,20 +18,22 @@ WAITING_GROUP_PHASES = ("", PodGroupPhase.PENDING, PodGroupPhase.INQUEUE)
 
 # What a malformed quantity or template raises. Such an object is listed all the same.
 _MALFORMED = (AttributeError, TypeError, ValueError)
+# The scheduler's message begins with counts of pods, in Volcano's words.
+_COUNTS = re.compile(r"\d+/\d+ tasks in gang unschedulable: pod group is [^.]*\. (?:Cause|Origin reason is \S+): ")
 
 
 @dataclass(frozen=True, slots=True)
 class JobRow:
     key: Key
     kind: str
-    """Job or PodGroup."""
+    """Job or PodGroup; VolcanoJob for one that has no Job yet."""
     queue: str
     phase: str
     priority_class: str
     created: float
     min_available: int
     replicas: int
-    """A PodGroup does not say, so for one this is its minimum, or the pods that it has had running if those are more."""
+    """A PodGroup does not say, so for one this is its minimum, or the pods that have started if those are more."""
     running: int
     succeeded: int
     failed: int
@@ -40,6 +43,12 @@ class JobRow:
     waiting: bool
     reason: str
     message: str
+
+    @property
+    def cause(self) -> str:
+        """The part of the message that is worth a line of a list."""
+        counts = _COUNTS.match(self.message)
+        return self.message[counts.end() :] if counts else self.message
 
 
 def job_rows(snapshot: Snapshot) -> list[JobRow]:
@@ -53,6 +62,7 @@ def job_rows(snapshot: Snapshot) -> list[JobRow]:
         elif _controller(group).get("uid") == jobs[owner]["metadata"].get("uid"):
             groups[owner] = group
     rows += (job_row(job, groups.get(key)) for key, job in jobs.items())
+    rows += (job_row(job, None) for job in snapshot.of(VOLCANO_JOB) if Key.of(job) not in jobs)
     return sorted(rows, key=lambda row: (row.created, row.key))
 
 
@@ -66,7 +76,7 @@ def job_row(job: JsonObject | None, group: JsonObject | None) -> JobRow:
     phase, replicas = state.get("phase") or JobPhase.PENDING.value, sum(task.get("replicas", 0) for task in tasks)
     return JobRow(
         key=Key.of(job),
-        kind=JOB.kind,
+        kind=job.get("kind", JOB.kind),
         queue=spec.get("queue") or DEFAULT_QUEUE,
         phase=phase,
         priority_class=spec.get("priorityClassName", ""),

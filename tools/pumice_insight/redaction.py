@@ -75,6 +75,10 @@ _POD_SPEC = _fields(
         "name persistentVolumeClaim",
         ephemeral=_fields("", volumeClaimTemplate=_fields("spec", metadata=_METADATA)),
         csi=_fields("driver"),
+        awsElasticBlockStore=_fields("volumeID"),
+        gcePersistentDisk=_fields("pdName readOnly"),
+        iscsi=_fields("iqn lun targetPortal readOnly"),
+        rbd=_fields("monitors pool image readOnly"),
     ),
 )
 # The message of a container that has ended may be the tail of its log.

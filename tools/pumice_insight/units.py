@@ -1,6 +1,7 @@
 """Amounts and durations in people's words."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources
 
@@ -27,7 +28,7 @@ def amounts(resources: Resources) -> str:
 def span(seconds: float) -> str:
     """The two largest units: `45s`, `3m20s`, `2h5m`, `3d`."""
     whole = max(0, int(seconds))
-    for (size, unit), (smaller_size, smaller_unit) in zip(_TIME_UNITS, _TIME_UNITS[1:], strict=False):
+    for (size, unit), (smaller_size, smaller_unit) in pairwise(_TIME_UNITS):
         if whole >= size:
             rest = whole % size // smaller_size
             return f"{whole // size}{unit}" + (f"{rest}{smaller_unit}" if rest else "")

@@ -8,6 +8,7 @@ import click
 from pumice import __version__
 from pumice_cli.commands.demo import demo
 from pumice_cli.commands.doctor import doctor
+from pumice_cli.commands.listings import jobs, queues, snapshot
 from pumice_cli.commands.sandbox import sandbox
 from pumice_cli.errors import CommandError
 from pumice_insight.errors import Refused
@@ -30,7 +31,10 @@ class _Root(click.Group):
 _COMMANDS = [
     demo,
     doctor,
+    jobs,
+    queues,
     sandbox,
+    snapshot,
 ]
 
 

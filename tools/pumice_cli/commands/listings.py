@@ -1,0 +1,73 @@
+"""`pumice jobs`, `queues` and `snapshot`."""
+
+import click
+
+from pumice_cli.commands.cluster_options import (
+    ClusterOptions,
+    all_namespaces_option,
+    cluster_options,
+    namespace_option,
+    output_option,
+)
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@namespace_option
+@all_namespaces_option
+@click.option("-q", "--queue", metavar="NAME", help="Only the jobs of this queue.")
+@click.option("--waiting", is_flag=True, help="Only the jobs that wait.")
+@output_option
+@cluster_options
+def jobs(
+    names: tuple[str, ...],
+    namespace: str | None,
+    all_namespaces: bool,
+    queue: str | None,
+    waiting: bool,
+    output: str,
+    cluster: ClusterOptions,
+) -> None:
+    """List jobs, with each waiting job's place in line and reason.
+
+    Other workloads, such as Spark's or a Deployment's, are listed by their PodGroups. Those that wait come last, in
+    the order in which their queues try them.
+    """
+    import asyncio
+
+    from pumice_cli.listings.jobs import Choice, list_jobs
+
+    choice = Choice({name.rpartition("/")[2] for name in names}, queue, waiting)
+    asyncio.run(list_jobs(cluster, "" if all_namespaces else namespace or None, choice, output))
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@output_option
+@cluster_options
+def queues(names: tuple[str, ...], output: str, cluster: ClusterOptions) -> None:
+    """Show the tree of queues, with what each uses and may use.
+
+    With names, only those queues and their descendants. What a queue uses includes its descendants.
+    """
+    import asyncio
+
+    from pumice_cli.listings.queues import list_queues
+
+    asyncio.run(list_queues(cluster, names, output))
+
+
+@click.command()
+@click.option("-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", show_default=True)
+@cluster_options
+def snapshot(output: str, cluster: ClusterOptions) -> None:
+    """Print a copy of the cluster, for `pumice simulate`.
+
+    It holds what bears on scheduling, with the configuration in force. It holds no Secret or ConfigMap, no
+    environment value, command or argument, and only the annotations of Volcano and Pumice.
+    """
+    import asyncio
+
+    from pumice_cli.listings.snapshot import print_snapshot
+
+    asyncio.run(print_snapshot(cluster, output))

@@ -1,0 +1,1 @@
+"""`pumice jobs`, `queues` and `snapshot`: commands that only read."""

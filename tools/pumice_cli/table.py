@@ -1,0 +1,43 @@
+"""Aligned columns without borders, as kubectl prints them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from pumice_cli.terminal import make_console
+from pumice_cli.text import printable
+
+_GAP = 3
+_NARROWEST_LAST_COLUMN = 40
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str
+
+
+Cell = str | Styled
+
+
+def print_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    """On a terminal the last column is cut to fit, if that leaves enough of it. Anywhere else nothing is."""
+    console = make_console()
+    lines = [[Styled(header, "bold") for header in headers], *([_styled(cell) for cell in row] for row in rows)]
+    widths = [max(cell_len(line[column].text) for line in lines) + _GAP for column in range(len(headers) - 1)]
+    for line in lines:
+        text = Text()
+        for cell, width in zip(line, (*widths, 0), strict=True):
+            text.append(cell.text, cell.style).append(" " * (width - cell_len(cell.text)))
+        text.rstrip()
+        if console.is_terminal:
+            text.truncate(max(console.width, sum(widths) + _NARROWEST_LAST_COLUMN), overflow="ellipsis")
+            console.print(text, soft_wrap=True)
+        else:
+            console.file.write(f"{text.plain}\n")
+
+
+def _styled(cell: Cell) -> Styled:
+    text, style = (cell, "") if isinstance(cell, str) else cell
+    return Styled(printable(text), style)
