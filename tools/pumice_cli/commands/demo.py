@@ -35,7 +35,7 @@ def demo(paths: tuple[str, ...], timeout: int, options: SandboxOptions) -> None:
     It starts a sandbox of its own and removes it afterwards. Nodes are simulated, so no container runs.
     The node options apply with -f; Node objects among your manifests replace the default nodes.
     """
-    from pumice_cli.manifests import read_manifests
+    from pumice_insight.manifests import read_manifests
 
     if not paths and options != SandboxOptions():
         raise click.UsageError("The tour has a fixed cluster. The node options need -f.")

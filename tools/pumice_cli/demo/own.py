@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pumice.api.keys import DEFAULT_SCHEDULER_NAME
 from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject, Key
-from pumice_cli.apply import Applier, ApplyError
 from pumice_cli.demo.outcomes import OUTCOME_OF, Outcome, State
 from pumice_cli.demo.stage import Stage
 from pumice_cli.errors import CommandError
-from pumice_cli.manifests import Manifest, in_apply_order
+from pumice_insight.apply import Applier, ApplyError
+from pumice_insight.manifests import Manifest, in_apply_order
 from pumice_sandbox.control_plane import KUBE_SCHEDULER_NAME
 
 

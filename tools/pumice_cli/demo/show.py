@@ -6,8 +6,8 @@ from pathlib import Path
 from pumice_cli.demo.own import play_own
 from pumice_cli.demo.stage import Stage
 from pumice_cli.demo.tour import play_tour
-from pumice_cli.manifests import Manifest
 from pumice_cli.terminal import log_errors_only, make_console, own_command, showing_progress
+from pumice_insight.manifests import Manifest
 from pumice_sandbox.options import SandboxOptions
 from pumice_sandbox.programs import find_programs
 from pumice_sandbox.sandbox import open_sandbox

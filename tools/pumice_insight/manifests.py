@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pumice.api.documents import DocumentError, read_documents
 from pumice.api.objects import JsonObject
-from pumice_cli.errors import CommandError
+from pumice_insight.errors import Refused
 
 MAX_FILE_BYTES = 8 * 2**20
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -31,7 +31,7 @@ _APPLY_ORDER = (
 )
 
 
-class ManifestError(CommandError):
+class ManifestError(Refused):
     """The message names the file and the cause."""
 
 
@@ -52,12 +52,16 @@ class Manifest:
         return str(metadata.get("name") or metadata["generateName"])
 
 
-def read_manifests(paths: Iterable[str]) -> list[Manifest]:
+def read_manifests(paths: Iterable[str], max_bytes: int = MAX_FILE_BYTES) -> list[Manifest]:
     """Every object in these files. A folder stands for the manifests directly in it, and `-` for standard input."""
     manifests = []
     for path in paths:
         try:
-            found = [manifest for source, data in _contents(path) for manifest in parse_manifests(source, data)]
+            found = [
+                manifest
+                for source, data in _contents(path, max_bytes)
+                for manifest in parse_manifests(source, data, max_bytes)
+            ]
         except OSError as error:
             raise ManifestError(f"{error.filename or path}: {error.strerror}") from error
         if not found:
@@ -66,9 +70,9 @@ def read_manifests(paths: Iterable[str]) -> list[Manifest]:
     return manifests
 
 
-def parse_manifests(source: str, data: bytes) -> list[Manifest]:
-    if len(data) > MAX_FILE_BYTES:
-        raise ManifestError(f"{source}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+def parse_manifests(source: str, data: bytes, max_bytes: int = MAX_FILE_BYTES) -> list[Manifest]:
+    if len(data) > max_bytes:
+        raise ManifestError(f"{source}: larger than the limit of {max_bytes // 2**20} MiB")
     try:
         documents = read_documents(data)
     except DocumentError as error:
@@ -106,10 +110,10 @@ def _queue_depths(queues: list[Manifest]) -> dict[str, int]:
     return depths
 
 
-def _contents(path: str) -> Iterator[tuple[str, bytes]]:
+def _contents(path: str, max_bytes: int) -> Iterator[tuple[str, bytes]]:
     """Reads one byte past the limit and no more, so that an endless file is refused like a large one."""
     if path == "-":
-        yield "standard input", sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        yield "standard input", sys.stdin.buffer.read(max_bytes + 1)
         return
     files = [Path(path)]
     if files[0].is_dir():
@@ -117,7 +121,7 @@ def _contents(path: str) -> Iterator[tuple[str, bytes]]:
         files = [file for file in listed if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")]
     for file in files:
         with file.open("rb") as stream:
-            yield str(file), stream.read(MAX_FILE_BYTES + 1)
+            yield str(file), stream.read(max_bytes + 1)
 
 
 def _unwrap(document: object) -> list[object]:

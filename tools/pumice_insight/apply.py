@@ -6,8 +6,8 @@ from pumice.api.kinds import NAMESPACE, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import Client
 from pumice.kube.errors import AlreadyExists, ApiError
-from pumice_cli.errors import CommandError
-from pumice_cli.manifests import Manifest
+from pumice_insight.errors import Refused
+from pumice_insight.manifests import Manifest
 from pumice_sandbox.discovery import api_versions, served_kinds
 
 # As kubectl does: a misspelt field is an error, not something to drop in silence.
@@ -16,7 +16,7 @@ _STRICT = {"fieldValidation": "Strict"}
 _FROM_ANOTHER_CLUSTER = ("uid", "resourceVersion", "managedFields", "ownerReferences", "creationTimestamp")
 
 
-class ApplyError(CommandError):
+class ApplyError(Refused):
     def __init__(self, manifest: Manifest, cause: object) -> None:
         super().__init__(f"{manifest.source}: {manifest.kind} {manifest.name}: {cause}")
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pumice.api.documents import parse_documents
-from pumice_cli.manifests import (
+from pumice_insight.manifests import (
     MAX_FILE_BYTES,
     Manifest,
     ManifestError,
