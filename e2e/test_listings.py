@@ -6,13 +6,14 @@ import subprocess
 
 import yaml
 
-from e2e.support import eventually, job, pod, pod_group, queue, stays, task
+from e2e.support import GPU, eventually, job, pod, pod_group, queue, stays, task
 from e2e.support.commands import PUMICE
 from pumice.api import keys, kinds
 from pumice_sandbox.builders import manifest
 from pumice_scheduler.shell.profile import shown_profile
 
 PROFILE = f"{keys.SCHEDULER_PROFILE_PREFIX}volcano"
+SHARE = {"capability": {GPU: 4}, "deserved": {GPU: 2}, "guarantee": {"resource": {GPU: 1}}}
 SECRET = "hunter2"
 
 
@@ -30,8 +31,8 @@ async def fill(pumice):
     await pumice.add_nodes(1, gpu=4)
     await pumice.create(
         manifest(kinds.PRIORITY_CLASS, "high", value=100),
-        queue("lab", capability={"nvidia.com/gpu": 4}),
-        queue("vision", parent="lab", deserved={"nvidia.com/gpu": 2}, guarantee={"resource": {"nvidia.com/gpu": 1}}),
+        queue("lab", **SHARE),
+        queue("vision", parent="lab", **SHARE),
         job("holder", task("w", 2, gpu=2), queue="vision"),
     )
     await eventually(lambda: pumice.phase(kinds.JOB, "holder"), equals="Running")
@@ -40,7 +41,7 @@ async def fill(pumice):
         job("urgent", task("w", 1, gpu=4), queue="vision", priorityClassName="high"),
     )
     await eventually(lambda: waiting_groups(pumice), equals=2)
-    await pumice.create(pod_group("spark", 1, "vision", minResources={"nvidia.com/gpu": 4}))
+    await pumice.create(pod_group("spark", 1, "vision", minResources={GPU: 4}))
     await eventually(lambda: waiting_groups(pumice), equals=3)
 
 
@@ -56,7 +57,7 @@ async def test_jobs_and_queues_say_who_waits_behind_whom(pumice):
         return columns((await run(pumice.kubeconfig, "jobs")).stdout)
 
     async def all_give_a_reason():
-        return all("vision" in line[7] or "lab" in line[7] for line in (await listed())[2:])
+        return all("is overused" in line[7] for line in (await listed())[2:])
 
     await eventually(all_give_a_reason)
     header, *lines = await listed()
@@ -69,13 +70,13 @@ async def test_jobs_and_queues_say_who_waits_behind_whom(pumice):
     ]
     named = await run(pumice.kubeconfig, "jobs", "-A", "job/early", "nobody", "-o", "yaml")
     (early,) = yaml.safe_load(named.stdout)["jobs"]
-    assert (early["place"], early["lineLength"], early["requests"]) == (2, 3, {"cpu": "2", "nvidia.com/gpu": "4"})
+    assert (early["place"], early["lineLength"], early["requests"]) == (2, 3, {"cpu": "2", GPU: "4"})
     assert (named.returncode, named.stderr) == (1, "Error: there is no job named nobody in any namespace\n")
     none = await run(pumice.kubeconfig, "jobs", "--waiting", "--queue=default")
     assert (none.returncode, none.stdout, none.stderr) == (0, "", "No jobs found in namespace default.\n")
 
     tree = json.loads((await run(pumice.kubeconfig, "queues", "lab", "-o", "json")).stdout)["queues"]
-    lab, vision = (each["resources"]["nvidia.com/gpu"] for each in tree)
+    lab, vision = (each["resources"][GPU] for each in tree)
     assert (lab["used"], lab["capability"], vision["used"], vision["guarantee"]) == ("4", "4", "4", "1")
     assert "   └─ vision " in (await run(pumice.kubeconfig, "queues")).stdout
 

@@ -114,6 +114,12 @@ def test_the_tree_has_every_queue_whatever_its_parent():
     assert [line[0] for line in table_lines(rows)] == ["root", "├─ a", "│  └─ b", "└─ z", "lost", "ping", "└─ pong"]
 
 
+def test_a_queue_counts_the_groups_of_its_descendants():
+    status = {"status": {"pending": 1, "inqueue": 2, "running": 3}}
+    rows = queue_tree([queue("root"), queue("a") | status, queue("b", parent="a") | status, queue("c") | status])
+    assert [(row.pending, row.inqueue, row.running) for row in rows] == [(3, 6, 9), (2, 4, 6), (1, 2, 3), (1, 2, 3)]
+
+
 def test_a_queue_has_figures_for_every_resource_that_it_uses_or_names():
     raw = queue("a", capability={"cpu": 0, GPU: 8}, guarantee={"resource": {"memory": "1Ki"}})
     raw["status"] = {"allocated": {"cpu": "1500m", "pods": "3"}, "deserved": {GPU: "4"}, "share": "0.5"}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pumice.api.keys import ROOT_QUEUE
@@ -39,7 +39,7 @@ class QueueRow:
     inqueue: int
     running: int
     resources: dict[str, Figures]
-    """Devices first. What is used includes the queue's descendants."""
+    """Devices first. What is used includes the queue's descendants, as do the counts of groups."""
 
 
 def queue_tree(queues: Iterable[JsonObject]) -> list[QueueRow]:
@@ -57,7 +57,20 @@ def queue_tree(queues: Iterable[JsonObject]) -> list[QueueRow]:
             if name not in rows:
                 rows[name] = _row(by_name[name], depth)
                 stack += ((child, depth + 1) for child in reversed(children[name]))
+    for name in reversed(rows):
+        if (row := rows[name]).depth and row.parent:
+            rows[row.parent] = _counting_too(rows[row.parent], row)
     return list(rows.values())
+
+
+def _counting_too(parent: QueueRow, child: QueueRow) -> QueueRow:
+    """A queue's status counts only its own groups."""
+    return replace(
+        parent,
+        pending=parent.pending + child.pending,
+        inqueue=parent.inqueue + child.inqueue,
+        running=parent.running + child.running,
+    )
 
 
 def _parent(raw: JsonObject) -> str | None:
