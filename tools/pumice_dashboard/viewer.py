@@ -14,12 +14,17 @@ class Viewer(ABC):
     csrf_token: str
     """Every form sends it back, in the field `csrf`."""
     can_sign_out: bool
+    read_only: bool = False
+    """Whether this dashboard changes nothing, whoever asks. `may` then allows only reading."""
     client: Client
     """Acts with this person's own credentials."""
 
     @abstractmethod
     async def may(self, verb: str, kind: Kind, namespace: str = "") -> bool:
-        """Without a namespace, in the whole cluster. Answers are remembered for a short time."""
+        """Without a namespace, in the whole cluster. Answers are remembered for a short time.
+
+        Raises KubeError if there is no telling. A page lets that pass, and the visitor is told.
+        """
 
     @abstractmethod
     async def namespaces(self, kind: Kind, among: Collection[str]) -> frozenset[str] | None:

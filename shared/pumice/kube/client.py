@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import copy
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing
 from enum import StrEnum
@@ -48,6 +49,12 @@ class Client:
 
     async def close(self) -> None:
         await self._transport.close()
+
+    def bearing(self, token: str) -> Self:
+        """A client for someone's token. It shares the connections of this one, which must have no credentials."""
+        twin = copy.copy(self)
+        twin._transport = self._transport.bearing(token)
+        return twin
 
     def fence(self, check: Callable[[], None] | None) -> None:
         """Call `check` just before every write from now on. It stops the write by raising."""

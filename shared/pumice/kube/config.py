@@ -34,6 +34,9 @@ class Cluster:
     namespace: str = "default"
     """The one that the kubeconfig's context names, or that our pod is in."""
 
+    def without_credentials(self) -> "Cluster":
+        return Cluster(self.server, self.ca, self.insecure, self.tls_server_name, self.proxy_url)
+
 
 class _Loader(yaml.CSafeLoader):
     """A kubeconfig has no numbers or dates, so a name or a token that looks like one stays as it was typed."""

@@ -1,10 +1,12 @@
 """HTTP to the API server: credentials, deadlines, rate limits, and the retries that are always safe."""
 
 import asyncio
+import copy
 import os
 import time
 from collections.abc import AsyncGenerator, Callable
 from functools import cache
+from typing import Self
 from urllib.parse import urlsplit
 
 from prometheus_client import Counter, Histogram
@@ -54,6 +56,14 @@ class Transport:
         )
         self._credentials = CredentialSource(cluster)
         self._limit = limit
+        self._is_anonymous = not (cluster.token or cluster.client_certificate or cluster.login)
+
+    def bearing(self, token: str) -> Self:
+        if not self._is_anonymous:
+            raise ValueError("the API server would heed these credentials instead of the token")
+        twin = copy.copy(self)
+        twin._headers = {**self._headers, "Authorization": f"Bearer {token}"}
+        return twin
 
     async def close(self) -> None:
         await self._credentials.close()
