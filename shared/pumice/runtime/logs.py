@@ -7,6 +7,8 @@ import structlog
 
 # Volcano's chart runs at -v=3 and -v=4, so those must not be chatty.
 DEBUG_VERBOSITY = 5
+QUIET = -1
+"""Only errors, for a command in someone's terminal."""
 
 
 def configure_logging(verbosity: int = 0, log_format: str = "text") -> None:
@@ -24,7 +26,7 @@ def configure_logging(verbosity: int = 0, log_format: str = "text") -> None:
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(
-            logging.DEBUG if verbosity >= DEBUG_VERBOSITY else logging.INFO
+            logging.DEBUG if verbosity >= DEBUG_VERBOSITY else logging.ERROR if verbosity == QUIET else logging.INFO
         ),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,

@@ -45,7 +45,7 @@ def server_context(certificate: bytes, key: bytes) -> ssl.SSLContext:
     with os.fdopen(os.memfd_create("certificate"), "wb", buffering=0) as file:
         file.write(certificate + b"\n" + key)
         path = Path(f"/proc/self/fd/{file.fileno()}")
-        return _context_of_files(path, path)
+        return context_of_files(path, path)
 
 
 class CertificateFiles(Component):
@@ -104,7 +104,7 @@ class CertificateFiles(Component):
     def _load(self, certificate: bytes, _key: bytes, authority: bytes | None = None) -> None:
         expiry = _certificates(certificate, self._certificate)[0].not_valid_after_utc
         authorities = [] if authority is None else _certificates(authority, self._authority)
-        self._serving.use(_context_of_files(self._certificate, self._key), expiry)
+        self._serving.use(context_of_files(self._certificate, self._key), expiry)
         self._expiry, self.authorities = expiry, authorities
 
 
@@ -126,7 +126,7 @@ def _certificates(pem: bytes, source: Path | None) -> list[x509.Certificate]:
         raise ValueError(f"{source} holds no certificate in PEM") from None
 
 
-def _context_of_files(certificate: Path, key: Path) -> ssl.SSLContext:
+def context_of_files(certificate: Path, key: Path) -> ssl.SSLContext:
     context = _new_context()
     try:
         # Without a password, OpenSSL would ask the terminal for that of an encrypted key.

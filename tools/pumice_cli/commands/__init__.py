@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pumice import __version__
+from pumice_cli.commands.dashboard import dashboard
 from pumice_cli.commands.demo import demo
 from pumice_cli.commands.doctor import doctor
 from pumice_cli.commands.listings import jobs, queues, snapshot
@@ -29,6 +30,7 @@ class _Root(click.Group):
 
 
 _COMMANDS = [
+    dashboard,
     demo,
     doctor,
     jobs,
