@@ -11,7 +11,7 @@ from pumice.api.jobflow import JobFlow
 from pumice.api.meta import Resource
 from pumice.api.volcanojob import VolcanoJob
 from pumice_admission.hooks import UPDATE
-from pumice_admission.lookups import Lookups
+from pumice_admission.lookups import Knowledge
 from pumice_admission.review import Request
 from pumice_admission.rules import job, job_update
 from pumice_admission.rules.claims import judge_claims
@@ -21,13 +21,12 @@ from pumice_admission.rules.jobflow import validate_job_flow
 from pumice_admission.rules.limits import size_faults, task_count_faults
 from pumice_admission.rules.queue_access import Submission, job_submission, own_class
 from pumice_admission.rules.run_time import misplaced_run_time
-from pumice_admission.rules.trial import Report, judge_templates, trial_template
+from pumice_admission.rules.trial import Report, Trials, judge_templates, trial_template
 from pumice_admission.rules.verdict import Finding, Verdict, newly_found, read
-from pumice_admission.trials import TemplateTrials
 
 
 class JobReviewer:
-    def __init__(self, lookups: Lookups, trials: TemplateTrials, scheduler_name: str) -> None:
+    def __init__(self, lookups: Knowledge, trials: Trials, scheduler_name: str) -> None:
         self._lookups, self._trials, self._scheduler_name = lookups, trials, scheduler_name
 
     async def mutate_job(self, request: Request) -> Verdict:

@@ -1,6 +1,7 @@
 """What the rules need to know about the cluster. Nothing is stored, so a dry run needs no care."""
 
 import asyncio
+from abc import ABC, abstractmethod
 
 from pumice.api import kinds
 from pumice.api.job import Job
@@ -18,7 +19,60 @@ from pumice_admission.rules.verdict import Finding
 ACCESS_REVIEW = kinds.Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
 
 
-class Lookups:
+class Knowledge(ABC):
+    """The questions that reviews ask. The webhook answers them from a cluster, and the offline tools from files."""
+
+    @abstractmethod
+    async def destination(self, name: str) -> Destination: ...
+
+    @abstractmethod
+    def cached_queue(self, name: str) -> Queue | None: ...
+
+    @abstractmethod
+    async def queues(self) -> list[Queue]: ...
+
+    @abstractmethod
+    async def access(self, question: JsonObject) -> JsonObject: ...
+
+    @abstractmethod
+    async def _get(self, kind: kinds.Kind, key: Key) -> JsonObject | None: ...
+
+    @abstractmethod
+    async def _priority_classes(self, names: list[str]) -> list[JsonObject | None]: ...
+
+    async def access_faults(self, submission: Submission) -> list[Finding]:
+        return await self._access_faults(submission, cached=True)
+
+    async def job(self, key: Key) -> Job | None:
+        raw = await self._get(kinds.JOB, key)
+        return None if raw is None else Job.model_validate(raw)
+
+    async def namespace(self, name: str) -> ObjectMeta:
+        return Resource.model_validate(await self._get(kinds.NAMESPACE, Key("", name)) or {}).metadata
+
+    async def _access_faults(self, submission: Submission, *, cached: bool) -> list[Finding]:
+        lineage = await self._lineage(submission.queue, cached=cached)
+        names = list(submission.classes) if Access(lineage).limits_priority else []
+        found = await self._priority_classes(names)
+        priorities = {name: raw.get("value", 0) for name, raw in zip(names, found, strict=True) if raw}
+        return [*Access(lineage, priorities).faults(submission)]
+
+    async def _lineage(self, name: str | None, *, cached: bool) -> list[Queue]:
+        """The queue and those above it, as far as they exist and form no cycle."""
+        lineage: dict[str, Queue] = {}
+        while name and name not in lineage:
+            queue = self.cached_queue(name) if cached else None
+            # Root need not exist, and asking for it would then cost every review a request.
+            if queue is None and not (cached and name == ROOT_QUEUE):
+                raw = await self._get(kinds.QUEUE, Key("", name))
+                queue = Queue.model_validate(raw) if raw else None
+            if queue is None:
+                break
+            lineage[name], name = queue, queue.parent
+        return list(lineage.values())
+
+
+class Lookups(Knowledge):
     """Its methods raise KubeError when the API server cannot tell."""
 
     def __init__(self, client: Client, queues: Informer[Queue]) -> None:
@@ -53,38 +107,10 @@ class Lookups:
         """Never from the cache: a whole tree is often applied at once, and each queue is judged by those before it."""
         return [Queue.model_validate(raw) for raw in await self._client.list(kinds.QUEUE)]
 
-    async def job(self, key: Key) -> Job | None:
-        raw = await self._get(kinds.JOB, key)
-        return None if raw is None else Job.model_validate(raw)
-
-    async def namespace(self, name: str) -> ObjectMeta:
-        return Resource.model_validate(await self._get(kinds.NAMESPACE, Key("", name)) or {}).metadata
-
     async def access(self, question: JsonObject) -> JsonObject:
         """What the API server's authorizers say. Never cached, so a right that is withdrawn is gone at once."""
         status: JsonObject = (await self._client.create(ACCESS_REVIEW, {"metadata": {}, "spec": question}))["status"]
         return status
-
-    async def _access_faults(self, submission: Submission, *, cached: bool) -> list[Finding]:
-        lineage = await self._lineage(submission.queue, cached=cached)
-        names = list(submission.classes) if Access(lineage).limits_priority else []
-        found = await asyncio.gather(*(self._get(kinds.PRIORITY_CLASS, Key("", name)) for name in names))
-        priorities = {name: raw.get("value", 0) for name, raw in zip(names, found, strict=True) if raw}
-        return [*Access(lineage, priorities).faults(submission)]
-
-    async def _lineage(self, name: str | None, *, cached: bool) -> list[Queue]:
-        """The queue and those above it, as far as they exist and form no cycle."""
-        lineage: dict[str, Queue] = {}
-        while name and name not in lineage:
-            queue = self.cached_queue(name) if cached else None
-            # Root need not exist, and asking for it would then cost every review a request.
-            if queue is None and not (cached and name == ROOT_QUEUE):
-                raw = await self._get(kinds.QUEUE, Key("", name))
-                queue = Queue.model_validate(raw) if raw else None
-            if queue is None:
-                break
-            lineage[name], name = queue, queue.parent
-        return list(lineage.values())
 
     async def _get(self, kind: kinds.Kind, key: Key) -> JsonObject | None:
         # Such a name would address the collection or its parent. Nothing can have it.
@@ -94,3 +120,6 @@ class Lookups:
             return await self._client.get(kind, key)
         except NotFound:
             return None
+
+    async def _priority_classes(self, names: list[str]) -> list[JsonObject | None]:
+        return await asyncio.gather(*(self._get(kinds.PRIORITY_CLASS, Key("", name)) for name in names))

@@ -13,23 +13,23 @@ from pumice.kube.errors import KubeError
 from pumice_admission.configuration import ConfigurationFile
 from pumice_admission.hooks import DELETE, UPDATE, Hook
 from pumice_admission.job_reviewer import JobReviewer
-from pumice_admission.lookups import Lookups
+from pumice_admission.lookups import Knowledge
 from pumice_admission.review import Request
 from pumice_admission.rules import command, pod, podgroup, queue
 from pumice_admission.rules.hypernode import validate_hyper_node
 from pumice_admission.rules.limits import bulk_faults, nesting_faults
 from pumice_admission.rules.queue_access import Submission, own_class
 from pumice_admission.rules.resource_groups import in_resource_group
+from pumice_admission.rules.trial import Trials
 from pumice_admission.rules.unsupported import unsupported
 from pumice_admission.rules.verdict import Finding, Malformed, Verdict, read
-from pumice_admission.trials import TemplateTrials
 
 
 class Reviewer:
     def __init__(
         self,
-        lookups: Lookups,
-        trials: TemplateTrials,
+        lookups: Knowledge,
+        trials: Trials,
         scheduler_names: Sequence[str],
         queue_policy: queue.QueuePolicy,
         configuration: ConfigurationFile | None = None,

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from pumice.api.job import JobSpec, TaskSpec
 from pumice.api.objects import JsonObject
@@ -36,6 +36,11 @@ class Report:
     """Values that it cannot even read."""
     invalid: Sequence[Finding] = ()
     why_unchecked: str = ""
+
+
+class Trials(Protocol):
+    async def reports(self, namespace: str, templates: Sequence[JsonObject]) -> list[Report]:
+        """One for each template."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from pumice.api.meta import Model, ObjectMeta
 from pumice.api.objects import JsonObject
 from pumice.api.quantity import Quantity
 
-_QUANTITY = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+QUANTITY_PATTERN = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
 
 _LEAVES: dict[Any, JsonObject] = {
     str: {"type": "string"},
@@ -23,7 +23,7 @@ _LEAVES: dict[Any, JsonObject] = {
     bool: {"type": "boolean"},
     Quantity: {
         "anyOf": [{"type": "integer"}, {"type": "string"}],
-        "pattern": _QUANTITY,
+        "pattern": QUANTITY_PATTERN,
         "x-kubernetes-int-or-string": True,
     },
     JsonObject: {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
