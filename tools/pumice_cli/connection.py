@@ -17,7 +17,7 @@ async def connect(options: ClusterOptions) -> AsyncIterator[tuple[Cluster, Clien
     """Raises CommandError unless the API server answers and knows who we are."""
     async with AsyncExitStack() as stack:
         try:
-            cluster = load_cluster(options.kubeconfig, context=options.context)
+            cluster = load_cluster(options.kubeconfig, options.master, options.context)
             # Logging in has a limit of its own, since a person may have to answer in a browser.
             client = await stack.enter_async_context(Client(cluster))
         except ConfigError as error:

@@ -1,16 +1,16 @@
-"""The entry point of `pumice`. It loads nothing beyond the standard library until it can report what is missing."""
+"""The entry points. They load nothing beyond the standard library until they can report what is missing."""
 
 import sys
+from functools import partial
+from importlib import import_module
 
 # The extra that installs each package which the services themselves do not need.
 _EXTRAS = {"click": "cli", "jinja2": "cli", "rich": "cli", "rattler": "sandbox"}
 
 
-def main() -> None:
+def _run(module: str, program: str) -> None:
     try:
-        from pumice_cli.commands import pumice
-
-        pumice()
+        getattr(import_module(module), program)()
     except ModuleNotFoundError as error:
         extra = _EXTRAS.get((error.name or "").partition(".")[0])
         if extra is None:
@@ -19,3 +19,13 @@ def main() -> None:
             f"Error: this command needs Pumice's [{extra}] extra, which is not installed. "
             f"In a checkout, run: pip install '.[{extra}]'"
         )
+
+
+main = partial(_run, "pumice_cli.commands", "pumice")
+vcctl = partial(_run, "pumice_cli.vcctl.commands", "vcctl")
+vsub = partial(_run, "pumice_cli.vcctl.commands.standalone", "vsub")
+vjobs = partial(_run, "pumice_cli.vcctl.commands.standalone", "vjobs")
+vqueues = partial(_run, "pumice_cli.vcctl.commands.standalone", "vqueues")
+vsuspend = partial(_run, "pumice_cli.vcctl.commands.standalone", "vsuspend")
+vresume = partial(_run, "pumice_cli.vcctl.commands.standalone", "vresume")
+vcancel = partial(_run, "pumice_cli.vcctl.commands.standalone", "vcancel")

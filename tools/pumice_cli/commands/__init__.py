@@ -6,41 +6,41 @@ from typing import Any
 import click
 
 from pumice import __version__
+from pumice_cli.commands.cluster_options import ClusterOptions, cluster_options, namespace_option
+from pumice_cli.commands.completion import completion
+from pumice_cli.commands.control import cancel, resume, suspend, wait
 from pumice_cli.commands.dashboard import dashboard
 from pumice_cli.commands.demo import demo
 from pumice_cli.commands.doctor import doctor
 from pumice_cli.commands.listings import jobs, queues, snapshot
+from pumice_cli.commands.root import Root
 from pumice_cli.commands.sandbox import sandbox
 from pumice_cli.errors import CommandError
 from pumice_insight.errors import Refused
 from pumice_sandbox.errors import Interrupted, SandboxError
 
-
-class _Root(click.Group):
-    """Turns the faults that a user can act on into a message on standard error and an exit code."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (CommandError, Refused, SandboxError) as error:
-            raise click.ClickException(str(error)) from error
-        except (Interrupted, KeyboardInterrupt) as interruption:
-            click.echo("Interrupted.", err=True)
-            sys.exit(interruption.exit_code if isinstance(interruption, Interrupted) else 130)
-
-
 _COMMANDS = [
+    cancel,
+    completion,
     dashboard,
     demo,
     doctor,
     jobs,
     queues,
+    resume,
     sandbox,
     snapshot,
+    suspend,
+    wait,
 ]
 
 
-@click.group(cls=_Root, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Root, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@namespace_option
+@cluster_options
 @click.version_option(__version__, prog_name="pumice")
-def pumice() -> None:
-    """Pumice, a batch scheduler for Kubernetes. Start with `pumice demo`."""
+def pumice(namespace: str | None, cluster: ClusterOptions) -> None:
+    """Pumice, a batch scheduler for Kubernetes. Start with `pumice demo`.
+
+    A command's options may stand before or after its name.
+    """

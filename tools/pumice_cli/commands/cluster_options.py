@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from pumice.api.duration import parse_duration
+from pumice_cli.commands.completers import complete_namespaces
 
 _LONGEST_TIMEOUT_SECONDS = 3600
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -21,6 +22,8 @@ class ClusterOptions:
     kubeconfig: str | None = None
     context: str | None = None
     request_timeout: float = 5.0
+    master: str | None = None
+    """An address in place of the kubeconfig's."""
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> float:
@@ -36,7 +39,12 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> fl
 def cluster_options(command: Command) -> Command:
     """Add the options, and pass them to the command as one argument, `cluster`."""
 
-    @click.option("--kubeconfig", metavar="FILE", help="Else $KUBECONFIG, the pod's account, or ~/.kube/config.")
+    @click.option(
+        "--kubeconfig",
+        metavar="FILE",
+        type=click.Path(readable=False),
+        help="Else $KUBECONFIG, the pod's account, or ~/.kube/config.",
+    )
     @click.option("--context", metavar="NAME", help="The kubeconfig's context to use, in place of the current one.")
     @click.option(
         "--request-timeout",
@@ -60,7 +68,12 @@ def namespace_name(_context: click.Context, _option: click.Parameter, name: str 
 
 
 namespace_option = click.option(
-    "-n", "--namespace", metavar="NAME", callback=namespace_name, help="Else the one that the context names."
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    callback=namespace_name,
+    shell_complete=complete_namespaces,
+    help="Else the one that the context names.",
 )
 all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 output_option = click.option(
