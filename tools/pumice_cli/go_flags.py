@@ -12,8 +12,10 @@ _TRUTHS |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
 def command_first(words: list[str]) -> list[str]:
     """`-n x jobs` becomes `jobs -n x`."""
     index = 0
-    while index < len(words) and words[index] != "--":
+    while index < len(words):
         word = words[index]
+        if word == "--":
+            return [*words[index + 1 : index + 2], *words[:index], *words[index + 2 :]]
         if not word.startswith("-"):
             return [word, *words[:index], *words[index + 1 :]]
         has_value = "=" in word or (len(word) > 2 and not word.startswith("--"))
@@ -50,7 +52,7 @@ class GoGroup(click.Group):
     """Hands the flags that stand before a command's name to that command."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        words = command_first([*args])
+        words = command_first(list(args))
         command = self.get_command(ctx, words[0]) if words else None
         if command and not isinstance(command, click.Group):
             try:

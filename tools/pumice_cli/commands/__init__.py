@@ -1,8 +1,5 @@
 """The command tree. A command imports what it needs when it runs, so that `--help` answers at once."""
 
-import sys
-from typing import Any
-
 import click
 
 from pumice import __version__
@@ -15,9 +12,6 @@ from pumice_cli.commands.doctor import doctor
 from pumice_cli.commands.listings import jobs, queues, snapshot
 from pumice_cli.commands.root import Root
 from pumice_cli.commands.sandbox import sandbox
-from pumice_cli.errors import CommandError
-from pumice_insight.errors import Refused
-from pumice_sandbox.errors import Interrupted, SandboxError
 
 _COMMANDS = [
     cancel,

@@ -73,7 +73,7 @@ namespace_option = click.option(
     metavar="NAME",
     callback=namespace_name,
     shell_complete=complete_namespaces,
-    help="Else the one that the context names.",
+    help="The namespace, in place of the context's.",
 )
 all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 output_option = click.option(

@@ -8,7 +8,7 @@ _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 def completion_of(program: str) -> click.Command:
     @click.command(
-        help=f"""Print the script that lets a shell complete commands and names.
+        help=f"""Print a shell's completion script.
 
         \b
         bash, in ~/.bashrc:  eval "$({program} completion bash)"

@@ -140,7 +140,7 @@ def namespace_flag(letter: str, envvar: str | None = None) -> Decorator:
         envvar=envvar,
         show_envvar=bool(envvar),
         shell_complete=complete_namespaces,
-        help="The context's namespace is not used.",
+        help="The namespace; the context's is ignored.",
     )
 
 
