@@ -11,6 +11,7 @@ from pumice_scheduler.engine.configuration import Configuration
 from pumice_scheduler.engine.cycle import Cycle, Emit
 from pumice_scheduler.engine.inputs import Update
 from pumice_scheduler.engine.nodes import Node
+from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Change
 from pumice_scheduler.engine.reporter import Reporter
 from pumice_scheduler.engine.search import NodeSearch
@@ -29,6 +30,10 @@ class Engine:
         self._reporter = Reporter()
         self._held: Counter[tuple[Node | None, Shape]] = Counter()
         self.configure(configuration)
+
+    @property
+    def policy(self) -> Policy:
+        return self._assembly.policy
 
     def configure(self, configuration: Configuration) -> None:
         """Everything is tried afresh under the new configuration."""

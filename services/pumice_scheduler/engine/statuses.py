@@ -36,6 +36,11 @@ class JobStatus:
         self._waits = {task: self._own_wait(task) for task in sorted(job.unplaced, key=policy.task_order)}
         self._summary = self._summarise() if job.info else ""
 
+    @property
+    def cause(self) -> Wait | None:
+        """What holds the job as a whole."""
+        return self._verdicts[0].cause if self._verdicts else None
+
     def of_pods(self) -> PodReports:
         # A pod that was not tried shares the fate of its gang.
         gangs = Wait(self._summary, self._code)
