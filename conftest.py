@@ -4,13 +4,28 @@ helm    Runs Helm 4, or the program that PUMICE_HELM names, and returns its outp
         It blocks, so beside services or simulated nodes call it in a thread:
 
             await asyncio.to_thread(helm, "install", "volcano", CHART, kubeconfig=path)
+
+chromium  The path of the system's Chromium. Without one the test is skipped, except in CI.
+browser   That Chromium, as a `playwright.async_api.Browser`.
 """
 
 import pytest
 
+from e2e.support.browser import find_chromium, open_browser
 from hack.helm import Helm, find_helm
 
 
 @pytest.fixture(scope="session")
 def helm(tmp_path_factory):
     return Helm(find_helm(), tmp_path_factory.mktemp("helm"))
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return find_chromium()
+
+
+@pytest.fixture
+async def browser(chromium):
+    async with open_browser(chromium) as browser:
+        yield browser
