@@ -1,4 +1,4 @@
-# One image for all three services. The chart names the command: pumice-scheduler, -controllers or -admission.
+# One image for all services. The chart names the command: pumice-scheduler, -controllers, -admission or -dashboard.
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
@@ -8,14 +8,15 @@ COPY shared shared
 COPY services services
 COPY tools tools
 RUN python -m venv --without-pip /opt/pumice \
-    && python -m pip --python /opt/pumice/bin/python install --compile --quiet --disable-pip-version-check .
+    && python -m pip --python /opt/pumice/bin/python install --compile --quiet --disable-pip-version-check '.[dashboard]'
 
 FROM ${BASE}
 COPY --from=build /opt/pumice /opt/pumice
 ENV PATH=/opt/pumice/bin:$PATH
 # The base has no byte code for the standard library, and a read-only container could not save any. Loading each
 # service once compiles what it needs, and fails the build if it cannot be loaded.
-RUN pumice-scheduler --version && pumice-controllers --version && pumice-admission --version
+RUN pumice-scheduler --version && pumice-controllers --version && pumice-admission --version \
+    && pumice-dashboard --version
 # By number, or the kubelet could not tell that it is not root.
 USER 1000:1000
 CMD ["pumice-scheduler", "--help"]

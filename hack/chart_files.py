@@ -4,7 +4,7 @@ import yaml
 
 from hack.helm import CHART
 from pumice.api.objects import JsonObject
-from pumice.api.rights import RIGHTS
+from pumice.api.rights import DASHBOARD, RIGHTS
 from pumice_admission.hooks import HOOKS
 from pumice_admission.registration import USUAL_PATHS, ServiceReference, webhook_configurations
 
@@ -20,7 +20,7 @@ def rights() -> JsonObject:
             "namespace": [right.rule(granted.own_name) for right in granted.namespace],
         }
         for service, granted in RIGHTS.items()
-    }
+    } | {"dashboard": {"cluster": [right.rule() for right in DASHBOARD]}}
 
 
 def webhooks() -> JsonObject:

@@ -2,7 +2,7 @@
 # Volcano's other keys are accepted too: volcano-only.yaml says what becomes of them.
 
 basic:
-  # The whole name of the image of all three services, such as registry.example.com/pumice:0.1.0. None is published, so
+  # The whole name of the image of all services, such as registry.example.com/pumice:0.1.0. None is published, so
   # build and push your own. It takes the place of the registry, names and tags below.
   image: ~
   # Where the images are, if basic.image is not set. The default cannot exist, and is not put before a name of yours.
@@ -114,7 +114,7 @@ custom:
   controller_resources: ~
   # The same for the webhook, which requests 100m and 128Mi.
   admission_resources: ~
-  # The PriorityClass of all pods. Empty for none.
+  # The PriorityClass of all pods but the dashboard's. Empty for none.
   priority_class_name: system-cluster-critical
 
   # The affinity of all pods. Replicas are spread over nodes in any case, where that is possible.
@@ -177,6 +177,38 @@ custom:
   admission_podLabels: ~
   # Labels for vcjob-viewer-role and vcjob-editor-role, by which ClusterRoles of your own can aggregate them.
   aggregationRule_labels: ~
+
+  # Whether to run the web dashboard, to which users sign in with a token. It has one pod, of the scheduler's image.
+  dashboard_enable: false
+  # A list of the host names by which browsers reach it, such as that of an Ingress. It always answers to localhost,
+  # to addresses and to its Service's names.
+  dashboard_allowed_hosts: ~
+  # Whether it refuses every change, whatever the user's rights.
+  dashboard_read_only: false
+  # A Secret of yours with tls.crt and tls.key. With one, it serves HTTPS instead of HTTP.
+  dashboard_tls_secret: ~
+  # The port of its Service.
+  dashboard_service_port: 80
+  # Its verbosity. 5 and above adds debug lines.
+  dashboard_log_level: 3
+  # A list of further flags for it.
+  dashboard_extra_args: ~
+  # Its requests and limits. It requests 100m of CPU and 256Mi of memory, unless this names that resource.
+  dashboard_resources: ~
+  # Replaces default_affinity for it.
+  dashboard_affinity: ~
+  # Replaces default_tolerations for it.
+  dashboard_tolerations: ~
+  # Replaces default_ns for it.
+  dashboard_ns: ~
+  # Laid over default_sc for it.
+  dashboard_sc: ~
+  # Laid over default_csc for it.
+  dashboard_main_csc: ~
+  # Labels for its Deployment.
+  dashboard_labels: ~
+  # Labels for its pod.
+  dashboard_podLabels: ~
 
 service:
   # SingleStack, PreferDualStack or RequireDualStack, for all Services. The default is the cluster's.

@@ -15,7 +15,7 @@ from prometheus_client.metrics import MetricWrapperBase
 from pumice.runtime.health import Health
 from pumice.runtime.metrics import LEADER_REGISTRY, LIVE_METRICS
 
-SERVICES = ("scheduler", "controllers", "admission")
+SERVICES = ("scheduler", "controllers", "admission", "dashboard")
 
 
 class Definition(NamedTuple):

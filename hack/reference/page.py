@@ -11,6 +11,7 @@ from hack.reference.values import values
 from pumice.runtime.flags import Description, Flags
 from pumice_admission.main import admission_flags
 from pumice_controllers.main import controller_flags
+from pumice_dashboard.main import dashboard_flags
 from pumice_scheduler.main import scheduler_flags
 
 T = TypeVar("T")
@@ -61,7 +62,8 @@ def _default(value: object) -> str:
 
 
 def _flags() -> Iterator[str]:
-    parsers = {flags.program: flags for flags in (scheduler_flags(), controller_flags(), admission_flags())}
+    every = scheduler_flags(), controller_flags(), admission_flags(), dashboard_flags()
+    parsers = {flags.program: flags for flags in every}
     for title, described in _sections({program: flags.descriptions for program, flags in parsers.items()}):
         yield f"### Flags of {title}"
         yield _table(("Flag", "Default", "Meaning"), map(_flag_row, described))

@@ -9,11 +9,14 @@ import yaml
 from hack.helm import CHART
 from pumice_admission.main import admission_flags
 from pumice_controllers.main import controller_flags
+from pumice_dashboard.main import dashboard_flags
 from pumice_scheduler.main import scheduler_flags
 
 VOLCANO_VALUES = Path(__file__).with_name("volcano-values.yaml")
 FLAGS = {"scheduler": scheduler_flags, "controllers": controller_flags, "admission": admission_flags}
 SERVICES = tuple(FLAGS)
+"""Those that are on by default."""
+FLAGS["dashboard"] = dashboard_flags
 
 
 def copy_chart(folder):

@@ -29,8 +29,7 @@ from pumice_dashboard.access.viewers import Owner
 from pumice_dashboard.cache import ClusterCache
 from pumice_dashboard.pages import add_pages
 
-# A stream of updates never ends by itself, so there is no use in waiting longer for what is under way.
-_SHUTDOWN_SECONDS = 0.25
+_SHUTDOWN_SECONDS = 1.0
 _SWEEP_SECONDS = 60.0
 
 
@@ -89,7 +88,7 @@ async def _owner(client: Client, settings: Settings) -> Owner:
         name = await reviews.user_name()
     except KubeError:
         name = "you"
-    return Owner(name, reviews, read_only=settings.read_only)
+    return Owner(name, reviews, settings.clock, read_only=settings.read_only)
 
 
 async def _forget_tokens(sign_in: SignIn) -> None:

@@ -26,6 +26,10 @@ custom:
   priority_class_name: system-cluster-critical
   default_sc:
     runAsUser: 1000
+  dashboard_enable: false
+  dashboard_read_only: false
+  dashboard_service_port: 80
+  dashboard_log_level: 3
 service: {}
 crds:
   install: true

@@ -7,7 +7,7 @@
 {{/*
 The templates below, and those in _workload.tpl and _rights.tpl, take a service, which is a map of:
   root       the root context
-  component  scheduler, controllers or admission
+  component  scheduler, controllers, admission or dashboard
   prefix     what its values start with, which is also the end of Volcano's `app` label
 */}}
 

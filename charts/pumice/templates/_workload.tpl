@@ -5,6 +5,7 @@ A service's Deployment and disruption budget. Beside what _metadata.tpl lists, i
   requests   what it requests unless the values say otherwise
   ports      a map of names to numbers, beside `health`
   mounts     a list of volumes, each with its `mountPath`
+  auxiliary  true for the dashboard, which no job depends on. It has one pod, since sessions live in its memory
 */}}
 {{- define "pumice.workload" -}}
 {{- $custom := .root.Values.custom }}
@@ -19,7 +20,7 @@ kind: Deployment
 metadata:
   {{- include "pumice.metadata" (merge (dict "extra" $own.labels) .) | nindent 2 }}
 spec:
-  replicas: {{ int $own.replicas }}
+  replicas: {{ if .auxiliary }}1{{ else }}{{ int $own.replicas }}{{ end }}
   selector:
     matchLabels:
       {{- include "pumice.selector" . | nindent 6 }}
@@ -83,7 +84,7 @@ topologySpreadConstraints:
     labelSelector:
       matchLabels:
         {{- include "pumice.selector" . | nindent 8 }}
-{{- with $custom.priority_class_name }}
+{{- with and (not .auxiliary) $custom.priority_class_name }}
 priorityClassName: {{ quote . }}
 {{- end }}
 {{- with .own.ns | default $custom.default_ns }}
@@ -106,7 +107,10 @@ image: {{ include "pumice.image" . | quote }}
 imagePullPolicy: {{ .root.Values.basic.image_pull_policy }}
 command: [pumice-{{ .component }}]
 args:
-  {{- $shared := dict "scheduler-name" .root.Values.custom.scheduler_name "healthz-address" ":11251" }}
+  {{- $shared := dict "healthz-address" ":11251" }}
+  {{- if not .auxiliary }}
+    {{- $_ := set $shared "scheduler-name" .root.Values.custom.scheduler_name }}
+  {{- end }}
   {{- $_ := set $shared "v" .own.log_level }}
   {{- $_ := set $shared "feature-gates" .own.feature_gates }}
   {{- include "pumice.flags" $shared | trim | nindent 2 }}
@@ -179,12 +183,13 @@ volumeMounts:
 A service's Service. Beside what _metadata.tpl lists, it takes:
   metricsPort  the pods' port for /metrics
   webhook      the `port` and `targetPort` for reviews, if it takes any
+  web          the `name`, `port` and `targetPort` for browsers, if it serves any. It then has the Deployment's name
 */}}
 {{- define "pumice.service" -}}
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "pumice.metadata" (merge (dict "suffix" "-service") .) | nindent 2 }}
+  {{- include "pumice.metadata" (merge (dict "suffix" (ternary "-service" "" (empty .web))) .) | nindent 2 }}
   {{- with include "pumice.scrapeAnnotations" (merge (dict "on" "services") .) }}
   {{- nindent 2 . }}
   {{- end }}
@@ -197,7 +202,7 @@ spec:
   {{- with .root.Values.service.ipFamilies }}
   ipFamilies: {{ toJson . }}
   {{- end }}
-  {{- if not .webhook }}
+  {{- if not (or .webhook .web) }}
   # The metrics of a pod that is not ready say why.
   publishNotReadyAddresses: true
   {{- end }}
@@ -208,6 +213,12 @@ spec:
       protocol: TCP
       port: {{ int .port }}
       targetPort: {{ int .targetPort }}
+    {{- end }}
+    {{- with .web }}
+    - name: {{ .name }}
+      protocol: TCP
+      port: {{ int .port }}
+      targetPort: {{ .targetPort }}
     {{- end }}
     - name: metrics
       protocol: TCP

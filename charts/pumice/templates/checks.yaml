@@ -21,6 +21,10 @@
   {{- fail "basic.admission_port cannot be 11251, where the webhook serves its health and metrics." }}
 {{- end }}
 
+{{- if and $custom.dashboard_enable (eq (toString $custom.dashboard_service_port) "11251") }}
+  {{- fail "custom.dashboard_service_port cannot be 11251, where the dashboard's Service has its metrics." }}
+{{- end }}
+
 {{- if not (regexMatch "^[a-z][^.]{0,42}$" .Release.Name) }}
   {{- fail "The release's name must start with a letter, and have no dot and 43 characters at most, since the names of the Services begin with it." }}
 {{- end }}

@@ -112,6 +112,21 @@ _ADMISSION = (
     _EVENTS,
 )
 
+DASHBOARD = tuple(
+    _on_each(
+        (
+            *(kinds.JOB, kinds.VOLCANO_JOB, kinds.POD_GROUP, kinds.QUEUE, kinds.POD, kinds.NODE, kinds.EVENT),
+            # What the engine needs to explain a job.
+            *(kinds.PRIORITY_CLASS, kinds.DISRUPTION_BUDGET, kinds.RESOURCE_QUOTA, kinds.NAMESPACE),
+            *(kinds.PERSISTENT_VOLUME, kinds.PERSISTENT_VOLUME_CLAIM, kinds.STORAGE_CLASS),
+            *(kinds.CSI_NODE, kinds.CSI_DRIVER, kinds.CSI_STORAGE_CAPACITY),
+            *(kinds.SERVICE, kinds.REPLICATION_CONTROLLER, kinds.REPLICA_SET, kinds.STATEFUL_SET),
+        ),
+        "list watch",
+    )
+)
+"""The optional dashboard only fills its cache. Reviews and changes are made with the token of whoever signed in."""
+
 RIGHTS = {
     "scheduler": Rights(_SCHEDULER, _LEASE, "volcano"),
     "controllers": Rights(_CONTROLLERS, _LEASE, "vc-controller-manager"),

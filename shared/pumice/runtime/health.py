@@ -1,8 +1,8 @@
 """Works out what /healthz and /readyz say, and offers the same facts as metrics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -10,14 +10,29 @@ from prometheus_client.registry import Collector
 from pumice import __version__
 from pumice.api.crd_revision import REVISION
 from pumice.api.kinds import CUSTOM_KINDS, Kind
-from pumice.api.objects import JsonObject, format_time
+from pumice.api.objects import JsonObject, Key, format_time
 from pumice.kube.informer import Informer
 from pumice.kube.lease import LeaderElector
-from pumice.kube.listwatch import CacheState
+from pumice.kube.listwatch import CacheState, ListWatch
+from pumice.kube.store import Unreadable
 from pumice.runtime.component import WEDGED_AFTER_SECONDS, Component, Fault
 from pumice.runtime.crd_watch import CrdWatch
 
 _UNREADABLE_SHOWN = 10
+
+
+class Cache(Protocol):
+    """What is reported of a cache. An Informer is one."""
+
+    @property
+    def kind(self) -> Kind: ...
+    @property
+    def feed(self) -> ListWatch: ...
+    @property
+    def available(self) -> bool: ...
+    @property
+    def unreadable(self) -> Mapping[Key, Unreadable]: ...
+    def __len__(self) -> int: ...
 
 
 @dataclass(eq=False)
@@ -29,6 +44,12 @@ class Health(Collector):
     crds: CrdWatch | None = None
     program: str = ""
     scheduler_names: Sequence[str] = ()
+    own_caches: list[Cache] = field(default_factory=list)
+    """Those that a component runs by itself."""
+
+    @property
+    def caches(self) -> list[Cache]:
+        return [*self.informers, *self.own_caches]
 
     def wedged(self) -> list[str]:
         """Why the process should be restarted."""
@@ -39,7 +60,7 @@ class Health(Collector):
         ]
 
     def faults(self) -> list[Fault]:
-        faults = [fault for informer in self.informers for fault in self._cache_faults(informer)]
+        faults = [fault for cache in self.caches for fault in self._cache_faults(cache)]
         for kind in self.crds.unused_and_missing if self.crds else ():
             message, hint = _missing_crd(kind)
             faults.append(Fault(f"{message} (this service does not use it)", hint))
@@ -64,7 +85,7 @@ class Health(Collector):
             "schedulerNames": list(self.scheduler_names),
             "leadership": self._leadership(),
             "controllers": {component.name: self._component_report(component) for component in self.components},
-            "caches": {informer.kind.resource: _cache_report(informer) for informer in self.informers},
+            "caches": {cache.kind.resource: _cache_report(cache) for cache in self.caches},
             "crdRevision": REVISION,
             "crds": self._crds_installed(),
         }
@@ -102,24 +123,24 @@ class Health(Collector):
         objects = family("objects", "Objects in the cache")
         unreadable = family("unreadable_objects", "Objects that were skipped because they do not parse")
         contact = family("last_contact_timestamp_seconds", "When the API server was last heard from")
-        for informer in self.informers:
-            resource = informer.kind.resource
-            synced.add_metric([resource], informer.available)
-            objects.add_metric([resource], len(informer))
-            unreadable.add_metric([resource], len(informer.unreadable))
-            contact.add_metric([resource], informer.feed.last_contact or 0)
+        for cache in self.caches:
+            resource = cache.kind.resource
+            synced.add_metric([resource], cache.available)
+            objects.add_metric([resource], len(cache))
+            unreadable.add_metric([resource], len(cache.unreadable))
+            contact.add_metric([resource], cache.feed.last_contact or 0)
             for candidate in CacheState:
-                state.add_metric([resource, candidate.value], candidate is informer.feed.state)
+                state.add_metric([resource, candidate.value], candidate is cache.feed.state)
         return [synced, state, objects, unreadable, contact]
 
-    def _cache_faults(self, informer: Informer[Any]) -> Iterator[Fault]:
-        if not informer.available:
-            message, hint = _explain(informer)
-            waiting = [component for component in self.components if informer in component.waiting_for()]
+    def _cache_faults(self, cache: Cache) -> Iterator[Fault]:
+        if not cache.available:
+            message, hint = _explain(cache)
+            waiting = [component for component in self.components if cache in component.waiting_for()]
             effect = f"waiting: {', '.join(c.name for c in waiting)}" if waiting else "what depends on it is off"
             yield Fault(f"{message} ({effect})", hint, blocking=any(component.core for component in waiting))
-        for key, _, error in list(informer.unreadable.values())[:_UNREADABLE_SHOWN]:
-            yield Fault(f"{informer.kind.kind} {key} is skipped: {error}", "correct or delete that object")
+        for key, _, error in list(cache.unreadable.values())[:_UNREADABLE_SHOWN]:
+            yield Fault(f"{cache.kind.kind} {key} is skipped: {error}", "correct or delete that object")
 
     def is_leader(self) -> bool:
         return self.elector is None or self.elector.is_leader
@@ -136,7 +157,7 @@ class Health(Collector):
         }
 
     def _component_report(self, component: Component) -> JsonObject:
-        waiting_for = [informer.kind.resource for informer in component.waiting_for()]
+        waiting_for = [cache.kind.resource for cache in component.waiting_for()]
         on_standby = component.leader_only and not self.is_leader()
         return {
             "state": "waiting" if waiting_for else "standby" if on_standby else "running",
@@ -145,12 +166,12 @@ class Health(Collector):
         }
 
 
-def _cache_report(informer: Informer[Any]) -> JsonObject:
-    feed = informer.feed
+def _cache_report(cache: Cache) -> JsonObject:
+    feed = cache.feed
     return {
-        "synced": informer.available,
+        "synced": cache.available,
         "state": feed.state.value,
-        "objects": len(informer),
+        "objects": len(cache),
         "lastContact": format_time(feed.last_contact) if feed.last_contact else None,
         "lastError": feed.last_error,
     }
@@ -160,9 +181,9 @@ def _missing_crd(kind: Kind) -> tuple[str, str]:
     return f"the CRD {kind.resource} is not installed", "run `helm upgrade` again, or `kubectl apply -f crds/`"
 
 
-def _explain(informer: Informer[Any]) -> tuple[str, str]:
+def _explain(cache: Cache) -> tuple[str, str]:
     """What is wrong with a cache, and what to do about it."""
-    kind, feed = informer.kind, informer.feed
+    kind, feed = cache.kind, cache.feed
     match feed.state:
         case CacheState.MISSING if kind in CUSTOM_KINDS:
             return _missing_crd(kind)

@@ -1,6 +1,5 @@
 """The middleware that gives each page its viewer, or lets the request go no further."""
 
-import asyncio
 from http import HTTPStatus
 from urllib.parse import urlencode
 
@@ -9,12 +8,10 @@ from aiohttp.typedefs import Handler, Middleware
 
 from pumice.kube.errors import KubeError, Unauthorized
 from pumice_dashboard.access import cookie
-from pumice_dashboard.access.guards import RESPONSE, SAFE_METHODS, check_form, is_static, refusal
+from pumice_dashboard.access.guards import SAFE_METHODS, check_form, is_static, refusal
 from pumice_dashboard.access.sign_in import SIGN_IN, SIGN_OUT, SignIn, see_other
 from pumice_dashboard.rendering import render
 from pumice_dashboard.viewer import VIEWER, Viewer
-
-_STREAM_CHECK_SECONDS = 1.0
 
 
 def owner_gate(owner: Viewer) -> Middleware:
@@ -33,41 +30,17 @@ def session_gate(sign_in: SignIn) -> Middleware:
         if is_static(request) or (resource and resource.canonical in (SIGN_IN, SIGN_OUT)):
             return await handler(request)
         try:
-            response = await _for_viewer(request, handler, sign_in)
+            if viewer := await sign_in.viewer(request):
+                await _admit(request, viewer)
+                return await handler(request)
         except Unauthorized:
             sign_in.sessions.close(cookie.read_key(request))
-            response = None
         except KubeError as error:
-            if RESPONSE not in request:
-                request.pop(VIEWER, None)
-                return render(request, "unverified.html", status=HTTPStatus.SERVICE_UNAVAILABLE, cause=str(error))
-            response = None
-        if response is None:
-            # A stream that has begun can only be ended. The browser then asks again, and learns why.
-            return request[RESPONSE] if RESPONSE in request else _to_sign_in(request)
-        return response
+            return _unverified(request, error)
+        returns = request.method in SAFE_METHODS and request.raw_path != "/"
+        return see_other(f"{SIGN_IN}?{urlencode({'next': request.raw_path})}" if returns else SIGN_IN)
 
     return gate
-
-
-async def _for_viewer(request: web.Request, handler: Handler, sign_in: SignIn) -> web.StreamResponse | None:
-    """None if nobody is signed in, or if they no longer are while a stream of updates is still open."""
-    viewer = await sign_in.viewer(request)
-    if viewer is None:
-        return None
-    await _admit(request, viewer)
-    if request.method not in SAFE_METHODS:
-        return await handler(request)
-    work = asyncio.ensure_future(handler(request))
-    try:
-        while await sign_in.viewer(request):
-            await asyncio.wait([work], timeout=_STREAM_CHECK_SECONDS)
-            if work.done():
-                return work.result()
-        return None
-    finally:
-        work.cancel()
-        await asyncio.gather(work, return_exceptions=True)
 
 
 async def _admit(request: web.Request, viewer: Viewer) -> None:
@@ -78,8 +51,7 @@ async def _admit(request: web.Request, viewer: Viewer) -> None:
     request[VIEWER] = viewer
 
 
-def _to_sign_in(request: web.Request) -> web.Response:
-    if "text/event-stream" in request.headers.get("Accept", ""):
-        return web.Response(status=HTTPStatus.UNAUTHORIZED, text="Sign in first.\n")
-    returns = request.method in SAFE_METHODS and request.raw_path != "/"
-    return see_other(f"{SIGN_IN}?{urlencode({'next': request.raw_path})}" if returns else SIGN_IN)
+def _unverified(request: web.Request, error: KubeError) -> web.Response:
+    message = f"Nothing is shown until the API server can say what you may see: {error}. You are still signed in."
+    title = "Your rights cannot be checked"
+    return render(request, "problem.html", status=HTTPStatus.SERVICE_UNAVAILABLE, title=title, message=message)

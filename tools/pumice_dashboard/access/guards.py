@@ -30,9 +30,6 @@ REFUSALS = Counter(
     "pumice_dashboard_refusals_total", "Requests that were turned away: host, origin, csrf or read-only", ["reason"]
 )
 
-RESPONSE = web.RequestKey("response", web.StreamResponse)
-"""Set once a response has begun, after which no other can be sent."""
-
 
 def is_static(request: web.Request) -> bool:
     """By the route that matched, since a path can be spelt in many ways."""
@@ -41,7 +38,6 @@ def is_static(request: web.Request) -> bool:
 
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
-    request[RESPONSE] = response
     response.headers.update(_HEADERS)
     if is_static(request):
         response.headers.setdefault("Cache-Control", "no-cache")

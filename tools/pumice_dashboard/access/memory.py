@@ -1,6 +1,7 @@
 """Answers of the API server that are used again for a moment."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
 
@@ -15,7 +16,8 @@ class Memory(Generic[T]):
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._answers: dict[Hashable, tuple[float, asyncio.Task[T]]] = {}
+        self._longest = 0.0
+        self._answers: OrderedDict[Hashable, tuple[float, asyncio.Task[T]]] = OrderedDict()
 
     async def recall(self, question: Hashable, ask: Callable[[], Coroutine[Any, Any, T]], seconds: float) -> T:
         """An answer that was asked for less than `seconds` ago."""
@@ -26,9 +28,13 @@ class Memory(Generic[T]):
             answer.add_done_callback(_has_failed)  # else asyncio logs a failure that nobody waits for any more
             self._answers.pop(question, None)
             self._answers[question] = now, answer
-            if len(self._answers) > _MOST_ANSWERS:
-                del self._answers[next(iter(self._answers))]
+            self._longest = max(self._longest, seconds)
+            self._forget(now - self._longest)
         return answer.result() if answer.done() else await asyncio.shield(answer)
+
+    def _forget(self, before: float) -> None:
+        while len(self._answers) > _MOST_ANSWERS or next(iter(self._answers.values()))[0] < before:
+            self._answers.popitem(last=False)
 
 
 def _has_failed(answer: asyncio.Task[Any]) -> bool:

@@ -1,7 +1,7 @@
 """Asks the API server who someone is and what they may do. They ask for themselves, so it takes no right of ours."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from functools import partial
 
 from pumice.api.kinds import Kind
@@ -54,23 +54,15 @@ class Reviews:
             return frozenset()
         names = frozenset(among)
         seconds = max(TRUSTED_SECONDS, len(names) / _NAMESPACES_A_SECOND)
+        search = partial(_those, names, partial(self._seems_listable, kind, seconds))
+        found = await self._found.recall((kind, names), search, seconds)
         # Only a refusal is believed for that long: what the search has found is reviewed again.
-        found = await self._found.recall((kind, names), partial(self._search, kind, names, seconds), seconds)
-        verdicts = await asyncio.gather(*(self._allowed("list", kind, name) for name in found))
-        return frozenset(name for name, allowed in zip(found, verdicts, strict=True) if allowed)
+        return await _those(found, partial(self._allowed, "list", kind))
 
-    async def _search(self, kind: Kind, names: frozenset[str], seconds: float) -> frozenset[str]:
-        """One review of a namespace's rules serves all kinds, but only an access review is the last word."""
-        found, left = set(), iter(names)
-
-        async def work() -> None:
-            for name in left:
-                listable = await self._listable.recall(name, partial(self._ask_listable, name), seconds)
-                if covers(listable, kind) if listable is not None else await self._allowed("list", kind, name, seconds):
-                    found.add(name)
-
-        await asyncio.gather(*(work() for _ in range(_MOST_AT_ONCE)))
-        return frozenset(found)
+    async def _seems_listable(self, kind: Kind, seconds: float, namespace: str) -> bool:
+        """One review of a namespace's rules serves all kinds."""
+        listable = await self._listable.recall(namespace, partial(self._ask_listable, namespace), seconds)
+        return await self._allowed("list", kind, namespace, seconds) if listable is None else covers(listable, kind)
 
     async def _allowed(self, verb: str, kind: Kind, namespace: str, seconds: float = TRUSTED_SECONDS) -> bool:
         question = verb, kind, namespace
@@ -93,6 +85,18 @@ class Reviews:
                 return (await self.client.request("POST", kind.path(), body)).get("status") or {}
         except TimeoutError:
             raise Unreachable(f"no answer from the API server within {_PATIENCE_SECONDS:g} s") from None
+
+
+async def _those(names: Iterable[str], passes: Callable[[str], Awaitable[bool]]) -> frozenset[str]:
+    found, left = set(), iter(names)
+
+    async def work() -> None:
+        for name in left:
+            if await passes(name):
+                found.add(name)
+
+    await asyncio.gather(*(work() for _ in range(_MOST_AT_ONCE)))
+    return frozenset(found)
 
 
 def listable_by(rules_status: JsonObject) -> Listable | None:

@@ -15,7 +15,7 @@ from pumice_dashboard.access.attempts import WINDOW_SECONDS, Attempts
 from pumice_dashboard.access.guards import REFUSALS, check_form, has_csrf_token, read_form
 from pumice_dashboard.access.memory import Clock
 from pumice_dashboard.access.origins import own_path
-from pumice_dashboard.access.sessions import Sessions
+from pumice_dashboard.access.sessions import LONGEST_SECONDS, Sessions
 from pumice_dashboard.access.tokens import TokenRefused, Tokens, token_in
 from pumice_dashboard.access.viewers import ReviewedViewer
 from pumice_dashboard.rendering import render
@@ -103,7 +103,7 @@ class SignIn:
         known = cookie.read_key(request)
         key = known or secrets.token_urlsafe()
         context = {"csrf": self._csrf_token(key), "next": own_path(target), "problem": problem}
-        response = render(request, "sign_in.html", status=status, **context)
+        response = render(request, "sign_in.html", status=status, hours=round(LONGEST_SECONDS / 3600), **context)
         if not known:
             cookie.write_key(request, response, key)
         return response

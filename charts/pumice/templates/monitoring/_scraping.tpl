@@ -15,7 +15,7 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* Not empty if a service runs and serves metrics. The webhook has no switch for the latter. */}}
+{{/* Not empty if a service runs and serves metrics. The webhook and the dashboard have no switch for the latter. */}}
 {{- define "pumice.servesMetrics" -}}
 {{- $custom := .root.Values.custom }}
 {{- if and (index $custom (print .prefix "_enable")) (dig (print .prefix "_metrics_enable") true $custom) }}true{{ end }}
