@@ -9,9 +9,11 @@ from pumice_cli.commands.control import cancel, resume, suspend, wait
 from pumice_cli.commands.dashboard import dashboard
 from pumice_cli.commands.demo import demo
 from pumice_cli.commands.doctor import doctor
+from pumice_cli.commands.explain import explain
 from pumice_cli.commands.listings import jobs, queues, snapshot
 from pumice_cli.commands.root import Root
 from pumice_cli.commands.sandbox import sandbox
+from pumice_cli.commands.simulate import simulate
 
 _COMMANDS = [
     cancel,
@@ -19,10 +21,12 @@ _COMMANDS = [
     dashboard,
     demo,
     doctor,
+    explain,
     jobs,
     queues,
     resume,
     sandbox,
+    simulate,
     snapshot,
     suspend,
     wait,

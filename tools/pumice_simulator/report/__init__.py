@@ -1,0 +1,1 @@
+"""The figures of a run, as pure functions of its History. docs/simulator.md defines each."""
