@@ -15,6 +15,8 @@ class Fix:
     pipeline: tuple[Words, ...] = ()
     put: Sequence[JsonObject] = ()
     drop: Sequence[JsonObject] = ()
+    caution: str = ""
+    """What else the command does."""
 
 
 @dataclass

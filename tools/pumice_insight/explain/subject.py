@@ -107,7 +107,7 @@ class Subject:
             return message
         conditions = map(scheduled_condition, self.unbound)
         of_pods = (each.get("message") for each in conditions if each.get("reason") != "Schedulable")
-        return next(filter(None, of_pods), self.state.get("message", ""))
+        return str(next(filter(None, of_pods), self.state.get("message", "")))
 
 
 def subject_of(snapshot: Snapshot, kind: Kind, key: Key) -> Subject:

@@ -1,0 +1,38 @@
+"""`pumice explain`."""
+
+import click
+
+from pumice_cli.commands.cluster_options import ClusterOptions, cluster_options, namespace_option, output_option
+from pumice_cli.commands.completers import complete_jobs
+
+
+@click.command()
+@click.argument("words", metavar="[NAME]", nargs=-1, shell_complete=complete_jobs)
+@click.option(
+    "-f",
+    "--filename",
+    "paths",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(allow_dash=True),
+    help="Manifests for a dry run: a file, a folder, or - for standard input. Repeatable.",
+)
+@namespace_option
+@output_option
+@cluster_options
+def explain(
+    words: tuple[str, ...], paths: tuple[str, ...], namespace: str | None, output: str, cluster: ClusterOptions
+) -> None:
+    """Say why a job waits, what would start it, and when it should start.
+
+    NAME is a job, a PodGroup or a pod; write job/NAME, pg/NAME or pod/NAME to say which. With -f it is a dry run of
+    what the files hold: would it start now, where, and whom would it evict? Neither changes the cluster.
+    """
+    if bool(words) == bool(paths) or len(words) > 2:
+        raise click.UsageError("give either one NAME or -f FILE")
+    from pumice_cli import explaining
+
+    if paths:
+        explaining.explain_files(cluster, namespace, paths, output)
+    else:
+        explaining.explain_name(cluster, namespace, "/".join(words), output)

@@ -1,0 +1,123 @@
+"""Runs `pumice explain`, and lays its answer out for a terminal."""
+
+import asyncio
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rich.console import Console
+
+from pumice.api.objects import JsonObject
+from pumice_cli.commands.cluster_options import ClusterOptions
+from pumice_cli.connection import connect
+from pumice_cli.output import print_data
+from pumice_cli.terminal import log_errors_only, make_console
+from pumice_cli.text import printable
+from pumice_insight.errors import Refused
+from pumice_insight.explain import Explanation, Layer, dry_run, explain
+from pumice_insight.explain.lookup import find, parse_reference
+from pumice_insight.manifests import in_apply_order, read_manifests
+from pumice_insight.reading import read_snapshot
+from pumice_insight.snapshot import Snapshot
+from pumice_insight.units import span
+
+_WIDEST = 100
+_LAYERS = {
+    Layer.JOB: "before its pods are made",
+    Layer.POD_GROUP: "for a PodGroup",
+    Layer.QUEUE: "for its queue",
+    Layer.GANG: "for its gang",
+    Layer.STORAGE: "for storage",
+    Layer.NODES: "for nodes",
+    Layer.TOPOLOGY: "for its network topology",
+    Layer.SCHEDULER: "for the scheduler",
+    Layer.KUBELET: "for the kubelet",
+}
+
+
+def explain_name(options: ClusterOptions, namespace: str | None, reference: str, output: str) -> None:
+    parse_reference(reference)
+    snapshot, namespace = asyncio.run(_read(options, namespace))
+    answer = _aimed(explain(snapshot, *find(snapshot, namespace, reference)), options)
+    if output == "text":
+        show(make_console(), answer, snapshot.taken)
+    else:
+        print_data(answer.to_json(), output)
+
+
+def explain_files(options: ClusterOptions, namespace: str | None, paths: Sequence[str], output: str) -> None:
+    bodies = [manifest.body for manifest in in_apply_order(read_manifests(paths))]
+    named = [each for body in bodies if isinstance(each := body["metadata"].get("namespace"), str) and each]
+    if namespace and (other := next((each for each in named if each != namespace), None)):
+        raise Refused(f"the files name the namespace {other!r}, and -n names {namespace!r}")
+    snapshot, default = asyncio.run(_read(options, namespace, next(iter(named), None)))
+    answers = [_aimed(each, options) for each in dry_run(snapshot, [_in(default, body) for body in bodies])]
+    if output != "text":
+        print_data({"items": [each.to_json() for each in answers]}, output)
+        return
+    console = make_console()
+    for answer in answers:
+        if answer is not answers[0]:
+            console.print()
+        show(console, answer, snapshot.taken, is_dry_run=True)
+
+
+async def _read(options: ClusterOptions, namespace: str | None, of_files: str | None = None) -> tuple[Snapshot, str]:
+    log_errors_only()
+    async with connect(options) as (cluster, client):
+        namespace = namespace or cluster.namespace
+        return await read_snapshot(client, of_files or namespace, timeout=options.request_timeout), namespace
+
+
+def _in(namespace: str, body: JsonObject) -> JsonObject:
+    return body | {"metadata": body["metadata"] | {"namespace": body["metadata"].get("namespace") or namespace}}
+
+
+def _aimed(answer: Explanation, options: ClusterOptions) -> Explanation:
+    given = {"kubeconfig": options.kubeconfig, "context": options.context}
+    flags = [f"--{name}={value}" for name, value in given.items() if value]
+    return replace(answer, remedies=[remedy.with_flags(flags) for remedy in answer.remedies])
+
+
+def show(console: Console, answer: Explanation, now: float, *, is_dry_run: bool = False) -> None:
+    def say(text: str, indent: str = "", style: str = "") -> None:
+        width, hanging = min(console.width, _WIDEST), " " * len(indent)
+        lines = textwrap.wrap(
+            printable(text),
+            width,
+            initial_indent=indent,
+            subsequent_indent=hanging,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        console.print("\n".join(lines), style=style, soft_wrap=True)
+
+    say(_title(answer, now, is_dry_run), style="bold")
+    console.print()
+    say(answer.headline, "  ", "yellow" if answer.waiting else "red" if answer.cause == "failed" else "green")
+    for detail in answer.details:
+        say(detail, "  ")
+    if answer.place or answer.outlook:
+        console.print()
+    if answer.place:
+        say(f"{answer.place.position} of {answer.place.length} waiting in queue {answer.queue}", "  Place  ")
+    if answer.outlook:
+        say(answer.outlook, "  Start  ")
+    if answer.remedies:
+        console.print("\nWhat you can do", style="bold")
+    for number, remedy in enumerate(answer.remedies, start=1):
+        say(f"{remedy.text} {remedy.outcome}", f"  {number}. ")
+        if remedy.command:
+            console.print(f"       {printable(remedy.command)}", style="cyan", soft_wrap=True)
+    if answer.waiting or is_dry_run:
+        console.print()
+        say(f"Basis: {answer.basis}.", style="dim")
+
+
+def _title(answer: Explanation, now: float, is_dry_run: bool) -> str:
+    where = _LAYERS.get(answer.layer)
+    if is_dry_run:
+        return f"{answer.subject} (dry run)" + (f" would wait {where}" if where else "")
+    if answer.cause == "suspended" or not where:
+        return str(answer.subject)
+    return f"{answer.subject} waits {where}" + (f", submitted {span(now - answer.since)} ago" if answer.since else "")
