@@ -10,11 +10,12 @@ import pytest
 import yaml
 
 from e2e.support import dockerfile, manifest
+from e2e.support.visitors import Visitor
 from hack.generate import ROOT
 from pumice.api import kinds
 from pumice_sandbox.processes import LOOPBACK, free_port
 
-COMMANDS = ("pumice-scheduler", "pumice-controllers", "pumice-admission")
+COMMANDS = ("pumice-scheduler", "pumice-controllers", "pumice-admission", "pumice-dashboard")
 
 
 @pytest.fixture(scope="module")
@@ -66,15 +67,18 @@ async def test_each_service_gets_ready_as_its_user_with_nothing_to_write_to(imag
         *(f"--listen-address={LOOPBACK}", f"--port={free_port()}", "--certificate-secret=image"),
         *("--webhook-namespace=volcano-system", "--webhook-service-name=image"),
     ]
+    web = f"{LOOPBACK}:{free_port()}"
+    own_flags = {"pumice-admission": webhook_flags, "pumice-dashboard": [f"--web-address={web}"]}
     started = {}
     try:
         for command in COMMANDS:
             address = f"{LOOPBACK}:{free_port()}"
-            flags = webhook_flags if command == "pumice-admission" else [f"--listen-address={address}"]
+            flags = own_flags.get(command, [f"--listen-address={address}"])
             line = [program(image, command), f"--kubeconfig={kubeconfig}", f"--healthz-address={address}", *flags]
             started[address] = cluster.control_plane.workspace.spawn(f"image-{command}", [*confined, *line])
         for address, process in started.items():
             await process.wait_until(partial(is_ready, address))
+        assert [await Visitor(f"http://{web}").status(path) for path in ("/sign-in", "/static/live.js")] == [200, 200]
     finally:
         for process in started.values():
             process.kill()
