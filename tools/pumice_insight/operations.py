@@ -14,7 +14,7 @@ from pumice_controllers.views import command_view
 from pumice_insight.errors import Refused
 
 # A Queue has no namespace, but a Command needs one.
-_QUEUE_COMMAND_NAMESPACE = "default"
+QUEUE_COMMAND_NAMESPACE = "default"
 _NAME = re.compile(r"[^/%\s]{1,253}")
 
 
@@ -143,7 +143,7 @@ def _command(kind: Kind, target: JsonObject, action: str) -> JsonObject:
         "kind": COMMAND.kind,
         "metadata": {
             "generateName": f"{metadata['name']}-{action.lower()}-",
-            "namespace": metadata.get("namespace") or _QUEUE_COMMAND_NAMESPACE,
+            "namespace": metadata.get("namespace") or QUEUE_COMMAND_NAMESPACE,
             "ownerReferences": [reference],
         },
         "action": str(action),
