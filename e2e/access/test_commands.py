@@ -73,7 +73,7 @@ async def test_the_service_over_tls(cluster):
         ada = Visitor(f"https://{web}", tls=trust)
         token = await account_token(cluster, "ada")
         assert "; Secure" in (await ada.sign_in(token)).headers["Set-Cookie"]
-        assert await ada.status("/") == 200
+        assert await ada.status("/system") == 200
         assert "\npumice_dashboard_sessions 1.0\n" in (await probe.get("/metrics")).text
         assert await process.stop() == 0
         assert ("signed in" in process.log(), token[-40:] in process.log()) == (True, False)

@@ -1,23 +1,19 @@
 """The dashboard's guards, over HTTP, with the tokens of real ServiceAccounts."""
 
 import gzip
-from contextlib import AsyncExitStack
-from types import SimpleNamespace
 
-import pytest
-from aiohttp import web
 from structlog.testing import capture_logs
 
-from e2e.support import eventually
-from e2e.support.visitors import Visitor, account_token
+from e2e.support import eventually, job, task
+from e2e.support.faults import FaultProxy, drop
+from e2e.support.visitors import Visitor, account_token, grant
 from pumice.api import kinds
-from pumice.kube.config import Cluster, load_cluster
+from pumice.kube.config import load_cluster
 from pumice_dashboard.access.attempts import MOST_FAILURES, WINDOW_SECONDS
 from pumice_dashboard.access.guards import MAX_BODY_BYTES
 from pumice_dashboard.access.reviews import TRUSTED_SECONDS
 from pumice_dashboard.access.sessions import IDLE_SECONDS
 from pumice_dashboard.access.sign_in import MAX_FORM_BYTES
-from pumice_dashboard.server import Settings, serving
 
 NAME = "pumice.example.com"
 ADA = "system:serviceaccount:default:ada"
@@ -28,22 +24,6 @@ FOREIGN = [
     {"Sec_Fetch_Site": "same-site"},
     {"Sec_Fetch_Site": "cross-site"},
 ]
-
-
-@pytest.fixture
-def clock():
-    return SimpleNamespace(now=0.0)
-
-
-@pytest.fixture
-async def serve(cluster, clock):
-    """The dashboard's own credentials are an administrator's client certificate, the worst that could leak."""
-    own = load_cluster(cluster.kubeconfig)
-    assert own.client_certificate
-    async with AsyncExitStack() as stack:
-        yield lambda target=own, **settings: stack.enter_async_context(
-            serving(target, cluster.client, Settings(clock=lambda: clock.now, **settings))
-        )
 
 
 async def test_nothing_is_shown_before_signing_in_or_after_signing_out(cluster, serve):
@@ -57,19 +37,19 @@ async def test_nothing_is_shown_before_signing_in_or_after_signing_out(cluster, 
         refused = await ada.sign_in(token[:-9])
         planted = ada.cookie
         accepted = await ada.sign_in(f"Bearer {token}\n", next="/jobs?q=a")
-    home = await ada.get("/")
+    home = await ada.get("/system")
     assert (refused.status, "does not accept this token" in refused.text) == (401, True)
     assert (accepted.status, accepted.headers["Location"]) == (303, "/jobs?q=a")
     assert ADA in home.text
     assert {"sign-in refused", "signed in"} <= {line["event"] for line in logs}
     assert token[-60:-20] not in str([refused, accepted, home, logs])
     assert accepted.headers["Set-Cookie"].split("; ")[1:] == ["HttpOnly", "Path=/", "SameSite=Lax"]
-    assert await Visitor(ada.url).status("/", Cookie=planted) == 303
+    assert await Visitor(ada.url).status("/system", Cookie=planted) == 303
 
     assert (await ada.post("/sign-out", {"csrf": "guess"})).status == 403
-    assert await ada.status("/") == 200
+    assert await ada.status("/system") == 200
     await ada.post("/sign-out")
-    assert await ada.status("/") == 303
+    assert await ada.status("/system") == 303
     assert (await ada.sign_in(token, next="//elsewhere.example")).headers["Location"] == "/"
 
 
@@ -81,11 +61,11 @@ async def test_other_sites_cannot_drive_it(cluster, serve):
         assert (await ada.sign_in(token, csrf=csrf)).status == 403
     for headers in FOREIGN:
         assert (await ada.post("/sign-in", {"token": token}, page="/sign-in", **headers)).status == 403, headers
-    assert await ada.status("/") == 303
+    assert await ada.status("/system") == 303
     await ada.sign_in(token)
 
     for visitor in (local, ada):
-        answers = [await visitor.get(path) for path in ("/", "/nowhere", "/static/frame.css")]
+        answers = [await visitor.get(path) for path in ("/system", "/nowhere", "/static/frame.css")]
         answers.append(await visitor.get("/", Host="rebound.example:8080"))
         answers.append(await visitor.get("/", Sec_Fetch_Site="cross-site", Sec_Fetch_Dest="iframe"))
         assert [answer.status for answer in answers] == [200, 404, 200, 403, 403]
@@ -103,7 +83,7 @@ async def test_behind_a_proxy_that_ends_tls(cluster, serve):
     cookie = (await ada.sign_in(await account_token(cluster, "ada"))).headers["Set-Cookie"]
 
     assert (cookie.startswith("__Host-"), "; Secure" in cookie) == (True, True)
-    assert ADA in (await ada.get("/")).text
+    assert ADA in (await ada.get("/system")).text
     assert "--allowed-host=other.example.com" in (await ada.get("/", Host="other.example.com")).text
 
 
@@ -144,29 +124,32 @@ async def test_a_session_ends_with_its_token_and_when_idle(cluster, serve, clock
 
     async def statuses_a_moment_later():
         clock.now += TRUSTED_SECONDS
-        return [await ada.status("/"), await bob.status("/")]
+        return [await ada.status("/system"), await bob.status("/system")]
 
     await eventually(statuses_a_moment_later, "the API server forgets the token", equals=[303, 200])
     clock.now += IDLE_SECONDS
-    assert await bob.status("/") == 303
+    assert await bob.status("/system") == 303
 
 
-@pytest.fixture
-async def proxy(cluster):
-    """Like `kubectl proxy`: it passes each request on with an administrator's credentials."""
-
-    async def pass_on(request):
-        return web.json_response(await cluster.client.request(request.method, request.path, await request.json()))
-
-    app = web.Application()
-    app.router.add_post("/{path:.*}", pass_on)
-    runner = web.AppRunner(app)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    yield Cluster(f"http://127.0.0.1:{runner.addresses[0][1]}")
-    await runner.cleanup()
-
-
-async def test_nobody_signs_in_through_a_proxy_with_credentials_of_its_own(serve, proxy):
-    answer = await Visitor(await serve(proxy, sign_in=True)).sign_in("anything")
+async def test_nobody_signs_in_through_a_proxy_with_credentials_of_its_own(cluster, serve):
+    async with FaultProxy(cluster.control_plane) as proxy:
+        answer = await Visitor(await serve(load_cluster(proxy.kubeconfig), sign_in=True)).sign_in("anything")
     assert (answer.status, "accepts any token" in answer.text) == (401, True)
+
+
+async def test_while_rights_cannot_be_checked_nothing_is_shown(cluster, serve, clock, tmp_path):
+    token = await account_token(cluster, "ada")
+    await grant(cluster, "ada", "list", [kinds.JOB])
+    await cluster.create(job("train", task("main", 1)))
+    async with FaultProxy(cluster.control_plane, token_file=tmp_path / "unused") as proxy:
+        ada = Visitor(await serve(load_cluster(proxy.kubeconfig), sign_in=True))
+        await ada.sign_in(token)
+        await eventually(lambda: ada.status("/jobs/default/train"), equals=200)
+        for review in ("selfsubjectreviews", "selfsubjectaccessreviews"):
+            clock.now += TRUSTED_SECONDS
+            with proxy.injecting(drop, lambda request, review=review: request.path.endswith(review)):
+                answer = await ada.get("/jobs")
+            assert (answer.status, "train" in answer.text) == (503, False), review
+        assert "train" in (await ada.get("/jobs")).text
+        with proxy.injecting(drop):
+            assert (await Visitor(ada.url).sign_in(token)).status == 503

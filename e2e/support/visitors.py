@@ -44,7 +44,7 @@ class Visitor:
     async def status(self, path, **headers):
         return (await self.get(path, **headers)).status
 
-    async def post(self, path, form=(), *, page="/", **headers):
+    async def post(self, path, form=(), *, page="/system", **headers):
         """With the CSRF token of `page`, unless `form` has its own."""
         form = dict(form)
         if "csrf" not in form:

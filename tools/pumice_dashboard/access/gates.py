@@ -11,6 +11,7 @@ from pumice_dashboard.access import cookie
 from pumice_dashboard.access.guards import SAFE_METHODS, check_form, is_static, refusal
 from pumice_dashboard.access.sign_in import SIGN_IN, SIGN_OUT, SignIn, see_other
 from pumice_dashboard.rendering import render
+from pumice_dashboard.sight import Problem
 from pumice_dashboard.viewer import VIEWER, Viewer
 
 
@@ -53,5 +54,5 @@ async def _admit(request: web.Request, viewer: Viewer) -> None:
 
 def _unverified(request: web.Request, error: KubeError) -> web.Response:
     message = f"Nothing is shown until the API server can say what you may see: {error}. You are still signed in."
-    title = "Your rights cannot be checked"
-    return render(request, "problem.html", status=HTTPStatus.SERVICE_UNAVAILABLE, title=title, message=message)
+    problem = Problem(HTTPStatus.SERVICE_UNAVAILABLE, "Your rights cannot be checked", message)
+    return render(request, "problem.html", problem.status, problem=problem, reload=request.method == "GET")
