@@ -1,21 +1,21 @@
 """Reads Kubernetes manifests from files as people really save them, and puts them in an order that applies cleanly."""
 
-import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from typing import Any
 
-from pumice.api.documents import DocumentError, read_documents
 from pumice.api.objects import JsonObject
-from pumice_insight.errors import Refused
+from pumice_insight.outline import Place
+from pumice_insight.source_files import MAX_FILE_BYTES, ManifestError, SourceFile, read_files
 
-MAX_FILE_BYTES = 8 * 2**20
-SUFFIXES = (".yaml", ".yml", ".json")
+__all__ = ["MAX_FILE_BYTES", "Manifest", "ManifestError", "in_apply_order", "parse_manifests", "read_manifests"]
 
 # What others refer to comes first. Kinds that are not listed follow, in the order given.
 _APPLY_ORDER = (
     "Namespace",
+    "CustomResourceDefinition",
     "Node",
+    "RuntimeClass",
     "PriorityClass",
     "Queue",
     "ResourceQuota",
@@ -31,16 +31,15 @@ _APPLY_ORDER = (
 )
 
 
-class ManifestError(Refused):
-    """The message names the file and the cause."""
-
-
 @dataclass(frozen=True)
 class Manifest:
     """One object, known to have an apiVersion, a kind and a name or generateName."""
 
     source: str
     body: JsonObject
+    file: SourceFile | None = field(default=None, compare=False, repr=False)
+    steps: tuple[int | str, ...] = field(default=(), compare=False, repr=False)
+    """The number of its document in the file, and the way to it if that is a list."""
 
     @property
     def kind(self) -> str:
@@ -51,34 +50,48 @@ class Manifest:
         metadata = self.body["metadata"]
         return str(metadata.get("name") or metadata["generateName"])
 
+    @property
+    def place(self) -> Place:
+        return self.file.outline.below(self.steps) if self.file else Place(1)
+
+    def line_of(self, field_path: str = "") -> int:
+        """The line of a field such as spec.tasks[0].name, or else of the nearest one above it that the file has."""
+        return self.place.find(field_path).line
+
 
 def read_manifests(paths: Iterable[str], max_bytes: int = MAX_FILE_BYTES) -> list[Manifest]:
     """Every object in these files. A folder stands for the manifests directly in it, and `-` for standard input."""
-    manifests = []
-    for path in paths:
-        try:
-            found = [
-                manifest
-                for source, data in _contents(path, max_bytes)
-                for manifest in parse_manifests(source, data, max_bytes)
-            ]
-        except OSError as error:
-            raise ManifestError(f"{error.filename or path}: {error.strerror}") from error
-        if not found:
-            raise ManifestError(f"{path}: holds no manifest")
-        manifests += found
-    return manifests
+    return _faultless(scan_manifests(paths, max_bytes))
 
 
 def parse_manifests(source: str, data: bytes, max_bytes: int = MAX_FILE_BYTES) -> list[Manifest]:
-    if len(data) > max_bytes:
-        raise ManifestError(f"{source}: larger than the limit of {max_bytes // 2**20} MiB")
-    try:
-        documents = read_documents(data)
-    except DocumentError as error:
-        raise ManifestError(f"{source}: {error}") from error
-    bodies = [body for document in documents for body in _unwrap(document)]
-    return [_checked(source, number, body) for number, body in enumerate(bodies, start=1)]
+    return _faultless(manifests_in(SourceFile.parse(source, data, max_bytes)))
+
+
+def scan_manifests(
+    paths: Iterable[str], max_bytes: int = MAX_FILE_BYTES, *, recursive: bool = False
+) -> Iterator[Manifest | ManifestError]:
+    """Like `read_manifests`, but it goes on after a fault."""
+    for path in paths:
+        empty = True
+        for file in read_files(path, max_bytes, recursive=recursive):
+            for found in [file] if isinstance(file, ManifestError) else manifests_in(file):
+                empty = False
+                yield found
+        if empty:
+            yield ManifestError(path, "holds no manifest")
+
+
+def manifests_in(file: SourceFile, numbers: Iterable[int] | None = None) -> Iterator[Manifest | ManifestError]:
+    """Those of every document, or of those with these numbers."""
+    documents = range(len(file.documents)) if numbers is None else numbers
+    bodies = (found for number in documents for found in _unwrap(file.documents[number], (number,)))
+    for count, (steps, body) in enumerate(bodies, start=1):
+        if fault := _identity_fault(body):
+            where, cause = fault
+            yield ManifestError(file.name, f"object {count} {cause}", file.outline.below(steps).line, where)
+        else:
+            yield Manifest(file.name, body, file, steps)
 
 
 def in_apply_order(manifests: Iterable[Manifest]) -> list[Manifest]:
@@ -110,36 +123,41 @@ def _queue_depths(queues: list[Manifest]) -> dict[str, int]:
     return depths
 
 
-def _contents(path: str, max_bytes: int) -> Iterator[tuple[str, bytes]]:
-    """Reads one byte past the limit and no more, so that an endless file is refused like a large one."""
-    if path == "-":
-        yield "standard input", sys.stdin.buffer.read(max_bytes + 1)
-        return
-    files = [Path(path)]
-    if files[0].is_dir():
-        listed = sorted(files[0].iterdir())
-        files = [file for file in listed if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")]
-    for file in files:
-        with file.open("rb") as stream:
-            yield str(file), stream.read(max_bytes + 1)
+def _faultless(found: Iterable[Manifest | ManifestError]) -> list[Manifest]:
+    manifests = []
+    for each in found:
+        if isinstance(each, ManifestError):
+            raise each
+        manifests.append(each)
+    return manifests
 
 
-def _unwrap(document: object) -> list[object]:
+def _unwrap(document: Any, steps: tuple[int | str, ...]) -> Iterator[tuple[tuple[int | str, ...], Any]]:
     """The items of an array or of what `kubectl get -o yaml` prints; otherwise the document itself."""
-    if isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document:
-        document = document["items"] or []
-    return document if isinstance(document, list) else [document]
+    implied = {}
+    if isinstance(document, dict) and (kind := str(document.get("kind"))).endswith("List") and "items" in document:
+        # In a PodList, say, as the API server sends it, the items do not repeat their kind.
+        implied = {"apiVersion": document.get("apiVersion"), "kind": kind[:-4]} if kind != "List" else {}
+        document, steps = document["items"] or [], (*steps, "items")
+    if not isinstance(document, list):
+        yield steps, document
+        return
+    for index, item in enumerate(document):
+        if item is not None:
+            yield from _unwrap(implied | item if implied and isinstance(item, dict) else item, (*steps, index))
 
 
-def _checked(source: str, number: int, body: object) -> Manifest:
+def _identity_fault(body: object) -> tuple[str, str] | None:
+    """The first field at fault, and what is wrong."""
     if not isinstance(body, dict):
-        raise ManifestError(f"{source}: object {number} is not a mapping with apiVersion, kind and metadata")
+        return "", "is not a mapping with apiVersion, kind and metadata"
     metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
     required = {
         "apiVersion": body.get("apiVersion"),
         "kind": body.get("kind"),
         "metadata.name": metadata.get("name") or metadata.get("generateName"),
     }
-    if missing := [field for field, value in required.items() if not (value and isinstance(value, str))]:
-        raise ManifestError(f"{source}: object {number} has no {' and no '.join(missing)}")
-    return Manifest(source, body)
+    if missing := [name for name, value in required.items() if not (value and isinstance(value, str))]:
+        hint = " (it looks like a scheduler's configuration)" if "actions" in body or "tiers" in body else ""
+        return missing[0], f"has no {' and no '.join(missing)}{hint}"
+    return None

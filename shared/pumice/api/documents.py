@@ -1,8 +1,6 @@
 """Turns YAML or JSON text into plain JSON values, within limits that no small file can blow up."""
 
-import codecs
 import json
-import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -32,7 +30,10 @@ _WHITESPACE = re.compile(r"\s*")
 
 
 class DocumentError(ValueError):
-    pass
+    def __init__(self, cause: str, line: int | None = None, column: int | None = None) -> None:
+        place = f"line {line}, column {column}: " if column else f"line {line}: " if line else ""
+        super().__init__(place + cause)
+        self.cause, self.line = cause, line
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,24 +46,23 @@ class _Unquoted:
 
 def read_documents(data: bytes) -> list[Any]:
     """The documents of a file in any usual encoding, less the empty ones."""
-    return [document for document in parse_documents(_decode(data)) if document is not None]
+    return [document for document in parse_documents(decode(data)) if document is not None]
 
 
-def _decode(data: bytes) -> str:
-    # PowerShell's `>` writes UTF-16.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+def decode(data: bytes) -> str:
+    encoding = json.detect_encoding(data).removesuffix("-sig")  # PowerShell's `>` writes UTF-16
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise DocumentError(f"line {line}: not {encoding.upper()} text; save the file as UTF-8") from error
+        raise DocumentError(f"not {encoding.upper()} text; save the file as UTF-8", line) from error
     # Files joined with `cat` have a byte order mark at the start of each part.
     return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def parse_documents(text: str) -> list[Any]:
     try:
-        documents = list(_json_documents(text))
+        documents = list(json_documents(text))
     except RecursionError:
         raise DocumentError(_TOO_DEEP) from None
     except json.JSONDecodeError:
@@ -70,10 +70,10 @@ def parse_documents(text: str) -> list[Any]:
     return [_plain(document) for document in documents]
 
 
-def _json_documents(text: str) -> Iterator[Any]:
+def json_documents(text: str) -> Iterator[Any]:
     """JSON is nearly YAML, but for surrogate pairs, exponents, and values that simply follow each other."""
     decoder = json.JSONDecoder(
-        object_pairs_hook=lambda pairs: _without_duplicates((key, value, "") for key, value in pairs),
+        object_pairs_hook=lambda pairs: _without_duplicates((key, value, None) for key, value in pairs),
         parse_int=lambda digits: _Unquoted(digits, int(digits)) if len(digits) <= _MAX_NUMBER_LENGTH else digits,
         parse_float=lambda digits: _Unquoted(digits, float(digits)),
         parse_constant=str,
@@ -94,7 +94,7 @@ def _yaml_documents(text: str) -> list[Any]:
             raise DocumentError(str(error)) from error
         nearby = "\n".join(text.splitlines()[max(mark.line - 2, 0) : mark.line + 1])
         hint = next((f" ({hint})" for pattern, hint in _HINTS.items() if re.search(pattern, nearby, re.MULTILINE)), "")
-        raise DocumentError(f"line {mark.line + 1}, column {mark.column + 1}: {error.problem}{hint}") from error
+        raise DocumentError(f"{error.problem}{hint}", mark.line + 1, mark.column + 1) from error
     except yaml.reader.ReaderError as error:
         raise DocumentError(f"not text: {error.reason}") from error
 
@@ -110,7 +110,7 @@ def _check_limits(events: Iterable[yaml.Event]) -> None:
             anchored_sizes.pop(event.anchor, None)
             size += _VALUE_OVERHEAD
             if len(open_collections) > MAX_DEPTH:
-                raise DocumentError(_at(event) + _TOO_DEEP)
+                raise DocumentError(_TOO_DEEP, _line(event))
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, size_before = open_collections.pop()
             anchored_sizes[anchor] = size - size_before
@@ -119,24 +119,24 @@ def _check_limits(events: Iterable[yaml.Event]) -> None:
             size += anchored_sizes[event.anchor]
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchored_sizes:
-                raise DocumentError(f"{_at(event)}the alias *{event.anchor} is undefined or part of itself")
+                raise DocumentError(f"the alias *{event.anchor} is undefined or part of itself", _line(event))
             size += anchored_sizes[event.anchor]
             aliased += anchored_sizes[event.anchor]
             if aliased > MAX_ALIASED_SIZE:
-                raise DocumentError(f"{_at(event)}aliases expand to more than {MAX_ALIASED_SIZE // 2**20} MiB")
+                raise DocumentError(f"aliases expand to more than {MAX_ALIASED_SIZE // 2**20} MiB", _line(event))
 
 
-def _at(place: yaml.Event | yaml.Node) -> str:
-    return f"line {place.start_mark.line + 1}: " if place.start_mark else ""
+def _line(place: yaml.Event | yaml.Node) -> int | None:
+    return place.start_mark.line + 1 if place.start_mark else None
 
 
-def _without_duplicates(entries: Iterable[tuple[str, Any, str]]) -> dict[str, Any]:
+def _without_duplicates(entries: Iterable[tuple[str, Any, int | None]]) -> dict[str, Any]:
     """Two objects with no `---` between them look like one with every key twice; the first must not vanish."""
     mapping = {}
-    for key, value, where in entries:
+    for key, value, line in entries:
         if key in mapping:
             hint = " (is a --- missing between two objects?)" if key in ("apiVersion", "kind") else ""
-            raise DocumentError(f"{where}the key {key!r} appears twice{hint}")
+            raise DocumentError(f"the key {key!r} appears twice{hint}", line)
         mapping[key] = value
     return mapping
 
@@ -146,14 +146,14 @@ class _Loader(yaml.CSafeLoader):
 
     def mapping(self, node: yaml.Node) -> dict[str, Any]:
         if not isinstance(node, yaml.MappingNode) or not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
-            raise DocumentError(f"{_at(node)}a key is not plain text (is this a template, with {{{{ }}}} left in?)")
+            raise DocumentError("a key is not plain text (is this a template, with {{ }} left in?)", _line(node))
         entries = _without_duplicates(
-            (key.value, self.construct_object(value, deep=True), _at(key)) for key, value in node.value
+            (key.value, self.construct_object(value, deep=True), _line(key)) for key, value in node.value
         )
         merged = entries.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, dict):
-                raise DocumentError(f"{_at(node)}<< takes a mapping or a list of mappings")
+                raise DocumentError("<< takes a mapping or a list of mappings", _line(node))
             for key, value in defaults.items():
                 entries.setdefault(key, value)
         return entries
@@ -182,8 +182,10 @@ for _tags, _constructor in _CONSTRUCTORS.items():
 def _plain(value: Any, field: str = "", parent: str = "", depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise DocumentError(_TOO_DEEP)
-    if isinstance(value, str) and _LONE_SURROGATE.search(value):
-        raise DocumentError(f"{field} holds half of a \\u surrogate pair")
+    if isinstance(value, str):
+        if not value.isascii() and _LONE_SURROGATE.search(value):
+            raise DocumentError(f"{field} holds half of a \\u surrogate pair")
+        return value
     if isinstance(value, dict):
         return {_plain(key, "a key"): _plain(item, key, field, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
@@ -192,6 +194,9 @@ def _plain(value: Any, field: str = "", parent: str = "", depth: int = 0) -> Any
         field in _TEXT_FIELDS or parent in _TEXT_MAPS or (field == "value" and parent in _LISTS_WITH_TEXT_VALUE)
     )
     if isinstance(value, _Unquoted):
-        fits_json = math.isfinite(value.value) and (isinstance(value.value, float) or abs(value.value) < 2**63)
-        return value.value if fits_json and not wants_text else value.text
+        fits_json = abs(value.value) < 2**63
+        if wants_text or not fits_json:
+            return value.text
+        # As kubectl sends it, since the API server takes no 2.0 for a whole number.
+        return int(value.value) if isinstance(value.value, float) and value.value.is_integer() else value.value
     return json.dumps(value) if wants_text and isinstance(value, bool) else value

@@ -32,6 +32,8 @@ class Connection(asyncio.Protocol):
         """0 until the head of the response has come."""
         self.headers: dict[bytes, bytes] = {}
         """By lower-case name."""
+        self.warnings: list[bytes] = []
+        """The Warning headers, of which a response may have many."""
         self._parser = httptools.HttpResponseParser(self)
         self._chunks: list[bytes] = []
         self._complete = True
@@ -52,6 +54,7 @@ class Connection(asyncio.Protocol):
         if self._fault:
             raise self._fault
         self.status, self.headers, self._chunks, self._complete = 0, {}, [], False
+        self.warnings = []
         self._transport.write("\r\n".join([*head, "\r\n"]).encode() + body)
 
     async def read_head(self) -> None:
@@ -124,7 +127,9 @@ class Connection(asyncio.Protocol):
             raise ConnectionError("it answers no request")
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers[name.lower()] = value
+        self.headers[name := name.lower()] = value
+        if name == b"warning":
+            self.warnings.append(value)
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:

@@ -18,6 +18,7 @@ from pumice.kube.credentials import Credentials, CredentialSource
 from pumice.kube.errors import ApiError, Unauthorized, Unreachable, error_from_response
 from pumice.kube.pacing import TokenBucket
 from pumice.kube.proxy import proxy_for
+from pumice.kube.server_warnings import pass_on_warnings
 
 REQUESTS = Counter(
     "pumice_api_requests_total", "Requests to the API server; the code is none if it did not answer", ["method", "code"]
@@ -115,6 +116,7 @@ class Transport:
                 raise _unreachable(method, fault) from fault
             _requests(method, connection.status).inc()
             _duration(method).observe(time.monotonic() - started)
+            pass_on_warnings(connection.warnings)
             if connection.status < 300:
                 return connection, answer
             retry_after = connection.headers.get(b"retry-after", b"").decode(errors="replace")

@@ -10,12 +10,14 @@ from pumice_cli.commands.dashboard import dashboard
 from pumice_cli.commands.demo import demo
 from pumice_cli.commands.doctor import doctor
 from pumice_cli.commands.explain import explain
+from pumice_cli.commands.files import apply, validate
 from pumice_cli.commands.listings import jobs, queues, snapshot
 from pumice_cli.commands.root import Root
 from pumice_cli.commands.sandbox import sandbox
 from pumice_cli.commands.simulate import simulate
 
 _COMMANDS = [
+    apply,
     cancel,
     completion,
     dashboard,
@@ -29,6 +31,7 @@ _COMMANDS = [
     simulate,
     snapshot,
     suspend,
+    validate,
     wait,
 ]
 

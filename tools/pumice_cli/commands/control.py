@@ -22,7 +22,7 @@ def _phase(_context: click.Context, _option: click.Parameter, text: str | None) 
     return known[word]
 
 
-def _timeout(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+def timeout_seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
     try:
@@ -85,7 +85,9 @@ def cancel(names: tuple[str, ...], namespace: str | None, cluster: ClusterOption
     shell_complete=lambda _context, _option, typed: [each for each in PHASES if each.startswith(typed.capitalize())],
     help=f"Wait for this phase instead: {', '.join(PHASES)}.",
 )
-@click.option("--timeout", metavar="DURATION", callback=_timeout, help="Give up after 90s, say, or 2h. 0 looks once.")
+@click.option(
+    "--timeout", metavar="DURATION", callback=timeout_seconds, help="Give up after 90s, say, or 2h. 0 looks once."
+)
 @namespace_option
 @cluster_options
 def wait(

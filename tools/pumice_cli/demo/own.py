@@ -49,16 +49,17 @@ async def play_own(stage: Stage, manifests: list[Manifest]) -> None:
 
 async def _apply(stage: Stage, manifests: list[Manifest]) -> list[_Workload]:
     """Tries them all, so that one run names every refusal."""
-    applier = Applier(stage.client)
+    applier = Applier(stage.client, create_namespaces=True)
     workloads = {}
     refusals = []
     for manifest in in_apply_order(manifests):
         try:
-            kind, stored = await applier.apply(manifest)
+            applied = await applier.apply(manifest)
         except ApplyError as refusal:
             stage.warn(f"{manifest.kind} {manifest.name} was refused.")
             refusals.append(str(refusal))
             continue
+        kind, stored = applied.kind, applied.object
         stage.confirm(f"{kind.kind} {Key.of(stored)}")
         if kind in OUTCOME_OF:
             workloads[kind, Key.of(stored)] = _Workload(kind, Key.of(stored), Outcome(State.WAITING))

@@ -1,0 +1,1 @@
+"""`pumice apply` and `pumice validate`."""
