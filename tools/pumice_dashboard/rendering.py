@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import jinja2
 from aiohttp import web
@@ -55,6 +55,13 @@ def link(kind: str, key: Key | str) -> str:
     return "/".join(("", "nodes" if kind == "Node" else _SECTIONS[kind], *(quote(part, safe="") for part in parts)))
 
 
+def _varied(request: web.Request, **changes: object) -> str:
+    """This page's address with other parameters. Any change leads back to the first page of a list."""
+    query = {**request.query, "page": "", "done": "", **changes}
+    given = urlencode({name: value for name, value in query.items() if value or name == "group"}, errors="replace")
+    return request.rel_url.raw_path + (f"?{given}" if given else "")
+
+
 def resource_name(name: str) -> str:
     return _RESOURCE_NAMES.get(name, name)
 
@@ -93,14 +100,20 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"link": link, "static": _static, "percent": _percent, "amount": amount, "now": time.time}
+    environment.globals |= {
+        "link": link,
+        "varied": _varied,
+        "static": _static,
+        "percent": _percent,
+        "amount": amount,
+        "Key": Key,
+    }
     environment.filters |= {
         "age": lambda seconds: span(time.time() - seconds),
         "clock": _clock,
         "number": "{:,}".format,
         "requests": _requests,
         "resource_name": resource_name,
-        "span": span,
         "tone": lambda state: _TONE_OF.get(state, "idle"),
     }
     return environment

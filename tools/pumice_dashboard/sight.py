@@ -22,6 +22,8 @@ from pumice_insight.units import span
 CACHE = web.AppKey("cache", ClusterCache)
 JOB_KINDS = (JOB, POD_GROUP, VOLCANO_JOB)
 
+_NAMESPACES_TRIED = 20
+
 
 class Problem(Exception):
     """A page that cannot be shown, with what to show in its place."""
@@ -59,7 +61,7 @@ class Sight:
     """Lasts for one request. A page asks for its rights first and then reads the cache without a pause."""
 
     def __init__(self, request: web.Request) -> None:
-        self.cache, self.viewer = request.app[CACHE], request[VIEWER]
+        self.request, self.cache, self.viewer = request, request.app[CACHE], request[VIEWER]
         self._consulted: dict[Kind, Feed[Any]] = {}
 
     async def reach(self, kind: Kind, namespace: str = "") -> Reach:
@@ -104,6 +106,14 @@ class Sight:
         for kind, reach in reaches.items():
             selection |= jobs.having("kind", [kind]) & jobs.having("namespace", reach.namespaces)
         return selection
+
+    async def may_submit(self, jobs: Reach) -> bool:
+        """Everywhere, or in one of the first namespaces in which they are likely to work."""
+        if await self.viewer.may("create", JOB):
+            return True
+        likely = [self.cache.fallback_namespace] if jobs.namespaces is None else []
+        likely += sorted(jobs.namespaces or self.cache.namespaces())[:_NAMESPACES_TRIED]
+        return any(await asyncio.gather(*(self.viewer.may("create", JOB, each) for each in likely if each)))
 
     async def places(self) -> Mapping[Key, Place]:
         """A place tells of everybody's groups, so it takes the right to list them all."""

@@ -116,7 +116,7 @@ def _likeness(eviction: Eviction) -> tuple[object, ...]:
 
 
 def _traits(eviction: Eviction) -> Traits:
-    facets = {}
+    facets: dict[str, str] = {}
     for side, party in (("victim", eviction.victim), ("beneficiary", eviction.beneficiary)):
         if party:
             facets |= {f"{side} namespace": party.group.namespace, f"{side} queue": party.queue}

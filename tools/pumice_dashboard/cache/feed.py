@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
-from typing import Generic
+from typing import Generic, Self
 
 from pumice.api.kinds import Kind
 from pumice.api.objects import Key
@@ -35,7 +35,7 @@ class Feed(Store[T], Generic[T]):
         """The only one that is followed, or empty for all."""
         self._client, self._on_settled = client, on_settled
         self._fallback = fallback_namespace if kind.namespaced else ""
-        self._refused = asyncio.Event()
+        self._refused, self._changed = asyncio.Event(), asyncio.Event()
         self.watch = self._watch_in("")
         self.subscribe(self._mirror)
         self.on_list(self._note_list)
@@ -53,6 +53,11 @@ class Feed(Store[T], Generic[T]):
         while True:
             await self._follow("", until=self._refused.wait)
             await self._follow(self._fallback, until=self._allowed_everywhere)
+
+    async def until(self, holds: Callable[[Self], bool]) -> None:
+        while not holds(self):
+            self._changed.clear()
+            await self._changed.wait()
 
     async def _follow(self, namespace: str, until: Callable[[], Awaitable[object]]) -> None:
         self.listed = False
@@ -86,6 +91,7 @@ class Feed(Store[T], Generic[T]):
 
     def _mirror(self, key: Key, _old: T | None, new: T | None) -> None:
         self.revision += 1
+        self._changed.set()
         if new is None:
             del self.objects[key]
         else:
