@@ -80,7 +80,7 @@ async def routes_of(client, method, paths):
 async def test_no_route_shows_or_changes_more_than_a_user_may(pumice, serve):
     await set_the_scene(pumice)
     url = await serve(sign_in=True)
-    admin = await signed_in(pumice, url, "admin", "*", [kinds.Kind("*/v1", "", "*")], "")
+    admin = await signed_in(pumice, url, "operator", "*", [kinds.Kind("*/v1", "", "*")], "")
     member = await signed_in(pumice, url, "member", EVERY_VERB, [JOB, POD_GROUP, POD, EVENT, COMMAND])
     submitter = await signed_in(pumice, url, "submitter", "list create", [JOB])
     stranger = await signed_in(pumice, url, "stranger")
