@@ -42,6 +42,8 @@ class JobRecord:
     phase: str = "Pending"
     reason: str = ""
     """Why it still waited, or had failed, when the run ended."""
+    owner: str = ""
+    """For a PodGroup that was made automatically, and is named after a UID: whose it is, such as `Pod web-0`."""
 
 
 @dataclass(frozen=True, slots=True)

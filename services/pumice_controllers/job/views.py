@@ -23,6 +23,7 @@ from pumice_controllers.job.ledger import LEDGER_KEY, Ledger, Slot
 _MALFORMED = (ValueError, TypeError, AttributeError)
 _LONGEST_FAILURE = 64
 _NO_LEDGER = Ledger()
+_OF_THE_SPEC = frozenset(("tasks", "task_positions", "replicas", "task_minimums", "usage", "fault"))
 # A policy's timeout is read for every pending pod.
 _seconds = lru_cache(maxsize=1024)(parse_duration)
 
@@ -54,6 +55,12 @@ class JobView:
     def of(cls, raw: JsonObject, scheduler_name: str = keys.DEFAULT_SCHEDULER_NAME) -> Self:
         job = Job.model_validate(raw | {"spec": with_defaults(raw.get("spec") or {}, scheduler_name)})
         return cls(job.metadata, job.spec, job.status)
+
+    def with_status(self, status: JobStatus) -> Self:
+        """It keeps what has been worked out from the spec."""
+        view = type(self)(self.metadata, self.spec, status)
+        vars(view).update({name: value for name, value in vars(self).items() if name in _OF_THE_SPEC})
+        return view
 
     @property
     def key(self) -> Key:

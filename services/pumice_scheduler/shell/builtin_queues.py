@@ -6,7 +6,7 @@ import structlog
 
 from pumice.api.keys import ROOT_QUEUE
 from pumice.api.kinds import QUEUE
-from pumice.api.objects import Key
+from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import Client
 from pumice.kube.errors import AlreadyExists, ApiError
 from pumice.kube.informer import Informer
@@ -17,6 +17,11 @@ log = structlog.get_logger()
 
 # A new installation refuses every job until the default queue is there, so no back-off may outlast the webhook's start.
 _WEBHOOK_RETRY_SECONDS = 0.5
+
+
+def builtin_queue(name: str) -> JsonObject:
+    spec = {"weight": 1, "reclaimable": name != ROOT_QUEUE}
+    return {"apiVersion": QUEUE.api_version, "kind": QUEUE.kind, "metadata": {"name": name}, "spec": spec}
 
 
 class BuiltinQueues(Controller):
@@ -34,11 +39,9 @@ class BuiltinQueues(Controller):
 
     async def _create_if_absent(self, key: Key) -> Result:
         if key not in self._queues:
-            spec = {"weight": 1, "reclaimable": key.name != ROOT_QUEUE}
-            queue = {"apiVersion": QUEUE.api_version, "kind": QUEUE.kind, "metadata": {"name": key.name}, "spec": spec}
             try:
                 with suppress(AlreadyExists):
-                    await self._client.create(QUEUE, queue)
+                    await self._client.create(QUEUE, builtin_queue(key.name))
             except ApiError as error:
                 if "failed calling webhook" not in error.message:
                     raise

@@ -1,0 +1,119 @@
+"""Sorts the input: which objects take part, when each arrives, and when the run starts."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pumice.api import keys, kinds
+from pumice.api.kinds import Kind
+from pumice.api.objects import JsonObject, Key, parse_time
+from pumice_scheduler.shell.profile import Profile
+from pumice_simulator.cluster.notes import MALFORMED, Notes
+from pumice_simulator.cluster.objects import annotations_of, merged
+from pumice_simulator.feed import readers
+
+DEFAULT_START = parse_time("2030-01-01T00:00:00Z")
+"""For input without any time. It is fixed, so that a run can be repeated."""
+
+WORKLOADS = (kinds.VOLCANO_JOB, kinds.JOB, kinds.BATCH_JOB, kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET)
+WORKLOADS_AND_PARTS = (*WORKLOADS, kinds.POD_GROUP, kinds.POD)
+_SURROUNDINGS = (
+    kinds.NAMESPACE,
+    kinds.PRIORITY_CLASS,
+    kinds.CSI_DRIVER,
+    kinds.CSI_STORAGE_CAPACITY,
+    *readers(Profile()),
+)
+# What arrives in one instant comes in this order, so that each object finds those that it names.
+_ORDER = list(
+    dict.fromkeys((*(each for each in _SURROUNDINGS if each not in WORKLOADS_AND_PARTS), *WORKLOADS_AND_PARTS))
+)
+_RANKS = {kind: rank for rank, kind in enumerate(_ORDER)}
+_KINDS = {(kind.api_version, kind.kind): kind for kind in _ORDER}
+
+
+class Arrival(NamedTuple):
+    kind: Kind
+    raw: JsonObject
+    stamp: float | None
+    """Its creationTimestamp."""
+
+
+def kind_of(raw: JsonObject) -> Kind | None:
+    """None for one that is not simulated."""
+    return _KINDS.get((raw.get("apiVersion", ""), raw.get("kind", "")))
+
+
+def read_arrivals(objects: Iterable[JsonObject], notes: Notes) -> list[Arrival]:
+    arrivals = []
+    for position, raw in enumerate(objects, start=1):
+        try:
+            kind, metadata = kind_of(raw), raw["metadata"]
+            # In place of the random suffix, one that is the same in every run.
+            name = metadata.get("name") or f"{metadata['generateName']}{position}"
+            namespace = metadata.get("namespace") or "default" if kind and kind.namespaced else ""
+            if not (isinstance(name, str) and isinstance(namespace, str)):
+                raise TypeError("its name and namespace must be text")
+            if kind is None:
+                key = Key(metadata.get("namespace") or "", name)
+                notes.about(raw["kind"], key, f"left out: this kind of {raw['apiVersion']} is not simulated")
+                continue
+            if (metadata.get("namespace", ""), metadata.get("name")) != (namespace, name):
+                raw = merged(raw, {"metadata": {"name": name, "namespace": namespace or None}})
+        except MALFORMED:
+            notes.say(
+                f"Object {position} of the input is left out: it needs apiVersion, kind and metadata.name as text"
+            )
+            continue
+        try:
+            stamp = metadata.get("creationTimestamp")
+            arrivals.append(Arrival(kind, raw, parse_time(stamp) if stamp else None))
+        except MALFORMED:
+            notes.about(kind, Key.of(raw), "left out: its creationTimestamp is not a time like 2030-01-01T08:00:00Z")
+    return arrivals
+
+
+def default_start(arrivals: Sequence[Arrival]) -> float:
+    """When the snapshot was taken, or else when the first work arrives."""
+    if (taken := _snapshot_time(arrivals)) is not None:
+        return taken
+    work = [each.stamp for each in arrivals if each.kind in WORKLOADS_AND_PARTS]
+    stamped_work = [stamp for stamp in work if stamp is not None]
+    if stamped_work and len(stamped_work) == len(work):
+        return min(stamped_work)
+    stamps = [(each.stamp, bool(each.raw["metadata"].get("uid"))) for each in arrivals if each.stamp is not None]
+    planned = [stamp for stamp, is_exported in stamps if not is_exported]
+    # Nodes that were exported from a cluster are all there already, whenever each of them joined it.
+    return min([*stamped_work, *planned], default=max((stamp for stamp, _ in stamps), default=DEFAULT_START))
+
+
+def in_order(arrivals: Sequence[Arrival], start: float) -> list[tuple[float, Arrival]]:
+    """Each with its time. The order of the input decides only between objects with the same name."""
+    parents = {each.raw["metadata"]["name"]: _parent(each.raw) for each in arrivals if each.kind is kinds.QUEUE}
+
+    def order(timed: tuple[float, Arrival]) -> tuple[float, int, int, Key]:
+        time, (kind, raw, _) = timed
+        return time, _RANKS[kind], _depth(raw["metadata"]["name"], parents) if kind is kinds.QUEUE else 0, Key.of(raw)
+
+    return sorted(((start if each.stamp is None else max(start, each.stamp), each) for each in arrivals), key=order)
+
+
+def _snapshot_time(arrivals: Sequence[Arrival]) -> float | None:
+    times = []
+    for queue in (each.raw for each in arrivals if each.kind is kinds.QUEUE):
+        with suppress(*MALFORMED):
+            times.append(parse_time(annotations_of(queue)[keys.SNAPSHOT_TIME]))
+    return max(times, default=None)
+
+
+def _parent(queue: JsonObject) -> str:
+    spec = queue.get("spec")
+    return str(spec.get("parent") or keys.ROOT_QUEUE) if isinstance(spec, dict) else keys.ROOT_QUEUE
+
+
+def _depth(name: str, parents: dict[str, str]) -> int:
+    lineage = {keys.ROOT_QUEUE}
+    while name not in lineage:
+        lineage.add(name)
+        name = parents.get(name, keys.ROOT_QUEUE)
+    return len(lineage)

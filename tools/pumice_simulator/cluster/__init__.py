@@ -1,0 +1,1 @@
+"""What stands in for Kubernetes: the stored objects, the passing of time, and the kubelets."""

@@ -1,0 +1,101 @@
+"""Runs the real engine on the stored objects, and carries out its decisions at once."""
+
+from pumice.api import keys
+from pumice.api.kinds import POD, POD_GROUP
+from pumice.api.objects import JsonObject, Key, format_time
+from pumice_scheduler.engine.configuration import parse_configuration
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.decisions import (
+    Bind,
+    Decision,
+    Evict,
+    GroupReport,
+    LiftGates,
+    Nominate,
+    PodReports,
+    QueueReport,
+)
+from pumice_scheduler.engine.engine import Engine
+from pumice_scheduler.shell.eviction_records import marks
+from pumice_scheduler.shell.profile import Profile
+from pumice_simulator.cluster.objects import annotations_of, status_of, with_pod_status
+from pumice_simulator.cluster.store import Store
+from pumice_simulator.cluster.volumes import Volumes
+from pumice_simulator.feed import Feed
+from pumice_simulator.recorder import Recorder
+
+_QUEUE_GATE = {"name": keys.QUEUE_ALLOCATION_GATE}
+
+
+class Scheduler:
+    def __init__(self, store: Store, profile: Profile, volumes: Volumes, recorder: Recorder) -> None:
+        self._store, self._volumes, self._recorder = store, volumes, recorder
+        self._name = next(iter(profile.scope.scheduler_names))
+        self._feed = Feed(store, profile)
+        self.engine = Engine(parse_configuration(profile.configuration))
+        self.last_cycle: Cycle | None = None
+        if profile.gates is None:
+            store.watch(POD, self._lift_gate_at_once)
+
+    def next_time(self) -> float | None:
+        return self._store.now if self._feed else self.engine.next_deadline()
+
+    def catch_up(self) -> None:
+        """Tell the engine what has changed, without letting it decide."""
+        self.engine.apply(self._feed.take(), self._store.now)
+
+    def run_cycle(self) -> None:
+        self.catch_up()
+        decisions: list[Decision] = []
+        self.last_cycle = self.engine.run_cycle(decisions.append)
+        for job, error in self.last_cycle.faults:
+            self._store.notes.about(POD_GROUP, job.key, f"the scheduler failed on it: {error!r}")
+        for decision in decisions:
+            self._obey(decision)
+
+    def _obey(self, decision: Decision) -> None:
+        match decision:
+            case Bind():
+                self._bind(decision)
+            case Evict():
+                self._evict(decision)
+            case Nominate():
+                for pod, node in decision.nodes:
+                    self._store.patch(POD, pod.key, {"status": {"nominatedNodeName": node or None}})
+                for eviction in decision.evictions:
+                    self._evict(eviction)
+            case LiftGates():
+                for pod in decision.pods:
+                    self._lift_gate(pod.key, format_time(decision.at))
+            case GroupReport():
+                self._recorder.take_group_report(decision)
+                raw = self._store.get(POD_GROUP, decision.group.key)
+                if raw and status_of(raw).get("phase") != decision.phase:
+                    self._store.put(POD_GROUP, raw | {"status": {"phase": decision.phase.value}})
+            case PodReports():
+                self._recorder.take_pod_reports(decision)
+            case QueueReport():
+                self._recorder.take_queue_report(decision)
+
+    def _bind(self, decision: Bind) -> None:
+        for pod, node in decision.placements:
+            for choice in decision.volumes.get(pod.uid, ()):
+                self._volumes.carry_out(choice)
+            self._store.patch(POD, pod.key, {"spec": {"nodeName": node}, "status": {"nominatedNodeName": None}})
+
+    def _evict(self, eviction: Evict) -> None:
+        if raw := self._store.get(POD, eviction.pod.key):
+            self._recorder.take_eviction(eviction)
+            self._store.put(POD, with_pod_status(raw, {"conditions": marks(eviction, self._name, self._store.now)}))
+            self._store.delete(POD, eviction.pod.key)
+
+    def _lift_gate_at_once(self, key: Key, _: JsonObject | None, new: JsonObject | None) -> None:
+        is_gated = new and _QUEUE_GATE in (new["spec"].get("schedulingGates") or ())
+        if new and is_gated and annotations_of(new).get(keys.QUEUE_ALLOCATION_GATE) == "true":
+            self._store.soon(self._lift_gate, POD, key)
+
+    def _lift_gate(self, key: Key, at: str | None = None) -> None:
+        if raw := self._store.get(POD, key):
+            others = [gate for gate in raw["spec"].get("schedulingGates") or () if gate != _QUEUE_GATE]
+            note = {"annotations": {keys.QUEUE_GATE_LIFTED: at}}
+            self._store.patch(POD, key, {"metadata": note, "spec": {"schedulingGates": others or None}})
