@@ -68,7 +68,7 @@ def test_a_terminal_gets_no_escape_sequence_from_a_name(capsys):
     print_comparison(compare({"one": story.history}))
     printed = capsys.readouterr().out
     assert "\x1b" not in printed
-    assert re.search(r"a\\x1b\[2J +\[red\]q +1 +1m40s +no\\x1b\]0;title\\x07 room", printed)
+    assert re.search(r"a\\x1b\[2J +\[red\]q +1 +1m40s +\[1\]\n\[1\] no\\x1b\]0;title\\x07 room", printed)
 
 
 def test_progress_is_a_few_lines_and_none_for_a_short_run():

@@ -12,7 +12,8 @@ GPU = "nvidia.com/gpu"
 class Story:
     """One node, from time 0."""
 
-    def __init__(self, end=100, gpus=8, weights=None, deserved=None):
+    def __init__(self, end=100, gpus=8, weights=None, deserved=None, promises=None):
+        self.promises = promises
         self.history = History(0, end, [NodeRecord("node", {GPU: gpus, "cpu": 8000}, 0)], weights or {}, deserved or {})
 
     def job(self, name, arrived=0, started=None, ended=None, *, queue="default", gpus=1, pods=1, outcome="Succeeded"):
@@ -36,7 +37,7 @@ class Story:
         self.history.evictions.append(EvictionRecord(at, pod, beneficiary, "reclaim", ""))
 
     def run(self):
-        return compare({"one": self.history}).runs[0]
+        return compare({"one": self.history}, self.promises).runs[0]
 
 
 def random_story(seed, jobs):

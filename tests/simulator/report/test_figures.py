@@ -6,6 +6,7 @@ from pumice_simulator.report.document import as_document
 from pumice_simulator.report.fairness import jain_index
 from pumice_simulator.report.figures import Outcomes, compare
 from pumice_simulator.report.lives import Span
+from pumice_simulator.report.promises import Promises, promises_of
 from pumice_simulator.report.waits import Wait
 from tests.simulator.report.histories import GPU, Story, random_story
 
@@ -16,7 +17,7 @@ WAITS = {
     "a job that never starts waits to the end": ([(0, 0), (0, 5), (10, None)], [Wait(5), *[Wait(90, True)] * 2]),
     "a latecomer may yet move the median": ([(0, 10), (0, 50), (99, None)], [Wait(10, True), *[Wait(50, True)] * 2]),
     "what started before the window does not count": ([(-500, -100), (0, 7)], [Wait(7)] * 3),
-    "what waited before the window counts in full": ([(-500, 20)], [Wait(520)] * 3),
+    "nor does waiting before the window": ([(-500, 20)], [Wait(20)] * 3),
 }
 
 
@@ -91,8 +92,10 @@ SHARES = {
     "by weight, while it had demand": ({}, 4, 0.5),
     "a greater weight is due more": ({"weights": {"a": 1, "b": 3}}, 8, 400 / (300 + 400)),
     "no more is due than is asked for": ({}, 1, 0.5),
-    "the scheduler's share counts, and borrowing makes up for nothing": ({"deserved": {"b": [(0, {GPU: 2})]}}, 8, 0.5),
-    "nothing is due while the share is nothing": ({"deserved": {"b": [(0, {}), (50, {GPU: 8})]}}, 8, 1),
+    "a larger share from the scheduler counts": ({"deserved": {"b": [(0, {GPU: 6}), (50, {GPU: 8})]}}, 8, 400 / 700),
+    "a scheduler gains nothing by giving no share": ({"deserved": {"b": [(0, {}), (50, {GPU: 8})]}}, 8, 400 / 600),
+    "borrowing makes up for nothing": ({"promises": Promises(deserved={"a": {GPU: 6}, "b": {GPU: 2}})}, 8, 0.5),
+    "no more is due than its capability": ({"promises": Promises(capability={"b": {GPU: 6}})}, 8, 300 / 500),
 }
 
 
@@ -155,3 +158,12 @@ def test_figures_stay_in_their_ranges(seed):
     queues = run["fairness"]["queues"].values()
     assert all(0 <= queue["received"] <= 1 for queue in queues)
     assert 1 / len(queues) <= run["fairness"]["index"] <= 1
+
+
+def test_promises_are_read_from_the_queues_that_make_sense():
+    specs = {"good": {"deserved": {"cpu": "1500m"}, "capability": {GPU: 4}}, "bad": {"deserved": {"cpu": "much"}}}
+    queues = [
+        {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": name}, "spec": spec}
+        for name, spec in specs.items()
+    ]
+    assert promises_of(queues) == Promises({"good": {"cpu": 1500}, "bad": {}}, {"good": {GPU: 4}, "bad": {}})

@@ -76,7 +76,7 @@ def utilisation_plots(comparison: Comparison, window: Window) -> list[Plot]:
     levels = [Tick(level, percent(level / 100)) for level in (0, 50, 100)]
     return [
         Plot(
-            resource,
+            f"{resource} in use",
             levels,
             [
                 Curve(run_style(index), _path(run.utilisation[resource].fraction, window, 1))

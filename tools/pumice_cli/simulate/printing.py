@@ -1,30 +1,58 @@
 """A comparison in the terminal: the details first, so that the summary is what stays on the screen."""
 
+import textwrap
+from collections.abc import Callable
+
 from pumice_cli.simulate.summary import summary
-from pumice_cli.simulate.tables import Tables
+from pumice_cli.simulate.tables import Table, Tables
 from pumice_cli.simulate.wording import scope
 from pumice_cli.table import Cell, Styled, print_table
 from pumice_cli.terminal import make_console
+from pumice_cli.text import printable
 from pumice_simulator.report.figures import Comparison
 
 _MOST_ROWS = 10
+_HEADING = "bold cyan"
 
 
 def print_comparison(comparison: Comparison) -> None:
-    console = make_console()
     tables = Tables(comparison, _MOST_ROWS)
-    details = (
-        *(tables.waits_by_queue(), tables.waits_by_gang_size(), tables.utilisation()),
-        *(tables.fairness(), tables.evictions(), tables.never_started()),
-    )
-    for table in details:
-        if table.rows:
-            console.print(table.title, style="bold cyan")
-            print_table([header.upper() for header in table.headers], table.rows)
-            if table.left_out:
-                console.print(f"and {table.left_out:,} more, which -o json lists", style="dim")
-            console.print()
-    console.print(scope(comparison), style="bold cyan", soft_wrap=True)
+    for table in tables.waits_by_queue(), tables.waits_by_gang_size(), tables.utilisation(), tables.fairness():
+        _print_section(table, _print_columns)
+    _print_section(tables.evictions(), _print_columns)
+    _print_section(tables.never_started(), _print_with_reasons)
+    _print_summary(comparison)
+
+
+def _print_section(table: Table, print_rows: Callable[[Table], None]) -> None:
+    if not table.rows:
+        return
+    console = make_console()
+    console.print(table.title, style=_HEADING)
+    print_rows(table)
+    if table.left_out:
+        console.print(f"and {table.left_out:,} more, which -o json lists", style="dim")
+    console.print()
+
+
+def _print_columns(table: Table) -> None:
+    print_table([header.upper() for header in table.headers], table.rows)
+
+
+def _print_with_reasons(table: Table) -> None:
+    """A reason is too long for a column, and often shared. Each is given once, in full, below the table."""
+    reasons = list(dict.fromkeys(row[-1] for row in table.rows))
+    rows = [(*row[:-1], f"[{reasons.index(row[-1]) + 1}]") for row in table.rows]
+    print_table([header.upper() for header in table.headers], rows)
+    console = make_console()
+    for number, reason in enumerate(reasons, start=1):
+        mark = f"[{number}] "
+        text = textwrap.fill(printable(reason), console.width, initial_indent=mark, subsequent_indent=" " * len(mark))
+        console.print(text, soft_wrap=True)
+
+
+def _print_summary(comparison: Comparison) -> None:
+    make_console().print(scope(comparison), style=_HEADING, soft_wrap=True)
     rows: list[list[Cell]] = [
         [
             Styled("" if index else heading, "bold"),

@@ -21,6 +21,7 @@ from pumice_simulator.arrivals import default_start, read_arrivals
 from pumice_simulator.cluster.notes import Notes
 from pumice_simulator.report.document import as_document
 from pumice_simulator.report.figures import Comparison, compare
+from pumice_simulator.report.promises import promises_of
 from pumice_simulator.simulation import simulate
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -70,7 +71,7 @@ def _run(experiment: Experiment, objects: Sequence[JsonObject], tried: Sequence[
                 from_scratch=experiment.from_scratch,
                 on_progress=on_progress,
             )
-    return compare(histories, until)
+    return compare(histories, promises_of(objects), until)
 
 
 def _warn(texts: Sequence[str]) -> None:

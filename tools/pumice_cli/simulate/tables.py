@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pumice_cli.simulate.wording import NOTHING, duration, job_name, percent, resources_of_note, waited
+from pumice_cli.simulate.wording import NOTHING, duration, job_name, percent, resources_of_note, rough_amount, waited
 from pumice_insight.units import amount
 from pumice_simulator.report.figures import Comparison, Run
 from pumice_simulator.report.steps import Window
@@ -56,13 +56,15 @@ class Tables:
             return amount(resource, used.allocatable.last(self.comparison.window)), *map(percent, fractions)
 
         headers = "Resource", "Total", "Mean", "While jobs waited", "Peak", "At the end"
-        return self._by("Utilisation", headers, resources_of_note(self.comparison), cells)
+        return self._by("Utilisation by resource", headers, resources_of_note(self.comparison), cells)
 
     def fairness(self) -> Table:
         def cells(run: Run, queue: str) -> Row | None:
             if (share := run.shares.get(queue)) is None:
                 return None
-            means = (amount(share.resource, each.mean(self.comparison.window)) for each in (share.due, share.used))
+            means = (
+                rough_amount(share.resource, each.mean(self.comparison.window)) for each in (share.due, share.used)
+            )
             return *means, percent(share.received), share.resource, share.basis
 
         least: dict[str, float] = {}

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pumice.api.objects import Key
 from pumice_cli.simulate.wording import duration, job_name, number, waited
 from pumice_simulator.history import JobRecord
 from pumice_simulator.report.figures import Comparison, Run
@@ -16,7 +15,7 @@ MOST_JOBS = 150
 _MOST_PIECES = 40
 _THINNEST = 0.25
 
-Identity = tuple[str, Key, float]
+Identity = tuple[str, str, str]
 
 
 class Piece(NamedTuple):
@@ -40,7 +39,8 @@ def timeline(comparison: Comparison, window: Window) -> list[dict[str, list[Row]
 
 
 def _identity(job: JobRecord) -> Identity:
-    return job.kind, job.key, job.arrived
+    """An automatic group is named after a UID, which may differ between runs."""
+    return job.kind, job.key.namespace, job.owner or job.key.name
 
 
 def _chosen(comparison: Comparison) -> set[Identity]:
@@ -64,7 +64,7 @@ def _rows(run: Run, chosen: set[Identity], window: Window, drawn: Window) -> dic
 
     rows: dict[str, list[Row]] = {}
     shown = [life for life in run.lives if _identity(life.job) in chosen]
-    for life in sorted(shown, key=lambda life: (life.job.queue, life.job.arrived, life.job.key)):
+    for life in sorted(shown, key=lambda life: (life.job.queue, life.job.arrived, _identity(life.job))):
         pieces = [
             Piece(span.state, place(span.since), max(_THINNEST, place(span.until) - place(span.since)))
             for span in life.spans

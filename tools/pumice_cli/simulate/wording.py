@@ -31,8 +31,13 @@ def number(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def rough_amount(resource: str, count: float) -> str:
+    text = amount(resource, count)
+    return "~0" if count and text == "0" else text
+
+
 def hours_of(resource: str, amount_seconds: float) -> str:
-    return f"{amount(resource, amount_seconds / 3600)} h"
+    return f"{rough_amount(resource, amount_seconds / 3600)} h"
 
 
 def job_name(job: JobRecord | None) -> str:
@@ -44,10 +49,15 @@ def job_name(job: JobRecord | None) -> str:
 
 def resources_of_note(comparison: Comparison) -> list[str]:
     """Devices, cpu, memory, and whatever else was asked for. The first was used, if any was, and leads the report."""
-    used = {name for run in comparison.runs for name, each in run.utilisation.items() if each.peak}
+    used = {name for run in comparison.runs for name, each in run.utilisation.items() if each.peak > _floor(name)}
     names = devices_first({name for run in comparison.runs for name in run.utilisation})
     notable = [name for name in names if name in used or "/" in name or name in (CPU, MEMORY)]
-    return sorted(notable, key=lambda name: (name not in used or name == PODS, "gpu" not in name.lower()))
+    return sorted(notable, key=lambda name: (name not in used, "gpu" not in name.lower()))
+
+
+def _floor(resource: str) -> float:
+    """Every pod takes one of a node's places for pods, which is of note only where they run short."""
+    return 0.5 if resource == PODS else 0
 
 
 def scope(comparison: Comparison) -> str:

@@ -4,11 +4,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
 from pumice_scheduler.engine.resources import PODS
 from pumice_simulator.history import History, PodRecord
 from pumice_simulator.report.lives import Life, Span
+from pumice_simulator.report.promises import Promises
 from pumice_simulator.report.steps import Holding, Steps, Window, ratio
 from pumice_simulator.report.utilisation import held
 
@@ -25,7 +27,7 @@ class QueueShare:
 
 
 def queue_shares(
-    history: History, lives: Sequence[Life], allocatable: Mapping[str, Steps], window: Window
+    history: History, lives: Sequence[Life], promises: Promises, allocatable: Mapping[str, Steps], window: Window
 ) -> dict[str, QueueShare]:
     """Of the queues that asked for something that the nodes have."""
     by_queue = defaultdict(list)
@@ -38,19 +40,24 @@ def queue_shares(
     }
     weights = {queue: history.queue_weights.get(queue, 1) for queue in by_queue}
     per_weight = {name: allocatable[name].over(_asking_weight(each, weights)) for name, each in demands.items()}
+    stated = {name for queue in by_queue for name in promises.deserved.get(queue, ())}
     shares = {}
     for queue, own in sorted(by_queue.items()):
         asked = {name: ratio(each[queue], allocatable[name], window) or 0 for name, each in demands.items()}
         if not any(asked.values()):
             continue
         resource = max(asked, key=asked.__getitem__)
-        deserved = [(time, amounts.get(resource, 0)) for time, amounts in history.deserved.get(queue, ())]
-        given = any(amount for _, amount in deserved)
-        share = Steps.through(deserved) if given else per_weight[resource].scaled(weights[queue])
+        if resource in stated:
+            promised = Steps.constant(promises.deserved.get(queue, {}).get(resource, 0))
+        else:
+            promised = per_weight[resource].scaled(weights[queue])
+        # The scheduler's figure alone would flatter it: it gives no share for the jobs that it does not admit.
+        given = Steps.through([(time, amounts.get(resource, 0)) for time, amounts in history.deserved.get(queue, ())])
+        share = given.floored(promised).capped(Steps.constant(promises.capability.get(queue, {}).get(resource, inf)))
         due = demands[resource][queue].capped(share)
         used = held((pod for life in own for pod in life.pods), resource)
         received = ratio(used.capped(due), due, window)
-        shares[queue] = QueueShare(resource, "deserved" if given else "weight", used, due, received)
+        shares[queue] = QueueShare(resource, "deserved" if resource in stated else "weight", used, due, received)
     return shares
 
 
@@ -61,15 +68,14 @@ def jain_index(values: Collection[float]) -> float | None:
 
 
 def _demand(lives: Sequence[Life], resource: str) -> Iterator[Holding]:
-    """A job that waits asks for its minimum, if it states one. Else it asks for all its pods, on a node or not."""
+    """A job that waits asks for its minimum. One that runs asks for all its pods, on a node or not."""
     for life in lives:
-        minimum = life.job.requests.get(resource)
-        by_pods = [span for span in life.spans if span.state == "running" or not minimum]
-        if minimum:
+        running = [span for span in life.spans if span.state == "running"]
+        if minimum := life.job.requests.get(resource):
             yield from ((span.since, span.until, minimum) for span in life.spans if span.state != "running")
-        for pod in life.pods if by_pods else ():
+        for pod in life.pods if running else ():
             if amount := pod.requests.get(resource):
-                yield from ((since, until, amount) for since, until in _overlaps(pod, by_pods))
+                yield from ((since, until, amount) for since, until in _overlaps(pod, running))
 
 
 def _overlaps(pod: PodRecord, spans: Sequence[Span]) -> Iterator[tuple[float, float | None]]:

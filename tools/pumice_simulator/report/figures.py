@@ -7,6 +7,7 @@ from pumice_simulator.history import History, JobRecord
 from pumice_simulator.report.evictions import Evictions, evictions
 from pumice_simulator.report.fairness import QueueShare, jain_index, queue_shares
 from pumice_simulator.report.lives import Life, lives
+from pumice_simulator.report.promises import Promises
 from pumice_simulator.report.steps import Steps, Window
 from pumice_simulator.report.utilisation import Utilisation, utilisation
 from pumice_simulator.report.waits import Waits, gang_size, started_before, waits, waits_by
@@ -53,23 +54,28 @@ class Comparison:
     runs: Sequence[Run]
 
 
-def compare(histories: Mapping[str, History], until: float | None = None) -> Comparison:
+def compare(
+    histories: Mapping[str, History], promises: Promises | None = None, until: float | None = None
+) -> Comparison:
     """A run that came to rest before the others stays as it was until the last has; what never ends, to `until`."""
     ends = [each.end for each in histories.values()]
     if until is not None and any(job.ended is None for each in histories.values() for job in each.jobs):
         ends.append(until)
     window = Window(min(each.start for each in histories.values()), max(ends))
-    return Comparison(window, [_run(name, history, window) for name, history in histories.items()])
+    return Comparison(
+        window, [_run(name, history, promises or Promises(), window) for name, history in histories.items()]
+    )
 
 
-def _run(name: str, history: History, window: Window) -> Run:
+def _run(name: str, history: History, promises: Promises, window: Window) -> Run:
     all_lives = lives(history)
     waiting = Steps.summing(
         (span.since, span.until, 1) for life in all_lives for span in life.spans if span.state != "running"
     )
     judged = [job for job in history.jobs if not started_before(job, window)]
     used = utilisation(history, waiting, window)
-    shares = queue_shares(history, all_lives, {resource: each.allocatable for resource, each in used.items()}, window)
+    allocatable = {resource: each.allocatable for resource, each in used.items()}
+    shares = queue_shares(history, all_lives, promises, allocatable, window)
     return Run(
         name=name,
         history=history,

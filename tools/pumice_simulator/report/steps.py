@@ -48,6 +48,10 @@ class Steps:
         values = {-np.inf: 0.0} | dict(points)
         return cls(np.array(list(values)), np.array(list(values.values()), dtype=np.float64))
 
+    @classmethod
+    def constant(cls, value: float) -> Self:
+        return cls.through([(-np.inf, value)])
+
     def at(self, times: Floats) -> Floats:
         return self.values[np.searchsorted(self.times, times, side="right") - 1]
 
@@ -78,6 +82,10 @@ class Steps:
     def capped(self, limit: "Steps") -> "Steps":
         times = np.union1d(self.times, limit.times)
         return Steps(times, np.minimum(self.at(times), limit.at(times)))
+
+    def floored(self, least: "Steps") -> "Steps":
+        times = np.union1d(self.times, least.times)
+        return Steps(times, np.maximum(self.at(times), least.at(times)))
 
     def during(self, condition: "Steps") -> "Steps":
         """0 wherever the condition is."""

@@ -35,8 +35,8 @@ def started_before(job: JobRecord, window: Window) -> bool:
 
 
 def wait_of(job: JobRecord, window: Window) -> Wait:
-    never = job.started is None
-    return Wait(max(0.0, (window.end if job.started is None else job.started) - job.arrived), never)
+    until = window.end if job.started is None else job.started
+    return Wait(max(0.0, until - max(job.arrived, window.start)), at_least=job.started is None)
 
 
 def waits(jobs: Sequence[JobRecord], window: Window) -> Waits | None:
