@@ -146,7 +146,11 @@ async def test_bash_completes_names(cluster):
     script = """eval "$($1 completion bash)"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         _$1_completion $1; echo "${COMPREPLY[@]}" """
     variables = {"KUBECONFIG": str(cluster.kubeconfig), "PATH": f"{PUMICE.parent}:{os.environ['PATH']}"}
-    for line, want in COMPLETIONS.items():
+
+    async def complete(line):
         command = ["bash", "-c", script, "bash", *line.split(" ")]
         result = await asyncio.to_thread(subprocess.run, command, env=variables, capture_output=True, text=True)
-        assert (result.stdout.split(), result.stderr) == (want, ""), line
+        return result.stdout.split(), result.stderr
+
+    for line, want in COMPLETIONS.items():  # completion gives up on a slow server
+        await eventually(lambda line=line: complete(line), line, equals=(want, ""))

@@ -23,6 +23,8 @@ FAULTS = {
     "vcctl job run -f absent.yml": "run job: absent.yml: No such file",
     "vcctl job run -N a -R cpu": "run job: invalid argument syntax cpu, expected <resource>=<value>",
     "vcctl job run -N a -L memory=8GB": "run job: memory: ",
+    "vcctl job run -N a -r 99999999999999999999": "run job: --replicas is out of range",
+    "vcctl job list -n \udcff": "list job: --namespace is not UTF-8 text",
     "vcctl job delete positional": "delete job: job name is mandatory",
     "vcctl job list": "list job: cannot read the kubeconfig /absent",
     "vcctl queue get": "get queue: name is mandatory",

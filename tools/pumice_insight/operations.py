@@ -15,7 +15,7 @@ from pumice_insight.errors import Refused
 
 # A Queue has no namespace, but a Command needs one.
 QUEUE_COMMAND_NAMESPACE = "default"
-_NAME = re.compile(r"[^/%\s]{1,253}")
+_NAME = re.compile(r"[-\w.:]{1,253}", re.ASCII)
 
 
 class AlreadySo(Refused):

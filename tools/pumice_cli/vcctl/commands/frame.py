@@ -46,6 +46,7 @@ class Verb(click.Command):
         if ctx.args:
             warn(f"{' '.join(ctx.args)!r} has no effect: names are given with flags")
         try:
+            self._check_values(ctx)
             super().invoke(ctx)
         except KeyboardInterrupt:
             sys.exit(130)
@@ -56,6 +57,15 @@ class Verb(click.Command):
             for line in message.splitlines():
                 click.echo(f"Failed to {deed}: {line}")
             sys.exit(_FAILED)
+
+    def _check_values(self, ctx: click.Context) -> None:
+        """Refuses what JSON for the API server cannot carry."""
+        for flag in self.params:
+            value = ctx.params.get(flag.name or "")
+            if isinstance(value, int) and abs(value) >= 2**31:
+                raise CommandError(f"{flag.opts[-1]} is out of range")
+            if isinstance(value, str) and flag.type is click.STRING and value.encode(errors="ignore").decode() != value:
+                raise CommandError(f"{flag.opts[-1]} is not UTF-8 text")
 
 
 class Program(Verb):
