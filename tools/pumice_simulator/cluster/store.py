@@ -52,10 +52,19 @@ class Store:
         admitted = self._admission.admit(raw)
         if admitted.faults:
             raise NotCreated("; ".join(f"{f.field}: {f.message}" if f.field else f.message for f in admitted.faults))
-        for check in self.pod_checks if kind is POD else ():
-            check(admitted.object)
         # A file may describe a state, such as a closed queue or a pod that runs already.
-        return self.insert(kind, admitted.object | {"status": raw["status"]} if raw.get("status") else admitted.object)
+        return self._accept(kind, admitted.object | {"status": raw["status"]} if raw.get("status") else admitted.object)
+
+    def create_pod(self, raw: JsonObject, twin: JsonObject | None) -> JsonObject:
+        """Admission is costly, so a pod takes the spec of a `twin` from the same template that has just passed it."""
+        if twin is None or self.get(POD, Key.of(raw)):
+            return self.create(POD, raw)
+        return self._accept(POD, raw | {"spec": twin["spec"]})
+
+    def _accept(self, kind: Kind, raw: JsonObject) -> JsonObject:
+        for check in self.pod_checks if kind is POD else ():
+            check(raw)
+        return self.insert(kind, raw)
 
     def insert(self, kind: Kind, raw: JsonObject) -> JsonObject:
         """Stores an object as it is. It gets a UID, the same in every run, and a creation time, if it lacks them."""

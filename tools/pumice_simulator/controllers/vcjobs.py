@@ -38,6 +38,7 @@ class JobController:
         # Views are made on first use, which for most of a long backlog is never.
         self._jobs: dict[Key, JobView] = {}
         self._groups: dict[Key, GroupView] = {}
+        self._edited: set[Key] = set()
         self._own_write: JsonObject | None = None
         self._by_queue: defaultdict[str, dict[Key, None]] = defaultdict(dict)
         self._awaiting_claims: dict[Key, None] = {}
@@ -80,7 +81,7 @@ class JobController:
             self._jobs[key] = job.with_status(status)
             self._own_write = raw | {"status": status.model_dump(mode="json", exclude_defaults=True)}
             store.put(JOB, self._own_write)
-            # A pass takes one step of the phase machine.
+            # A pass takes one step of the phase machine, and none if it writes the first status.
             if (status.state.phase, status.version) != (job.status.state.phase, job.status.version):
                 self._wake(key)
 
@@ -88,7 +89,7 @@ class JobController:
         """Whether the job has ended or merely waits for admission, and has no pods to see to."""
         key, uid, status = Key.of(raw), raw["metadata"]["uid"], status_of(raw)
         phase, pods = (status.get("state") or {}).get("phase"), self._roster.snapshot(uid, set())
-        if pods.present or pods.departed or not phase or status.get("version"):
+        if pods.present or pods.departed or not phase or status.get("version") or key in self._edited:
             return False
         group = self._store.get(POD_GROUP, Key(key.namespace, f"{key.name}-{uid}"))
         if group is None or phase != "Pending":
@@ -120,10 +121,11 @@ class JobController:
     def _create_pods(self, job: JobView, plan: Plan, group: GroupView | None) -> Cause | None:
         if not (plan.missing and group and group.admitted):
             return None
-        plugins = plugins_of(job)
+        plugins, twins = plugins_of(job), dict[str, JsonObject]()
         for slot in plan.missing:
             try:
-                self._store.create(POD, pod_manifest(job, slot, group.key.name, plugins))
+                manifest = pod_manifest(job, slot, group.key.name, plugins)
+                twins[slot.task] = self._store.create_pod(manifest, twins.get(slot.task))
             except NotCreated as refusal:
                 self._store.notes.about(JOB, job.key, f"a pod was refused: {refusal}")
                 self._quotas.when_freed(job.key.namespace, self._reconcile, JOB, job.key)
@@ -145,10 +147,12 @@ class JobController:
     def _wake(self, key: Key) -> None:
         self._store.soon(self._reconcile, JOB, key)
 
-    def _job_changed(self, key: Key, _: JsonObject | None, new: JsonObject | None) -> None:
+    def _job_changed(self, key: Key, old: JsonObject | None, new: JsonObject | None) -> None:
         if new is None or new is not self._own_write:
             self._jobs.pop(key, None)
             self._store.at(None, self._reconcile, JOB, key)
+            if old:
+                self._edited.add(key)
             if new:
                 self._by_queue[new["spec"].get("queue") or keys.DEFAULT_QUEUE][key] = None
                 self._wake(key)
@@ -170,7 +174,9 @@ class JobController:
             self._groups[key] = view._replace(phase=phase)
             if {view.phase, phase} <= {PodGroupPhase.INQUEUE, PodGroupPhase.RUNNING}:
                 return
-        self._wake(Key(key.namespace, owner["name"]))
+        # The controller has just made it, and there is nothing to do until it is admitted.
+        if old or phase != PodGroupPhase.PENDING:
+            self._wake(Key(key.namespace, owner["name"]))
 
     def _queue_changed(self, key: Key, *_: JsonObject | None) -> None:
         for job in self._by_queue[key.name]:
