@@ -15,9 +15,10 @@ import pytest
 
 from e2e.support import eventually, job, manifest, queue, stays
 from e2e.support.containers import NO_DNS, UNTIL_DELETED, container
-from e2e.support.installation import COMPONENTS, NAMESPACE, RELEASE, working_task
+from e2e.support.installation import COMPONENTS, DASHBOARD, NAMESPACE, RELEASE, working_task
 from e2e.support.pod_discovery import discovering_prometheus, find_prometheus
 from e2e.support.prometheus import fetch, metric_complaints
+from e2e.support.visitors import Visitor, account_token
 from pumice.api import kinds
 from pumice.api.kinds import CUSTOM_RESOURCE_DEFINITION as CRD
 from pumice.api.kinds import DEPLOYMENT, JOB, POD, QUEUE
@@ -45,7 +46,7 @@ def prometheus_program():
 
 async def test_the_chart_from_install_to_uninstall_and_back(prometheus_program, bare_sandbox):
     sandbox = bare_sandbox
-    await sandbox.install()
+    await sandbox.install(*DASHBOARD)
     await six_pods_are_ready(sandbox)
     async with discovering_prometheus(prometheus_program, sandbox.kubeconfig) as prometheus:
         await every_kind_of_workload_runs(sandbox)
@@ -53,6 +54,7 @@ async def test_the_chart_from_install_to_uninstall_and_back(prometheus_program, 
         await prometheus_scrapes_every_pod(sandbox, prometheus)
         await the_doctor_finds_no_fault(sandbox)
         await users_have_the_rights_of_their_roles(sandbox)
+        await the_dashboard_shows_a_user_their_jobs(sandbox)
         await a_missing_crd_is_named_and_stops_no_job(sandbox, prometheus)
     survivors = await start_long_job(sandbox)
     await an_upgrade_mends_the_crds_and_refuses_no_job(sandbox)
@@ -160,7 +162,7 @@ async def prometheus_scrapes_every_pod(sandbox, prometheus):
     each_once = dict.fromkeys(await sandbox.own_pods(), 1)
     await eventually(lambda: prometheus.values("up", by="pod"), equals=each_once)
     await eventually(lambda: prometheus.values("pumice_ready", by="pod"), equals=each_once)
-    leaders = partial(prometheus.values, 'pumice_leader{app!="volcano-admission"}', by="app")
+    leaders = partial(prometheus.values, 'pumice_leader{app!~"volcano-(admission|dashboard)"}', by="app")
     await eventually(leaders, equals={"volcano-scheduler": 1, "volcano-controller": 1})
     await eventually(lambda: prometheus.query('volcano_queue_weight{queue_name="research"}'))
     for url in await prometheus.targets():
@@ -191,6 +193,17 @@ async def users_have_the_rights_of_their_roles(sandbox):
     closing = await create_as("eddie", command("close-all", "CloseQueue", QUEUE, await sandbox.get(QUEUE, "default")))
     assert "denied the request" in closing.stderr
     assert await sandbox.phase(QUEUE, "default") == "Open"
+
+
+async def the_dashboard_shows_a_user_their_jobs(sandbox):
+    service = (await sandbox.get(kinds.SERVICE, f"{RELEASE}-dashboard", NAMESPACE))["spec"]
+    ada = Visitor(f"http://{service['clusterIP']}:{service['ports'][0]['port']}", Host=f"{RELEASE}-dashboard")
+    token = await account_token(sandbox, "ada")
+    await succeeds(sandbox, "create", "rolebinding", "ada", "--clusterrole=view", "--serviceaccount=default:ada")
+    assert await ada.status("/jobs") == 303
+    await ada.sign_in(token)
+    assert "/jobs/default/train" in (await ada.get("/jobs")).text
+    assert await ada.status("/nodes") == 403
 
 
 async def a_missing_crd_is_named_and_stops_no_job(sandbox, prometheus):
@@ -244,7 +257,8 @@ async def an_upgrade_mends_the_crds_and_refuses_no_job(sandbox):
     old_pods = await sandbox.own_pods()
     async with in_background(submit_jobs()):
         await sandbox.upgrade(
-            *(f"--set=custom.{name}_log_level=2" for name in ("scheduler", "controller", "admission"))
+            *DASHBOARD,
+            *(f"--set=custom.{name}_log_level=2" for name in ("scheduler", "controller", "admission", "dashboard")),
         )
     assert set(answers) == {"accepted"}
     assert not old_pods.keys() & (await sandbox.own_pods()).keys()
@@ -270,7 +284,8 @@ async def without_the_webhook_other_pods_are_still_created(sandbox):
 
 async def no_request_was_forbidden(sandbox):
     accounts = {each["user"]["username"] for each in sandbox.audited_requests()}
-    assert accounts == {f"system:serviceaccount:{NAMESPACE}:{RELEASE}-{component}" for component in COMPONENTS}
+    own = {f"system:serviceaccount:{NAMESPACE}:{RELEASE}-{component}" for component in (*COMPONENTS, "dashboard")}
+    assert accounts == own | {"system:serviceaccount:default:ada"}
     assert sandbox.forbidden_requests() == set()
     await sandbox.create(plain_pod("curious", container("", command=[sys.executable, "-c", LIST_NODES])))
     await eventually(sandbox.forbidden_requests, "a refusal does show", equals={"default list /api/v1/nodes"})

@@ -41,11 +41,12 @@ async def bare(programs):
 
 @pytest.fixture
 def manifests(helm, tmp_path, monkeypatch):
-    """What `make manifests` writes, with the webhooks on pods too."""
+    """What `make manifests` writes, with the dashboard and the webhooks on pods too."""
     monkeypatch.setenv(OVERRIDE, str(helm.program))
     path = tmp_path / "pumice.yaml"
     all_hooks = f"--set-literal=custom.enabled_admissions={','.join(HOOKS)}"
     flags = [f"--image={IMAGE}", f"--namespace={NAMESPACE}", f"--output={path}", all_hooks]
+    flags.append("--set=custom.dashboard_enable=true")
     subprocess.run([sys.executable, "-m", "hack.manifests", *flags], cwd=ROOT, check=True)
     return path
 
@@ -98,7 +99,7 @@ async def the_pods_meet_the_restricted_level(cluster):
     await kubectl(cluster, "label", "namespace", NAMESPACE, "pod-security.kubernetes.io/enforce=restricted")
     assert "violates PodSecurity" in await eventually(lambda: refusal(cluster, pod("plain")["spec"], NAMESPACE))
 
-    for service in SERVICES:
+    for service in (*SERVICES, "dashboard"):
         spec = (await cluster.get(kinds.DEPLOYMENT, f"volcano-{service}", NAMESPACE))["spec"]["template"]["spec"]
         assert spec["containers"][0]["image"] == IMAGE
         assert await refusal(cluster, spec, NAMESPACE) is None

@@ -25,6 +25,7 @@ RELEASE, NAMESPACE = "volcano", "volcano-system"
 COMPONENTS = ("admission", "controllers", "scheduler")
 # Only root may listen on 443, so only root tests the chart's own port.
 VALUES = [] if os.geteuid() == 0 else ["--set=basic.admission_service_port=8443"]
+DASHBOARD = [f"--set=custom.dashboard_enable=true,custom.dashboard_service_port={8080 if VALUES else 80}"]
 _WAIT = ("--wait", "--timeout=5m")
 
 
