@@ -11,7 +11,7 @@ from pumice_simulator.report.steps import Window
 from pumice_simulator.report.waits import GANG_SIZES, Waits, wait_of
 
 Row = Sequence[str]
-_WAITS = "Jobs", "Never started", "Median", "p95", "Max"
+_WAITS = "Median", "p95", "Max", "Jobs", "Never started"
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Tables:
 def _waits(waits: Waits | None) -> Row | None:
     if waits is None:
         return None
-    return f"{waits.jobs:,}", f"{waits.never_started:,}", *map(waited, (waits.median, waits.p95, waits.max))
+    return *map(waited, (waits.median, waits.p95, waits.max)), f"{waits.jobs:,}", f"{waits.never_started:,}"
 
 
 def _evicted(run: Run) -> list[Row]:
