@@ -10,6 +10,8 @@ import yaml
 
 MAX_DEPTH = 100
 MAX_ALIASED_SIZE = 2**24  # roughly the bytes of JSON that aliases may add to a file
+MAX_YAML_SIZE = 48 * 2**20  # it is read ten times more slowly than JSON
+MAX_TEXT_SIZE = 3 * 2**20  # an API server takes no larger request
 _VALUE_OVERHEAD = 16
 _MAX_NUMBER_LENGTH = 100
 
@@ -85,6 +87,8 @@ def json_documents(text: str) -> Iterator[Any]:
 
 
 def _yaml_documents(text: str) -> list[Any]:
+    if len(text) > MAX_YAML_SIZE:
+        raise DocumentError(f"larger than the limit of {MAX_YAML_SIZE // 2**20} MiB for YAML; JSON may be larger")
     try:
         _check_limits(yaml.parse(text, _Loader))
         return list(yaml.load_all(text, _Loader))
@@ -185,6 +189,8 @@ def _plain(value: Any, field: str = "", parent: str = "", depth: int = 0) -> Any
     if isinstance(value, str):
         if not value.isascii() and _LONE_SURROGATE.search(value):
             raise DocumentError(f"{field} holds half of a \\u surrogate pair")
+        if len(value) > MAX_TEXT_SIZE:
+            raise DocumentError(f"one string is larger than the limit of {MAX_TEXT_SIZE // 2**20} MiB")
         return value
     if isinstance(value, dict):
         return {_plain(key, "a key"): _plain(item, key, field, depth + 1) for key, item in value.items()}

@@ -42,7 +42,7 @@ async def apply_manifests(
     manifests = in_apply_order(each for each in found if isinstance(each, Manifest))
     for each in found:
         if isinstance(each, ManifestError):
-            _complain("Error", str(each))
+            _complain("Error", f"{each.source}:{each.line}: {each.cause}" if each.line else str(each))
     if not manifests:
         return 1
     async with connect(cluster_options) as (cluster, client):

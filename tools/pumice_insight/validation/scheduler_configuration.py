@@ -19,6 +19,7 @@ from pumice_scheduler.engine.state import State
 
 _MOST_FAULTS_OF_AN_ENTRY = 20
 _ANY_ACTION = "allocate"
+_NOT_IN_A_TIER = "has no effect: a tier has only the key plugins"
 _PATH = re.compile(r"(tiers|configurations)\[\d+\](\.plugins(\[\d+\])?)? ")
 
 
@@ -38,12 +39,14 @@ def judge_scheduler_configuration(document: Any) -> Verdict:
     said: list[Finding] = []
     for index, tier in _listed(file.get("tiers")):
         if isinstance(tier, dict):
+            said += [Finding(f"tiers[{index}].{key}", _NOT_IN_A_TIER) for key in tier if key != "plugins"]
             _try_entries(tier, "plugins", f"tiers[{index}].plugins", _plugin_alone, faults, said)
     _try_entries(file, "configurations", "configurations", partial(_action_alone, file), faults, said)
     try:
         remarks = _remarks(file)
     except ConfigurationError as error:
-        return Verdict([*faults, _in_file(str(error), file)], said)
+        faults.append(_in_file(str(error), file))
+        remarks = _remarks(dict.fromkeys(file) | {"actions": _ANY_ACTION})
     located = {remark for _, remark in said}
     return Verdict(faults, [*said, *(_in_file(remark, file) for remark in remarks if remark not in located)])
 
@@ -125,7 +128,11 @@ def _in_file(message: str, file: JsonObject) -> Finding:
     if path := _PATH.match(message):
         return Finding(path[0].strip(), message[path.end() :])
     key = message.removeprefix("the key ").partition(" ")[0].rstrip(":")
-    return Finding(key if key in file else "tiers", message.removeprefix(f"{key} "))
+    return (
+        Finding(key, message.removeprefix("the key ").removeprefix(f"{key} "))
+        if key in file
+        else Finding("tiers", message)
+    )
 
 
 def _listed(value: Any) -> list[tuple[int, Any]]:

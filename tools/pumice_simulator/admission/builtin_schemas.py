@@ -64,7 +64,7 @@ _LIMITS: dict[str, dict[str, JsonObject]] = {
         "maxSkew": {"minimum": 1},
         "whenUnsatisfiable": _one_of("DoNotSchedule", "ScheduleAnyway"),
     },
-    "V1PriorityClass": {"preemptionPolicy": _PREEMPTION, "value": {"format": "int32"}},
+    "V1PriorityClass": {"preemptionPolicy": _PREEMPTION, "value": {"minimum": -(2**31)}},
     "V1DeploymentSpec": {"replicas": {"minimum": 0}},
     "V1StatefulSetSpec": {"replicas": {"minimum": 0}},
 }

@@ -158,10 +158,9 @@ def _text_faults(text: str, schema: JsonObject) -> Iterator[str]:
 def _number_faults(number: Any, schema: JsonObject) -> Iterator[str]:
     if type(number) is not int:
         return
-    lowest, highest = (-(2**31), 2**31 - 1) if schema.get("format") == "int32" else (number, number)
-    if number < (lowest := schema.get("minimum", lowest)):
+    if number < (lowest := schema.get("minimum", number)):
         yield f"must be at least {lowest}, not {number}"
-    if number > (highest := schema.get("maximum", highest)):
+    if number > (highest := schema.get("maximum", number)):
         yield f"must be at most {highest}, not {number}"
 
 
