@@ -1,5 +1,6 @@
 """Templates, and the words and links that they share. Whatever a template prints is escaped."""
 
+import re
 import time
 from datetime import UTC, datetime
 from functools import cache
@@ -26,6 +27,8 @@ _TONES = {
     "done": ("Completed", "Completing", "Succeeded"),
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states}
+# The scheduler opens with Volcano's words, which name no figure, and goes on with its own.
+_OPENING = re.compile(r"^queue resource quota insufficient: .*?\. (?=\S)")
 # What follows an action. A link carries only the code, so it cannot put words in the dashboard's mouth.
 _OUTCOMES = {
     "created": "Created.",
@@ -107,10 +110,12 @@ def _environment() -> jinja2.Environment:
         "percent": _percent,
         "amount": amount,
         "Key": Key,
+        "zone": lambda: time.strftime("%Z"),
     }
     environment.filters |= {
         "age": lambda seconds: span(time.time() - seconds),
         "clock": _clock,
+        "gist": lambda message: _OPENING.sub("", message, count=1),
         "number": "{:,}".format,
         "requests": _requests,
         "resource_name": resource_name,

@@ -46,8 +46,9 @@ class ClusterCache:
         self.evictions = EvictionLog(self.stores[POD_GROUP], events)
         self.line = Line(partial(self.revision, line.KINDS), partial(self.snapshot, line.KINDS))
         self._tree: tuple[int, list[QueueRow]] = (-1, [])
-        self._inhabited: Counter[str] = Counter()
-        for kind in (JOB, VOLCANO_JOB, POD_GROUP, POD):
+        self._mentions: Counter[str] = Counter()
+        self._namespaces: frozenset[str] | None = None
+        for kind in (NAMESPACE, JOB, VOLCANO_JOB, POD_GROUP, POD):
             self.stores[kind].subscribe(self._note_namespace)
 
     @property
@@ -61,10 +62,11 @@ class ClusterCache:
             await self.settled.wait()
             await self.line.run()
 
-    def namespaces(self) -> set[str]:
+    def namespaces(self) -> frozenset[str]:
         """Without the right to list namespaces, those in which something was seen."""
-        listed = (key.name for key in self.stores[NAMESPACE].objects)
-        return {*listed, *self._inhabited, self.fallback_namespace} - {""}
+        if self._namespaces is None:
+            self._namespaces = frozenset((*self._mentions, self.fallback_namespace)) - {""}
+        return self._namespaces
 
     def queues(self) -> list[QueueRow]:
         store = self.stores[QUEUE]
@@ -87,9 +89,13 @@ class ClusterCache:
             self.settled.set()
 
     def _note_namespace(self, key: Key, old: JsonObject | None, new: JsonObject | None) -> None:
-        self._inhabited[key.namespace] += (new is not None) - (old is not None)
-        if not self._inhabited[key.namespace]:
-            del self._inhabited[key.namespace]
+        name = key.namespace or key.name
+        before = self._mentions[name]
+        self._mentions[name] += (new is not None) - (old is not None)
+        if not self._mentions[name]:
+            del self._mentions[name]
+        if not (before and self._mentions[name]):
+            self._namespaces = None
 
 
 def _gap(store: Feed[JsonObject]) -> str:

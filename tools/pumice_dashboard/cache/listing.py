@@ -117,6 +117,9 @@ class Listing(Generic[R]):
             found |= matching
         return found
 
+    def variety(self, facet: str) -> int:
+        return len(self._values[facet])
+
     def counts(self, facet: str, among: int) -> dict[str, int]:
         """By value, in order. Values that no row of the selection has are left out."""
         counts = ((value, (self._bitmaps[facet, value] & among).bit_count()) for value in sorted(self._values[facet]))

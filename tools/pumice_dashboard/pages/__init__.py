@@ -23,7 +23,7 @@ from pumice_dashboard.pages import (
     system,
     workload,
 )
-from pumice_dashboard.pages.common import as_problem
+from pumice_dashboard.pages.common import LIVE_SECONDS, as_problem
 from pumice_dashboard.rendering import STATIC, render
 from pumice_dashboard.sight import CACHE, Problem
 from pumice_dashboard.viewer import VIEWER
@@ -74,4 +74,4 @@ async def _showing_problems(request: web.Request, handler: Handler) -> web.Strea
         problem = as_problem(error)
     # What was just created may not have reached the cache, and a fault may pass.
     comes_right = request.method == "GET" and (problem.status >= 500 or "done" in request.query)
-    return render(request, "problem.html", problem.status, problem=problem, reload=comes_right)
+    return render(request, "problem.html", problem.status, problem=problem, live=LIVE_SECONDS if comes_right else 0)

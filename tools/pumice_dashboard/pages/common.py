@@ -23,7 +23,7 @@ from pumice_insight.operations import addressable
 
 R = TypeVar("R")
 
-PAGE_SIZE = 50
+PAGE_SIZE = 25
 LIVE_SECONDS = 2
 WORKLOAD_PATH = "/{section:jobs|volcanojobs|podgroups|pods}/{namespace}/{name}"
 OBJECT_PATHS = (WORKLOAD_PATH, "/{section:queues|nodes}/{name}")

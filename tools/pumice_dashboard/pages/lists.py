@@ -14,6 +14,7 @@ R = TypeVar("R")
 
 routes = web.RouteTableDef()
 
+_MOST_CHOICES = 100
 _PHASES = ("Pending", "Inqueue", "Running", "Restarting", "Aborting", "Aborted", "Completing", "Completed", "Succeeded")
 
 
@@ -49,6 +50,11 @@ def in_phase_order(counts: dict[str, int]) -> dict[str, int]:
     return {phase: counts[phase] for phase in (*_PHASES, *counts) if phase in counts}
 
 
+def _choices(listing: Listing[R], facet: str, visible: int) -> list[str] | None:
+    """None if a menu would be too long to use, and its making would grow with the cluster."""
+    return list(listing.counts(facet, visible)) if listing.variety(facet) <= _MOST_CHOICES else None
+
+
 def _listed(request: web.Request, listing: Listing[R], visible: int, facets: tuple[str, ...]) -> dict[str, Any]:
     matching = narrowed(request, listing, visible, facets)
     for word in search_words(request):
@@ -56,7 +62,7 @@ def _listed(request: web.Request, listing: Listing[R], visible: int, facets: tup
     chosen = narrowed(request, listing, matching, ("phase", "state"))
     take = listing.oldest if request.query.get("order") == "oldest" else listing.newest
     return {
-        "choices": {facet: list(listing.counts(facet, visible)) for facet in facets},
+        "choices": {facet: _choices(listing, facet, visible) for facet in facets},
         "matching": matching.bit_count(),
         "phases": in_phase_order(listing.counts("phase", matching)),
         "page": Page.of(request, chosen.bit_count(), partial(take, chosen)),

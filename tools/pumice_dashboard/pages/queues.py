@@ -1,6 +1,7 @@
 """The tree of queues, and the page of one."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import takewhile
 
 from aiohttp import web
@@ -15,7 +16,7 @@ from pumice_insight.units import devices_first
 
 routes = web.RouteTableDef()
 
-_QUEUES_PER_PAGE, _JOBS_PER_PAGE = 200, 20
+_QUEUES_PER_PAGE = 200
 # The Events of objects without a namespace are kept in this one.
 _EVENT_NAMESPACE = "default"
 
@@ -46,7 +47,7 @@ async def queue(request: web.Request) -> web.Response:
         branch=branch[:_QUEUES_PER_PAGE],
         resources=resources_of(branch),
         jobs_lack="" if any(reaches.values()) else reaches[JOB.kind].lack,
-        page=Page.of(request, own.bit_count(), lambda count, skip: jobs.newest(own, count, skip), _JOBS_PER_PAGE),
+        page=Page.of(request, own.bit_count(), partial(jobs.newest, own)),
         places=places,
         events=await events_of(sight, _EVENT_NAMESPACE, [raw["metadata"]["uid"]]),
         actions=await offered(sight.viewer, QUEUE, key, branch[0].state),

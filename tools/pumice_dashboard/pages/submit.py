@@ -56,9 +56,9 @@ async def form(request: web.Request) -> web.Response:
     reach = await sight.reach(kinds.JOB)
     if not await sight.may_submit(reach):
         raise Problem(403, "Not allowed", f"You may not create {kinds.JOB.resource}.")
-    own = sorted(reach.namespaces or ())
-    usual = sight.cache.fallback_namespace if not sight.viewer.can_sign_out else ""
-    namespace = (usual or "default") if not own or (usual or "default") in own else own[0]
+    # For those who sign in, the cache's namespace is the dashboard's own, which means nothing to them.
+    usual = "default" if sight.viewer.can_sign_out else sight.cache.fallback_namespace or "default"
+    namespace = usual if usual in reach else min(reach.namespaces or [usual])
     return render(request, "submit.html", text=_EXAMPLE, namespace=namespace)
 
 
@@ -69,12 +69,11 @@ async def submit(request: web.Request) -> web.Response:
     created: Submitted = []
     try:
         objects = await in_thread(lambda: _objects(text, namespace))
+        await _check(sight.viewer.client, objects)
         if "try" in fields:
             asked_in = next((body["metadata"]["namespace"] for kind, body in objects if kind.namespaced), namespace)
-            await _check(sight.viewer.client, objects)
             explanations = await tried(sight, asked_in, [body for _, body in objects])
-            return render(request, "submit.html", text=text, namespace=namespace, explanations=explanations, tried=True)
-        await _check(sight.viewer.client, objects)
+            return render(request, "submit.html", text=text, namespace=namespace, explanations=explanations)
         for kind, body in objects:
             created.append((kind, await _create(sight.viewer.client, kind, body)))
     except (KubeError, Refused) as failure:

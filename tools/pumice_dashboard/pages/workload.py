@@ -15,7 +15,6 @@ from pumice_insight.jobs import JobRow, job_row, owning_job
 
 routes = web.RouteTableDef()
 
-_PODS_PER_PAGE = 25
 _DIGITS = re.compile(r"(\d+)")
 
 
@@ -32,7 +31,7 @@ async def _job(sight: Sight, kind: Kind, raw: JsonObject) -> web.Response:
     pods, groups = await sight.reach(POD, key.namespace), await sight.reach(POD_GROUP, key.namespace)
     group = cache.stores[POD_GROUP].get(row.group) if row.group and groups else None
     members = cache.pods.related["group" if kind is POD_GROUP else "job", key] if pods else []
-    page = Page.of_all(sight.request, sorted(members, key=_trouble_first), _PODS_PER_PAGE)
+    page = Page.of_all(sight.request, sorted(members, key=_trouble_first))
     uids = {each["metadata"]["uid"] for each in (raw, group) if each} | {pod.uid for pod in page.rows}
     made = kind is VOLCANO_JOB and key in cache.stores[JOB] and await sight.reach(JOB, key.namespace)
     return show(

@@ -3,6 +3,7 @@
 const main = document.querySelector("main");
 const toggle = document.querySelector("#live");
 const offline = document.querySelector("#offline");
+const address = location.href;
 const PATIENCE_MS = 15000;
 
 const keyOf = (node) => node.getAttribute?.("data-key") ?? node.getAttribute?.("id") ?? null;
@@ -56,14 +57,14 @@ function warn(reason) {
 }
 
 async function refresh() {
-  const address = new URL(location);
   const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
   if (response.status === 401 || new URL(response.url).pathname === "/sign-in") {
     return warn("You are signed out. Reload to sign in again.");
   }
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const fresh = page.querySelector("main");
-  if (!fresh || response.status >= 500) {
+  // What was known before a fault says more than the fault alone.
+  if (!fresh || (response.status >= 500 && !main.querySelector("#problem"))) {
     return warn(page.querySelector("#problem, .error")?.textContent ?? `The dashboard answers ${response.status}.`);
   }
   const focused = document.activeElement;
@@ -91,11 +92,11 @@ if (main.dataset.live && toggle) {
     toggle.setAttribute("aria-pressed", String(!isLive()));
     toggle.textContent = isLive() ? "Live" : "Paused";
   });
-  // The word on what was just done goes with the first update, and does not come back on a reload.
-  const address = new URL(location);
-  if (address.searchParams.has("done")) {
-    address.searchParams.delete("done");
-    history.replaceState(null, "", address);
+  // The word on what was just done does not come back on a reload.
+  const plain = new URL(address);
+  if (plain.searchParams.has("done")) {
+    plain.searchParams.delete("done");
+    history.replaceState(null, "", plain);
   }
   keepCurrent(Number(main.dataset.live));
 }
