@@ -2,19 +2,24 @@
 
 import html
 import re
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
 from e2e.support import eventually, job, manifest, pod, queue, task
+from e2e.support.faults import FaultProxy, drop
 from e2e.support.visitors import Visitor, account_token, grant
 from pumice.api import kinds
 from pumice.api.eviction import LAST_EVICTION
 from pumice.api.kinds import COMMAND, EVENT, JOB, POD, POD_GROUP, QUEUE
+from pumice.kube.client import Client
+from pumice.kube.config import load_cluster
 from pumice_dashboard.access.reviews import TRUSTED_SECONDS
 from pumice_dashboard.cache import ClusterCache
 from pumice_dashboard.pages import add_pages
+from pumice_dashboard.server import Settings, serving
 from pumice_sandbox.builders import pod_group
 
 OTHERS = {"hushspace", "hushjob", "hushqueue", "hushnode", "hushclass", "hushlabel", "hushgroup", "hushdevice"}
@@ -147,3 +152,23 @@ async def test_a_read_only_dashboard_offers_and_makes_no_change(cluster, serve):
         assert (refused.status, "read-only" in refused.text) == (403, True)
     assert await cluster.names(QUEUE) == ["research"]
     assert (await ada.post("/sign-out")).status == 303
+
+
+async def test_without_sign_in_it_has_the_owners_rights_and_outlasts_an_outage(cluster, clock):
+    await cluster.create(manifest(kinds.NAMESPACE, "team-a"), job("hushjob", task("main", 1)))
+    await cluster.create(job("ownjob", task("main", 1), namespace="team-a"))
+    await grant(cluster, "ada", "list watch", [JOB], "team-a")
+    adas = cluster.control_plane.kubeconfig_for("system:serviceaccount:default:ada")
+    async with FaultProxy(cluster.control_plane, adas) as proxy:
+        own = replace(load_cluster(proxy.kubeconfig), namespace="team-a")
+        async with Client(own) as client, serving(own, client, Settings(clock=lambda: clock.now)) as url:
+            ada = Visitor(url)
+
+            async def jobs_shown():
+                return telltales({"": await ada.get("/jobs")}, EVERYTHING).keys()
+
+            await eventually(jobs_shown, equals={"ownjob"})
+            assert [await ada.status(path) for path in ("/nodes", "/jobs/team-a/ownjob/delete")] == [403, 403]
+            proxy.inject(drop)
+            clock.now += TRUSTED_SECONDS
+            assert await jobs_shown() == {"ownjob"}

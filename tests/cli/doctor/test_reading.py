@@ -14,6 +14,7 @@ from pumice_cli.doctor.workloads import MountedFile, Product, Workload
 from tests.cli.doctor.clusters import NAMESPACE, workload
 
 PROGRAMS = {
+    "the dashboard": ({"image": "ml/pumice-scheduler:1", "command": ["pumice-dashboard"]}, {}, None),
     "by its command": ({"command": ["/usr/bin/pumice-admission"]}, {}, (Product.PUMICE, "admission")),
     "by its first argument": ({"args": ["pumice-controllers", "-v=4"]}, {}, (Product.PUMICE, "controllers")),
     "by its image": ({"image": "r.example:5000/a/vc-scheduler:v1@sha256:0"}, {}, (Product.VOLCANO, "scheduler")),
