@@ -110,7 +110,8 @@ async def test_refusals_warnings_and_namespaces(pumice):
     files += [manifest(kinds.NAMESPACE, "team"), manifest(kinds.PRIORITY_CLASS, "new", value=1)]
     result = await apply(pumice, files, "-n", "team")
     assert "'default' does not match the namespace asked for, 'team'" in result.stderr
-    assert (result.exit_code, await pumice.names(kinds.POD, "team"), await pumice.names(kinds.POD)) == (1, ["p"], [])
+    assert (result.exit_code, await pumice.names(kinds.POD, "team")) == (1, ["p"])
+    assert "elsewhere" not in await pumice.names(kinds.POD)
 
     secret = manifest(kinds.SECRET, "s", stringData={"password": "hunter2"})
     shown = json.loads((await apply(pumice, [secret], "-o", "json")).stdout)

@@ -10,6 +10,8 @@ from pumice_insight.source_files import MAX_FILE_BYTES, ManifestError, SourceFil
 
 __all__ = ["MAX_FILE_BYTES", "Manifest", "ManifestError", "in_apply_order", "parse_manifests", "read_manifests"]
 
+_LOOKALIKES = {"items": " (a list needs kind: List)", "actions": " (it looks like a scheduler's configuration)"}
+
 # What others refer to comes first. Kinds that are not listed follow, in the order given.
 _APPLY_ORDER = (
     "Namespace",
@@ -158,6 +160,6 @@ def _identity_fault(body: object) -> tuple[str, str] | None:
         "metadata.name": metadata.get("name") or metadata.get("generateName"),
     }
     if missing := [name for name, value in required.items() if not (value and isinstance(value, str))]:
-        hint = " (it looks like a scheduler's configuration)" if "actions" in body or "tiers" in body else ""
+        hint = next((hint for key, hint in _LOOKALIKES.items() if key in body), "")
         return missing[0], f"has no {' and no '.join(missing)}{hint}"
     return None

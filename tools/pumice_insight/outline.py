@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
+from pumice.api.collector import collector_paused
 from pumice.api.documents import json_documents
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|[\[\]{}]|\r\n?|\n|[^\s,:\[\]{}"]+')
@@ -45,6 +46,7 @@ class Place:
         return place
 
 
+@collector_paused()
 def outline_of(text: str) -> Place:
     """Its parts are the documents that are not empty. The text must have been read without a fault."""
     try:

@@ -8,9 +8,11 @@ from typing import Any
 
 import yaml
 
+from pumice.api.collector import collector_paused
+
 MAX_DEPTH = 100
 MAX_ALIASED_SIZE = 2**24  # roughly the bytes of JSON that aliases may add to a file
-MAX_YAML_SIZE = 48 * 2**20  # it is read ten times more slowly than JSON
+MAX_YAML_SIZE = 48 * 2**20  # it is read five times more slowly than JSON
 MAX_TEXT_SIZE = 3 * 2**20  # an API server takes no larger request
 _VALUE_OVERHEAD = 16
 _MAX_NUMBER_LENGTH = 100
@@ -62,6 +64,7 @@ def decode(data: bytes) -> str:
     return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
+@collector_paused()
 def parse_documents(text: str) -> list[Any]:
     try:
         documents = list(json_documents(text))
