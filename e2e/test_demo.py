@@ -80,7 +80,7 @@ def test_every_refused_manifest_is_named(shell):
     )
     result = shell.pumice("demo", "-f", manifests)
     assert result.returncode == 1
-    for fault in ("Job greedy: spec.minAvailable: ", "spec.minAvailble", "it is in batch/v1 and batch.volcano"):
+    for fault in ("Job greedy: spec.minAvailable: ", "spec.minAvailble", "it is in batch.volcano.sh/v1alpha1"):
         assert fault in result.stderr
     assert "Traceback" not in result.stderr
 

@@ -15,6 +15,7 @@ _LEAVES: dict[str, JsonObject] = {
     "datetime": {"type": "string", "format": "date-time"},
 }
 _QUANTITY = {ANY_QUANTITY: True}
+_QUANTITY_FIELDS = {*QUANTITY_FIELDS, "capacity", "maximumVolumeSize"}
 _QUANTITY_MAPS = {
     *QUANTITY_MAPS,
     *("capacity", "allocatable", "allocatedResources", "hard", "used", "podFixed"),
@@ -124,5 +125,5 @@ def _schema(type_name: str, field: str) -> JsonObject:
     elif type_name.startswith("V1"):
         schema = model_schema(type_name)
     else:
-        schema = _QUANTITY if field in QUANTITY_FIELDS else _LEAVES.get(type_name, {})
+        schema = _QUANTITY if field in _QUANTITY_FIELDS else _LEAVES.get(type_name, {})
     return schema | {ZERO_IS_ABSENT: True}
