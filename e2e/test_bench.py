@@ -37,6 +37,12 @@ def test_the_workloads_that_check_their_outcome_pass_at_a_small_size():
     assert [row[0] for row in rows] == ["spread", *["preempt"] * 4, *["reclaim"] * 4]
 
 
+@needs_linux
+def test_the_dashboard_is_timed_page_by_page():
+    pages = [row[0] for row in bench("dashboard", "--jobs=120")]
+    assert {"jobs", "jobs, for a reader of one namespace", "overview"} <= set(pages)
+
+
 PLACEMENTS = {
     "apart and even": ([0, 1, 2, 3], []),
     "two on a node": ([0, 1, 2, 2], ["g has 2 pods on node-2"]),

@@ -11,9 +11,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from hack.bench import victims
+from hack.bench import dashboard, victims
 from hack.bench.arena import NODE_SHAPE, Contestant, Size, open_arena
-from hack.bench.report import Run, number, table, victims_table
+from hack.bench.report import Run, dashboard_table, number, table, victims_table
 from hack.bench.workloads import PODS_PER_GANG, PODS_PER_JOB, WORKLOADS, Workload
 from pumice_cli.terminal import showing_progress
 from pumice_sandbox.errors import Interrupted, SandboxError
@@ -21,7 +21,12 @@ from pumice_sandbox.programs import find_programs
 from pumice_sandbox.tasks import run_until_signal
 
 VICTIMS = "victims"
-SUMMARIES = {**{name: each.summary for name, each in WORKLOADS.items()}, VICTIMS: victims.SUMMARY}
+DASHBOARD = "dashboard"
+SUMMARIES = {
+    **{name: each.summary for name, each in WORKLOADS.items()},
+    VICTIMS: victims.SUMMARY,
+    DASHBOARD: dashboard.SUMMARY,
+}
 
 
 def positive(text: str) -> int:
@@ -31,7 +36,7 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:9}{summary}" for name, summary in SUMMARIES.items())
+    listing = "\n".join(f"  {name:11}{summary}" for name, summary in SUMMARIES.items())
     parser = argparse.ArgumentParser(
         "python -m hack.bench",
         description=__doc__,
@@ -43,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     for flag, default, meaning in (
         ("--nodes", 2000, f"nodes of {NODE_SHAPE.cpu} CPUs"),
         ("--pods", 5000, f"pods, a multiple of {PODS_PER_JOB}"),
+        ("--jobs", 10_000, "jobs in the dashboard's long list"),
         ("--repeats", 3, "runs of each workload on each system"),
         ("--settle", 30, "seconds before backlog is measured, for half as long"),
         ("--timeout", 400, "seconds to wait for pods to be bound"),
@@ -57,6 +63,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"{arguments.pods} pods of one CPU do not fit on {arguments.nodes} nodes")
     if "spread" in arguments.workloads and arguments.nodes < PODS_PER_GANG:
         parser.error(f"spread needs {PODS_PER_GANG} nodes, one for each pod of a gang")
+    if arguments.jobs < dashboard.FEW:
+        parser.error(f"--jobs must be at least {dashboard.FEW}")
     if sys.platform != "linux":
         parser.error("CPU and memory are read from /proc, so this needs Linux")
     return arguments
@@ -69,12 +77,17 @@ async def run_once(programs: Path, workload: Workload, contestant: Contestant, s
 
 def main() -> None:
     arguments = parse_arguments()
-    if workloads := [WORKLOADS[name] for name in arguments.workloads if name != VICTIMS]:
+    if workloads := [WORKLOADS[name] for name in arguments.workloads if name in WORKLOADS]:
         race(workloads, arguments)
     if VICTIMS in arguments.workloads and Contestant.PUMICE in (arguments.only or Contestant):
         timings = {case: victims.measure(case, arguments.nodes, arguments.repeats) for case in victims.CASES}
         gang = f"a gang of {victims.gang_size(arguments.nodes)} pods"
         print(f"\n{arguments.nodes:,} nodes of {victims.GPUS_PER_NODE} GPUs, {gang}\n\n{victims_table(timings)}")
+    if DASHBOARD in arguments.workloads and Contestant.PUMICE in (arguments.only or Contestant):
+        with showing_progress() as progress:
+            programs = find_programs(progress)
+        pages = run_until_signal(dashboard.measure(programs, arguments.jobs, arguments.repeats, arguments.timeout))
+        print(f"\n{dashboard_table(pages, dashboard.FEW, arguments.jobs)}")
 
 
 def race(workloads: list[Workload], arguments: argparse.Namespace) -> None:

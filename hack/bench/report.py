@@ -53,6 +53,14 @@ def victims_table(results: Mapping[Case, Timing]) -> str:
     return _markdown([_VICTIM_HEADINGS, *rows])
 
 
+def dashboard_table(results: Mapping[str, tuple[float, float]], few: int, many: int) -> str:
+    rows = [
+        (page, f"{number(1000 * short)} ms", f"{number(1000 * long)} ms", f"{long / short:.2f}")
+        for page, (short, long) in results.items()
+    ]
+    return _markdown([("Page", f"{few:,} jobs", f"{many:,} jobs", "Ratio"), *rows])
+
+
 def _markdown(rows: list[tuple[str, ...]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, tuple("-" * width for width in widths))

@@ -35,7 +35,7 @@ async def test_job_rows_are_those_of_the_command_line(seed):
         rows, wanted = job_rows(cache.snapshot(KINDS)), {}
         assert {(row.kind, row.key): row for row in everything(cache.jobs.jobs)} == {(r.kind, r.key): r for r in rows}
         for row in rows:
-            if row.waiting:
+            if row.waiting and row.requests:
                 add(wanted.setdefault((row.kind, row.key.namespace), {}), row.requests)
         assert cache.jobs.wanted == wanted
 

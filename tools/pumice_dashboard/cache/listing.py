@@ -22,6 +22,10 @@ class Traits(NamedTuple):
     """What a search looks through, in lower case."""
 
 
+_NO_TRAITS = Traits(0, {})
+_TAKEN = "the slot holds a row"
+
+
 class _Bitmaps:
     """By trait: a facet with its value, or a place in the text with its letter."""
 
@@ -45,12 +49,12 @@ class Listing(Generic[R]):
 
     def __init__(self, traits_of: Callable[[R], Traits]) -> None:
         self._traits_of = traits_of
-        self._slots: dict[Hashable, int] = {}
-        self._rows: dict[int, R] = {}
         self._empty()
 
     def _empty(self) -> None:
-        self._slots, self._rows, self._next_slot, self._longest_text = {}, {}, 0, 0
+        self._slots: dict[Hashable, int] = {}
+        self._rows: dict[int, R] = {}
+        self._next_slot = self._longest_text = 0
         self._bitmaps = _Bitmaps()
         self._values: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
@@ -76,23 +80,25 @@ class Listing(Generic[R]):
     def sort(self) -> None:
         """Put the rows in order of time, and close the gaps that others left."""
         named = [(name, self._rows[slot]) for name, slot in self._slots.items()]
-        self._empty()
-        for name, row in sorted(named, key=lambda each: self._traits_of(each[1]).time):
-            self.put(name, row)
+        in_order = sorted(named, key=lambda each: self._traits_of(each[1]).time)
+        if in_order != named or self._next_slot > len(named):
+            self._empty()
+            for name, row in in_order:
+                self.put(name, row)
 
     def _change(self, slot: int, old: R | None, new: R | None) -> None:
-        texts = ["", ""]
-        for side, (row, step) in enumerate(((old, -1), (new, 1))):
-            if row is not None:
-                _, facets, texts[side] = self._traits_of(row)
-                self._bitmaps.flip((None, *facets.items()), slot)
-                for facet, value in facets.items():
-                    self._values[facet][value] += step
-                    if not self._values[facet][value]:
-                        del self._values[facet][value]
-        if texts[0] != texts[1]:
-            self._bitmaps.flip((*enumerate(texts[0]), *enumerate(texts[1])), slot)
-            self._longest_text = max(self._longest_text, len(texts[1]))
+        before, after = (_NO_TRAITS if row is None else self._traits_of(row) for row in (old, new))
+        for facets, step in ((before.facets, -1), (after.facets, 1)):
+            self._bitmaps.flip(facets.items(), slot)
+            for facet, value in facets.items():
+                self._values[facet][value] += step
+                if not self._values[facet][value]:
+                    del self._values[facet][value]
+        if before.text != after.text:
+            self._bitmaps.flip((*enumerate(before.text), *enumerate(after.text)), slot)
+            self._longest_text = max(self._longest_text, len(after.text))
+        if old is None or new is None:
+            self._bitmaps.flip([_TAKEN], slot)
         if new is None:
             del self._rows[slot]
         else:
@@ -101,7 +107,7 @@ class Listing(Generic[R]):
     def having(self, facet: str, values: Iterable[str] | None) -> int:
         """The rows with any of these values. None selects every row."""
         if values is None:
-            return self._bitmaps[None]
+            return self._bitmaps[_TAKEN]
         selection = 0
         for value in values:
             selection |= self._bitmaps[facet, value]

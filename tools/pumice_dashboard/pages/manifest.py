@@ -1,8 +1,8 @@
 """An object's YAML, to read and to edit. The cache holds no whole object, so this asks with the viewer's own rights."""
 
+import json
 from hashlib import sha256
 
-import orjson
 import yaml
 from aiohttp import web
 
@@ -105,7 +105,7 @@ def _editable(raw: JsonObject) -> JsonObject:
 
 
 def _digest(raw: JsonObject) -> str:
-    return sha256(orjson.dumps([raw["metadata"]["uid"], _editable(raw)], option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return sha256(json.dumps([raw["metadata"]["uid"], _editable(raw)], sort_keys=True).encode()).hexdigest()
 
 
 async def _as_yaml(raw: JsonObject) -> str:

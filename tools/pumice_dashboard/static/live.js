@@ -67,6 +67,8 @@ async function refresh() {
   if (!fresh || (response.status >= 500 && !main.querySelector("#problem"))) {
     return warn(page.querySelector("#problem, .error")?.textContent ?? `The dashboard answers ${response.status}.`);
   }
+  // A fault has passed, and the page behind it is a form, which must not change under the reader's hands.
+  if (response.ok && !fresh.dataset.live) return location.reload();
   const focused = document.activeElement;
   morphChildren(main, fresh);
   // A row that changes its place loses the focus.
