@@ -263,3 +263,10 @@ def test_declared_run_times_end_pods():
     simulation = Simulation([node(), *jobs], Profile(), start=START, run_time=declared)
     simulation.run()
     assert [life[:3] for life in lives(simulation.history)] == [("a-w-0", 0, 7200), ("b-w-0", 7200, 7260)]
+
+
+def test_a_plugin_that_goes_by_the_clock_is_waited_for():
+    promising = Profile(Profile().configuration.replace(b"- name: gang", b"- name: sla\n  - name: gang"))
+    overstated = pod_group("g", 1, minResources={"cpu": "4"}, annotations={keys.SLA_WAITING_TIME: "72h"})
+    history = run(node(), pod("a", cpu=2), at(1, overstated), at(1, pod("b", "g")), profile=promising)
+    assert lives(history, "b")[0][1] > 1200

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from pumice.api import keys, kinds
 from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject, Key, parse_time
+from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.shell.profile import Profile
+from pumice_simulator.admission.catalog import LIMIT_RANGE, RUNTIME_CLASS
 from pumice_simulator.cluster.notes import MALFORMED, Notes
 from pumice_simulator.cluster.objects import annotations_of, merged
 from pumice_simulator.feed import readers
@@ -15,19 +17,14 @@ from pumice_simulator.feed import readers
 DEFAULT_START = parse_time("2030-01-01T00:00:00Z")
 """For input without any time. It is fixed, so that a run can be repeated."""
 
-WORKLOADS = (kinds.VOLCANO_JOB, kinds.JOB, kinds.BATCH_JOB, kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.STATEFUL_SET)
+_KEEPERS = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.REPLICATION_CONTROLLER, kinds.REPLICA_SET, kinds.BATCH_JOB)
+WORKLOADS = (kinds.VOLCANO_JOB, kinds.JOB, *_KEEPERS)
 WORKLOADS_AND_PARTS = (*WORKLOADS, kinds.POD_GROUP, kinds.POD)
-_SURROUNDINGS = (
-    kinds.NAMESPACE,
-    kinds.PRIORITY_CLASS,
-    kinds.CSI_DRIVER,
-    kinds.CSI_STORAGE_CAPACITY,
-    *readers(Profile()),
-)
+_READ_BY_ADMISSION = (kinds.NAMESPACE, kinds.PRIORITY_CLASS, LIMIT_RANGE, RUNTIME_CLASS)
+_READ_BY_THE_ENGINE = readers(Profile(storage=StorageSettings(checks_capacity=True)))
+_SURROUNDINGS = [each for each in (*_READ_BY_ADMISSION, *_READ_BY_THE_ENGINE) if each not in WORKLOADS_AND_PARTS]
 # What arrives in one instant comes in this order, so that each object finds those that it names.
-_ORDER = list(
-    dict.fromkeys((*(each for each in _SURROUNDINGS if each not in WORKLOADS_AND_PARTS), *WORKLOADS_AND_PARTS))
-)
+_ORDER = dict.fromkeys((*_SURROUNDINGS, *WORKLOADS_AND_PARTS))
 _RANKS = {kind: rank for rank, kind in enumerate(_ORDER)}
 _KINDS = {(kind.api_version, kind.kind): kind for kind in _ORDER}
 

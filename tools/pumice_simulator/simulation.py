@@ -39,6 +39,7 @@ from pumice_simulator.controllers.vcjobs import JobController
 from pumice_simulator.controllers.volcano_jobs import VolcanoJobController
 from pumice_simulator.history import History, JobRecord, PodRecord
 from pumice_simulator.intake import Intake
+from pumice_simulator.patience import Patience
 from pumice_simulator.recorder import Recorder
 from pumice_simulator.rewinding import rewound
 from pumice_simulator.run_times import RunTimeRule, annotated, declared
@@ -46,8 +47,6 @@ from pumice_simulator.scheduler import Scheduler
 
 __all__ = ["RunTimeRule", "Simulation", "annotated", "declared", "simulate"]
 
-# With nothing left but the scheduler's own timers, a run goes on until they have been in vain this long and this often.
-_IDLE_SECONDS, _IDLE_WAKINGS = 25 * 3600.0, 100
 _MOST_SETTLING_ROUNDS = 10
 _OWNED = {VOLCANO_JOB: (JOB,), DEPLOYMENT: (REPLICA_SET,)} | dict.fromkeys(
     (JOB, BATCH_JOB, REPLICA_SET, STATEFUL_SET), (POD, POD_GROUP)
@@ -199,15 +198,15 @@ class Simulation:
     def _run_to(self, until: float, stop: Callable[[], bool] | None = None) -> bool:
         """Returns whether the cluster has more to do after `until`."""
         agenda, history = self._store.agenda, self._recorder.history
-        last_event, wakings = history.end, 0
+        patience = Patience(self.engine.configuration, has_end=until < math.inf)
         while True:
             event = _earliest(agenda.next_time(), self._coming[0][0] if self._coming else None)
             time = _earliest(event, timer := self._scheduler.next_time())
             if time > until or time == math.inf:
                 return event < math.inf or (timer is not None and time > history.end + LONGEST_DELAY_SECONDS)
-            last_event, wakings = history.end, wakings + 1 if last_event == history.end else 0
-            if event == math.inf and wakings > _IDLE_WAKINGS and time > last_event + _IDLE_SECONDS:
-                self._note_idling()
+            if event == math.inf and patience.is_spent(history.end, time):
+                if any(job.unplaced or not job.admitted for job in self.engine.state.jobs.values() if job.info):
+                    self._store.notes.say(patience.note())
                 return False
             agenda.now = max(agenda.now, time)
             self._let_the_cluster_act()
@@ -223,12 +222,6 @@ class Simulation:
             _, (kind, raw, _) = self._coming.popleft()
             self._intake.let_in(kind, raw)
         self._store.do_chores()
-
-    def _note_idling(self) -> None:
-        if any(job.unplaced or not job.admitted for job in self.engine.state.jobs.values() if job.info):
-            self._store.notes.say(
-                "The run ended while jobs waited, once the scheduler's timers had changed nothing for a day"
-            )
 
 
 def _earliest(*times: float | None) -> float:

@@ -1,10 +1,12 @@
 """What the engine reads of a PodGroup."""
 
+import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, Self
 
 from pumice.api import keys
+from pumice.api.meta import ObjectMeta
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroup
 from pumice.api.resources import parse_resources
@@ -18,6 +20,7 @@ LAPSE_NOTE = "nothing is set aside for the group any more, since its pods did no
 
 QuotaNeeds = tuple[tuple[str, int], ...]
 
+_NUMBER = re.compile("[0-9]+")
 _HINTS = (
     *(keys.SLA_WAITING_TIME, keys.BARE_SLA_WAITING_TIME, keys.RUNNING_ESTIMATE),
     *(keys.REVOCABLE_ZONE, keys.JDB_MIN_AVAILABLE, keys.JDB_MAX_UNAVAILABLE),
@@ -49,6 +52,8 @@ class GroupInfo:
     """All of `minResources` as a ResourceQuota counts it: in nanos, and with keys such as `limits.cpu`."""
     priority_class: str
     created: float
+    sort_name: str
+    """Orders the groups that were created in the same second."""
     phase: str
     """Read only when the group is first seen. From then on the engine knows better than the lagging cache."""
     lapsed: bool = field(compare=False)
@@ -77,6 +82,7 @@ class GroupInfo:
             quota_needs=_shared(tuple((name, amount) for name, amount in needs.items() if amount > 0)),
             priority_class=spec.priority_class_name,
             created=moment(group.metadata.creation_timestamp),
+            sort_name=_sort_name(group.metadata),
             phase=group.status.phase,
             lapsed=any(LAPSE_NOTE in condition.message for condition in group.status.conditions),
             owned=bool(group.metadata.owner_references),
@@ -91,6 +97,12 @@ class GroupInfo:
             preemptable=None if preemptable is None else bool(keys.parse_bool(preemptable)),
             hints={name: annotations[name] for name in _HINTS if name in annotations},
         )
+
+
+def _sort_name(metadata: ObjectMeta) -> str:
+    """A UID is random, so a group that is named after its owner's goes by the owner's name. job-2 precedes job-10."""
+    owners = (owner.name for owner in metadata.owner_references if owner.uid and metadata.name.endswith(owner.uid))
+    return _NUMBER.sub(lambda number: number[0].zfill(10), next(owners, metadata.name))
 
 
 @lru_cache(maxsize=256)

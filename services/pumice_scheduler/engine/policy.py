@@ -79,7 +79,8 @@ class Policy:
         return *[plugin.queue_order(queue) for plugin in self._all["queue_order"]], queue.spec.created, queue.name
 
     def job_order(self, job: Job) -> OrderKey:
-        return *[plugin.job_order(job) for plugin in self._all["job_order"]], job.spec.created, job.key
+        age = job.spec.created, job.key.namespace, job.spec.sort_name, job.key.name
+        return *[plugin.job_order(job) for plugin in self._all["job_order"]], age
 
     def task_order(self, task: Task) -> OrderKey:
         name = task.info.key.name

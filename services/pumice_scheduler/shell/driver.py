@@ -21,6 +21,7 @@ from pumice_scheduler.engine.inputs import Info, NodeInfo, PodInfo, Removed, Upd
 from pumice_scheduler.shell import metrics
 from pumice_scheduler.shell.caches import Caches, GroupView, NodeView, PodView, QueueView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
+from pumice_scheduler.shell.muster import Muster
 
 log = structlog.get_logger()
 
@@ -44,6 +45,7 @@ class Driver(Component):
         """Nodes of which nothing else has changed. They wait for a cycle that has another cause."""
         self._news = asyncio.Event()
         self._cycle_started: float | None = None
+        self._muster = Muster()
         self._informers = caches.queues, caches.nodes, caches.groups, caches.pods
         for informer in self._informers:
             self.needs(informer)
@@ -72,7 +74,7 @@ class Driver(Component):
         engine = Engine(self._configuration.current, self._retry_seconds)
 
         def emit(decision: Decision) -> None:
-            loop.call_soon_threadsafe(self._obey, decision)
+            loop.call_soon_threadsafe(self._take, decision)
 
         with ThreadPoolExecutor(1, "engine") as thread:
             while True:
@@ -81,15 +83,22 @@ class Driver(Component):
                 self._inbox, self._new_images = [], {}
                 self._cycle_started = time.monotonic()
                 # Without a required cache the state is kept current, but nothing is decided on it.
-                work = engine, self._configuration.current, updates, None if self.waiting_for() else emit
+                decides = not self.waiting_for()
+                work = engine, self._configuration.current, updates, emit if decides else None
                 deadline = await loop.run_in_executor(thread, _step, *work)
                 self._cycle_started = None
+                if decides:
+                    await self._muster.wait()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_seconds_until(deadline)):
                         await self._news.wait()
 
     def resync(self) -> None:
         self._news.set()
+
+    def _take(self, decision: Decision) -> None:
+        self._muster.note_decision(decision)
+        self._obey(decision)
 
     def _follow_caches(self) -> None:
         """A standby keeps only its caches warm. The state is built from them when it takes over."""
@@ -128,6 +137,8 @@ class Driver(Component):
             self.tell(new)
 
     def _changed(self, _: Key, old: _View | None, new: _View | None) -> None:
+        if old is None and isinstance(new, PodView):
+            self._muster.note_pod(new.info)
         if isinstance(old, NodeView):
             if isinstance(new, NodeView) and new.info.differs_only_in_images(old.info):
                 self._new_images[old.info.name] = new.info

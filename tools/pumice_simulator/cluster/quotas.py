@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from pumice.api.kinds import POD, RESOURCE_QUOTA, Kind
+from pumice.api.kinds import NAMESPACE, POD, RESOURCE_QUOTA, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.api.resources import format_resources, parse_resources, quota_usage
 from pumice_simulator.cluster.agenda import Chore
 from pumice_simulator.cluster.objects import has_finished, status_of
 from pumice_simulator.cluster.store import NotCreated, Store
+
+_MOST_TRIED_IN_VAIN = 8
 
 
 class Quotas:
@@ -19,14 +21,15 @@ class Quotas:
         """The specs of the unfinished ones, by namespace."""
         self._used: dict[Key, Counter[str]] = {}
         self._own_write: JsonObject | None = None
-        self._refused: defaultdict[str, dict[Chore, None]] = defaultdict(dict)
+        self._refused: defaultdict[str, dict[Chore, bool]] = defaultdict(dict)
+        """By namespace; False while one is tried and has not been refused again."""
         store.watch(RESOURCE_QUOTA, self._quota_changed)
         store.watch(POD, self._pod_changed)
         store.pod_checks.append(self._check)
 
     def when_freed(self, namespace: str, work: Callable[[Key], None], kind: Kind, key: Key) -> None:
         """Do the work once a quota of the namespace has more room."""
-        self._refused[namespace][Chore(work, kind, key)] = None
+        self._refused[namespace][Chore(work, kind, key)] = True
 
     def _check(self, pod: JsonObject) -> None:
         for key in self._quotas[pod["metadata"]["namespace"]]:
@@ -67,8 +70,19 @@ class Quotas:
                 self._retry(namespace)
 
     def _retry(self, namespace: str) -> None:
-        for chore in self._refused.pop(namespace, ()):
-            self._store.agenda.soon(chore)
+        if self._refused[namespace]:
+            self._store.soon(self._serve_line, NAMESPACE, Key("", namespace))
+
+    def _serve_line(self, namespace: Key) -> None:
+        """In the order of their first refusal. Only so many are tried in vain, or a long line would cost its square."""
+        line, in_vain = self._refused[namespace.name], 0
+        for chore in list(line):
+            line[chore] = False
+            chore.work(chore.key)
+            if not line[chore]:
+                del line[chore]
+            elif (in_vain := in_vain + 1) == _MOST_TRIED_IN_VAIN:
+                return
 
     def _write_status(self, key: Key) -> None:
         if key in self._quotas[key.namespace] and (raw := self._store.get(RESOURCE_QUOTA, key)):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
-from pumice.api.kinds import BATCH_JOB, DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET, Kind
+from pumice.api.kinds import BATCH_JOB, DEPLOYMENT, POD, REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice_simulator.cluster.objects import controller_of, has_finished, is_deleting, reference_to, status_of
 from pumice_simulator.cluster.quotas import Quotas
@@ -14,7 +14,7 @@ from pumice_simulator.cluster.store import NotCreated, Store
 from pumice_simulator.cluster.volumes import Volumes, claim_manifest
 
 MOST_REPLICAS = 100_000
-_KINDS = (REPLICA_SET, STATEFUL_SET, BATCH_JOB)
+_KINDS = (REPLICA_SET, REPLICATION_CONTROLLER, STATEFUL_SET, BATCH_JOB)
 _DEFAULT_BACKOFF_LIMIT = 6
 
 
