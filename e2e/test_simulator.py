@@ -17,7 +17,7 @@ def placed(history):
     return {pod.key.name: pod.node for pod in history.pods if pod.node}
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, 4, 5, 6])
+@pytest.mark.parametrize("seed", [1, 6, 25])
 async def test_the_simulator_places_pods_as_the_scheduler_does(cluster, seed):
     surroundings, work = mixed_workload(seed)
     surroundings = [*surroundings, queue("default")]

@@ -17,7 +17,12 @@ def admission():
 
 @pytest.fixture(autouse=True)
 def only_pods_end_the_wait(monkeypatch):
-    for name, seconds in {"_QUIET_SECONDS": 0, "_PATIENCE_SECONDS": 3600, "_LONGEST_SECONDS": 3600}.items():
+    for name, seconds in {
+        "_QUIET_SECONDS": 0,
+        "_PATIENCE_SECONDS": 3600,
+        "_LONGEST_SECONDS": 3600,
+        "_START_SECONDS": 3600,
+    }.items():
         monkeypatch.setattr(muster, name, seconds)
 
 

@@ -15,6 +15,8 @@ from pumice_scheduler.engine.inputs import PodInfo
 # How long after the last new pod the wait ends: when every group has its minimum, and when some may never get it.
 _QUIET_SECONDS, _PATIENCE_SECONDS = 0.25, 1.5
 _LONGEST_SECONDS = 5.0
+# Further jobs are admitted in waves, a second apart, as those before them turn out not to fit.
+_START_SECONDS = 10.0
 
 
 class Muster:
@@ -23,10 +25,9 @@ class Muster:
         """By group, the pods of its minimum that have yet to appear."""
         self._news = asyncio.Event()
         self._ends: float | None = None
-        self._is_over = False
 
     def note_decision(self, decision: Decision) -> None:
-        if not self._is_over and isinstance(decision, GroupReport) and decision.urgent and decision.group.owned:
+        if isinstance(decision, GroupReport) and decision.urgent and decision.group.owned:
             self._lacking[decision.group.key] = decision.group.min_member
 
     def note_pod(self, pod: PodInfo) -> None:
@@ -35,17 +36,15 @@ class Muster:
             self._news.set()
 
     async def wait(self) -> None:
-        """Call it after each cycle. From the first one that admits no group without pods, it returns at once."""
-        self._is_over = not self._lacking
-        if self._is_over:
-            return
-        self._ends = self._ends or time.monotonic() + _LONGEST_SECONDS
+        """Call it after each cycle. Unless the first admits a group without pods, it always returns at once."""
+        now = time.monotonic()
+        if self._ends is None:
+            self._ends = now + _START_SECONDS if self._lacking else now
         with suppress(TimeoutError):
-            while (left := self._ends - time.monotonic()) > 0:
+            while self._lacking and (left := min(self._ends, now + _LONGEST_SECONDS) - time.monotonic()) > 0:
                 self._news.clear()
                 await asyncio.wait_for(self._news.wait(), min(left, self._longest_silence()))
         self._lacking.clear()
-        self._is_over = time.monotonic() >= self._ends
 
     def _longest_silence(self) -> float:
         return _PATIENCE_SECONDS if max(self._lacking.values()) > 0 else _QUIET_SECONDS
