@@ -25,6 +25,7 @@ def test_only_edits_are_written(form, patch):
 
 FAULTS = {
     "weight must be a whole number": {"weight": "1.5"},
+    "weight must be a whole number from 1": {"weight": "0"},
     "priority must be a whole number": {"priority": "٣"},
     "capability of cpu must be an amount": {"capability:cpu": "lots"},
     "deserved of cpu must not be negative": {"deserved:cpu": "-1"},

@@ -13,6 +13,7 @@ Fields = Mapping[str, str]
 AMOUNTS = ("guarantee", "deserved", "capability")
 SETTINGS = ("parent", "weight", "priority", "reclaimable", "dequeueStrategy")
 
+_LEAST = {"weight": 1, "priority": 0}
 _DEFAULTS = {"weight": 1, "priority": 0, "reclaimable": True, "dequeueStrategy": "traverse", "parent": "root"}
 
 
@@ -72,9 +73,10 @@ def _resource(name: str) -> str:
 
 
 def _value(name: str, text: str) -> Any:
-    if name in ("weight", "priority"):
-        if not (text.isascii() and text.isdecimal() and len(text) <= 10):
-            raise Refused(f"The {name} must be a whole number that is not negative.")
+    if name in _LEAST:
+        least = _LEAST[name]  # the webhook would turn a weight of 0 into 1, and say nothing
+        if not (text.isascii() and text.isdecimal() and len(text) <= 10 and int(text) >= least):
+            raise Refused(f"The {name} must be a whole number from {least} up.")
         return int(text)
     if name == "reclaimable":
         return text == "true"

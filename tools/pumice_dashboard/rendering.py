@@ -29,6 +29,8 @@ _TONES = {
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states}
 # The scheduler opens with Volcano's words, which name no figure, and goes on with its own.
 _OPENING = re.compile(r"^queue resource quota insufficient: .*?\. (?=\S)")
+# The name of a PodGroup that was made for a workload ends in that workload's UID.
+_UID = re.compile(r"(?<=-[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 # What follows an action. A link carries only the code, so it cannot put words in the dashboard's mouth.
 _OUTCOMES = {
     "created": "Created.",
@@ -114,6 +116,7 @@ def _environment() -> jinja2.Environment:
     }
     environment.filters |= {
         "age": lambda seconds: span(time.time() - seconds),
+        "brief": lambda name: _UID.sub("…", name),
         "clock": _clock,
         "gist": lambda message: _OPENING.sub("", message, count=1),
         "number": "{:,}".format,

@@ -24,7 +24,7 @@ _MOST_OBJECTS = 100
 _PREREQUISITES = (kinds.QUEUE, kinds.JOB_TEMPLATE)
 _KINDS = (kinds.JOB, kinds.VOLCANO_JOB, kinds.CRON_JOB, kinds.JOB_FLOW, kinds.POD_GROUP, kinds.POD, *_PREREQUISITES)
 # What the YAML of an existing object holds, and a copy of it must not.
-_SET_BY_THE_SERVER = ("uid", "resourceVersion", "managedFields", "ownerReferences", "creationTimestamp")
+_SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "managedFields", "creationTimestamp")
 _EXAMPLE = """\
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
@@ -96,7 +96,9 @@ def _object(manifest: Manifest, namespace: str) -> tuple[Kind, JsonObject]:
     if kind is None:
         taken = ", ".join(f"{kind.kind} ({kind.api_version})" for kind in _KINDS)
         raise Refused(f"{manifest.kind} ({version}) cannot be submitted here; use `pumice apply`. These can: {taken}.")
-    metadata = {name: value for name, value in manifest.body["metadata"].items() if name not in _SET_BY_THE_SERVER}
+    given = manifest.body["metadata"]
+    dropped = (*_SET_BY_THE_SERVER, *(["ownerReferences"] if given.get("uid") else []))
+    metadata = {name: value for name, value in given.items() if name not in dropped}
     metadata["namespace"] = str(metadata.get("namespace") or namespace) if kind.namespaced else ""
     addressable(kind, Key(metadata["namespace"], manifest.name))
     return kind, manifest.body | {"metadata": metadata}
