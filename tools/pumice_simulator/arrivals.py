@@ -43,31 +43,52 @@ def kind_of(raw: JsonObject) -> Kind | None:
 
 def read_arrivals(objects: Iterable[JsonObject], notes: Notes) -> list[Arrival]:
     arrivals = []
-    for position, raw in enumerate(objects, start=1):
+    for position, given in enumerate(objects, start=1):
         try:
-            kind, metadata = kind_of(raw), raw["metadata"]
-            # In place of the random suffix, one that is the same in every run.
-            name = metadata.get("name") or f"{metadata['generateName']}{position}"
-            namespace = metadata.get("namespace") or "default" if kind and kind.namespaced else ""
-            if not (isinstance(name, str) and isinstance(namespace, str)):
-                raise TypeError("its name and namespace must be text")
-            if kind is None:
-                key = Key(metadata.get("namespace") or "", name)
-                notes.about(raw["kind"], key, f"left out: this kind of {raw['apiVersion']} is not simulated")
-                continue
-            if (metadata.get("namespace", ""), metadata.get("name")) != (namespace, name):
-                raw = merged(raw, {"metadata": {"name": name, "namespace": namespace or None}})
+            kind = kind_of(given)
+            raw = _named(given, kind, position)
         except MALFORMED:
-            notes.say(
-                f"Object {position} of the input is left out: it needs apiVersion, kind and metadata.name as text"
-            )
+            notes.say(f"Object {position} is left out: it needs apiVersion, kind and metadata.name, as text")
             continue
         try:
-            stamp = metadata.get("creationTimestamp")
-            arrivals.append(Arrival(kind, raw, parse_time(stamp) if stamp else None))
-        except MALFORMED:
-            notes.about(kind, Key.of(raw), "left out: its creationTimestamp is not a time like 2030-01-01T08:00:00Z")
+            if kind is None:
+                raise ValueError(f"this kind of {raw['apiVersion']} is not simulated")
+            if raw["metadata"].get("uid"):
+                _check_metadata(raw["metadata"])
+            arrivals.append(Arrival(kind, raw, _stamp(raw["metadata"])))
+        except ValueError as error:
+            notes.about(raw["kind"], Key.of(raw), f"left out: {error}")
     return arrivals
+
+
+def _named(raw: JsonObject, kind: Kind | None, position: int) -> JsonObject:
+    metadata = raw["metadata"]
+    # In place of the random suffix, one that is the same in every run.
+    name, namespace = metadata.get("name") or f"{metadata['generateName']}{position}", metadata.get("namespace") or ""
+    if kind:
+        namespace = (namespace or "default") if kind.namespaced else ""
+    if not all(isinstance(each, str) for each in (name, namespace, raw["apiVersion"], raw["kind"])):
+        raise TypeError
+    if (metadata.get("namespace", ""), metadata.get("name")) == (namespace, name):
+        return raw
+    return merged(raw, {"metadata": {"name": name, "namespace": namespace or None}})
+
+
+def _check_metadata(metadata: JsonObject) -> None:
+    """Of an object that skips admission. The engine compares these across objects, so one slip would stop them all."""
+    if not isinstance(metadata["uid"], str):
+        raise ValueError("its uid is not text")
+    for part in ("labels", "annotations"):
+        given = metadata.get(part) or {}
+        if not (isinstance(given, dict) and all(isinstance(value, str) for value in given.values())):
+            raise ValueError(f"its {part} are not a map of texts")
+
+
+def _stamp(metadata: JsonObject) -> float | None:
+    try:
+        return parse_time(text) if (text := metadata.get("creationTimestamp")) else None
+    except MALFORMED:
+        raise ValueError("its creationTimestamp is not a time like 2030-01-01T08:00:00Z") from None
 
 
 def default_start(arrivals: Sequence[Arrival]) -> float:

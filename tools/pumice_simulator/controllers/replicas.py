@@ -87,7 +87,7 @@ class ReplicaKeeper:
             if wanted > len(brood.alive):
                 store.notes.about(kind, key, "gets no new pods, since they would be for another scheduler")
             return
-        if wanted > MOST_REPLICAS:
+        if max(wanted, raw["spec"].get("completions") or 0) > MOST_REPLICAS:
             store.notes.about(kind, key, f"left out: the limit is {MOST_REPLICAS:,} pods")
             return
         while wanted and brood.failed_pods:
