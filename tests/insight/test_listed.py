@@ -5,6 +5,7 @@ import pytest
 from pumice.api import keys, kinds
 from pumice.api.objects import Key, format_time
 from pumice_cli.listings.queues import table_lines
+from pumice_cli.listings.snapshot import readable_form
 from pumice_insight.jobs import job_row, job_rows
 from pumice_insight.line import Place, places_in_line
 from pumice_insight.queues import Figures, queue_tree
@@ -136,6 +137,11 @@ def test_a_queue_that_cannot_be_read_says_so():
     bad, good = queue_tree([queue("bad", capability={"cpu": "lots"}), queue("good")])
     assert "cannot be read" in bad.problems[0]
     assert good.state == "Open"
+
+
+@pytest.mark.parametrize(("mebibytes", "want"), [(1, "yaml"), (30, "json")])
+def test_a_snapshot_comes_in_a_form_that_can_be_read_back(mebibytes, want):
+    assert readable_form({"items": ["x" * 2**20] * mebibytes}) == want
 
 
 AMOUNTS = [

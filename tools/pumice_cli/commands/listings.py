@@ -9,13 +9,14 @@ from pumice_cli.commands.cluster_options import (
     namespace_option,
     output_option,
 )
+from pumice_cli.commands.completers import complete_jobs, complete_queues
 
 
 @click.command()
-@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=complete_jobs)
 @namespace_option
 @all_namespaces_option
-@click.option("-q", "--queue", metavar="NAME", help="Only the jobs of this queue.")
+@click.option("-q", "--queue", metavar="NAME", shell_complete=complete_queues, help="Only the jobs of this queue.")
 @click.option("--waiting", is_flag=True, help="Only the jobs that wait.")
 @output_option
 @cluster_options
@@ -42,7 +43,7 @@ def jobs(
 
 
 @click.command()
-@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=complete_queues)
 @output_option
 @cluster_options
 def queues(names: tuple[str, ...], output: str, cluster: ClusterOptions) -> None:
@@ -58,9 +59,9 @@ def queues(names: tuple[str, ...], output: str, cluster: ClusterOptions) -> None
 
 
 @click.command()
-@click.option("-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", show_default=True)
+@click.option("-o", "--output", type=click.Choice(["yaml", "json"]), help="Else YAML, or JSON for a large cluster.")
 @cluster_options
-def snapshot(output: str, cluster: ClusterOptions) -> None:
+def snapshot(output: str | None, cluster: ClusterOptions) -> None:
     """Print a copy of the cluster, for `pumice simulate`.
 
     It holds what bears on scheduling, with the configuration in force. It holds no Secret or ConfigMap, no

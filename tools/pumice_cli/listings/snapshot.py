@@ -1,7 +1,9 @@
 """`pumice snapshot`."""
 
 import click
+import orjson
 
+from pumice.api.documents import MAX_YAML_SIZE
 from pumice.api.keys import SNAPSHOT_TIME
 from pumice.api.kinds import NODE, POD, POD_GROUP, QUEUE
 from pumice.api.objects import JsonObject, format_time
@@ -15,7 +17,7 @@ from pumice_insight.snapshot import Snapshot
 _ESSENTIAL = NODE, QUEUE, POD_GROUP, POD
 
 
-async def print_snapshot(options: ClusterOptions, output: str) -> None:
+async def print_snapshot(options: ClusterOptions, output: str | None) -> None:
     async with connect(options) as (_, client):
         snapshot = await read_snapshot(client, "", timeout=options.request_timeout)
     if gaps := [snapshot.gaps[kind] for kind in _ESSENTIAL if kind in snapshot.gaps]:
@@ -24,7 +26,13 @@ async def print_snapshot(options: ClusterOptions, output: str) -> None:
         click.echo(f"Warning: the snapshot is incomplete: {gap}", err=True)
     if snapshot.profile() is None:
         click.echo("Warning: no scheduler has shown its configuration; give `simulate` a --scheduler-conf", err=True)
-    print_data(as_list(snapshot), output)
+    listed = as_list(snapshot)
+    print_data(listed, output or readable_form(listed))
+
+
+def readable_form(listed: JsonObject) -> str:
+    """`simulate` takes far more of JSON than of YAML, which can be twice as long as compact JSON."""
+    return "yaml" if 2 * len(orjson.dumps(listed)) < MAX_YAML_SIZE else "json"
 
 
 def as_list(snapshot: Snapshot) -> JsonObject:
