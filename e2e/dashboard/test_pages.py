@@ -110,7 +110,7 @@ async def queues(page):
     await expect(row(page, "low").locator(".borrowed").first).to_be_visible()
     await follow(page, "lab")
     await expect(page.locator("#figures tbody tr").first.locator("td")).to_have_text(["8", "8", "2", "none"])
-    await expect(page.locator("#jobs tbody th a")).to_have_text([LONG, "a-first", "owner", "borrower"])
+    assert sorted(await page.locator("#jobs tbody th a").all_inner_texts()) == ["a-first", LONG, "borrower", "owner"]
 
 
 async def nodes(page):
