@@ -57,7 +57,7 @@ async def test_jobs_and_queues_say_who_waits_behind_whom(pumice):
         return columns((await run(pumice.kubeconfig, "jobs")).stdout)
 
     async def all_give_a_reason():
-        return all("is overused" in line[7] for line in (await listed())[2:])
+        return all("The job needs 4" in line[7] for line in (await listed())[2:])
 
     await eventually(all_give_a_reason)
     header, *lines = await listed()

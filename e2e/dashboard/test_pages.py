@@ -7,6 +7,7 @@ from playwright.async_api import expect
 from e2e.dashboard.steps import SECTIONS, follow, names, press, row, shows
 from e2e.support import GPU, eventually, job, pod, pod_group, queue, task
 from pumice.api import kinds
+from pumice_sandbox.health_record import record_health_addresses
 
 RECLAIMING = """
 actions: enqueue, allocate, reclaim
@@ -62,6 +63,13 @@ async def test_every_page_tells_what_goes_on(cluster, visit, tmp_path):
     await asyncio.gather(cluster.scheduler.stop(), cluster.admission.stop())
     await page.reload()
     await expect(page.locator("#health .state")).to_have_text(["Down", "Healthy", "Down"])
+
+    services = cluster.scheduler, cluster.controllers, cluster.admission
+    addresses = {each.name: each.service.health_address for each in services}
+    await record_health_addresses(cluster.client, "volcano-system", addresses)
+    await page.reload()
+    await expect(page.locator("#health .state")).to_have_text(["Down", "Healthy", "Down"])
+    await shows(page.locator("#health"), "in the sandbox is ready", "in the sandbox does not answer")
 
 
 async def overview(page):

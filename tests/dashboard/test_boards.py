@@ -51,8 +51,8 @@ async def test_a_pod_holds_room_from_its_binding_to_its_end():
 CAUSE = "reclaim for PodGroup rich/winner-group"
 
 
-def noted(at=0, text=None):
-    _, group = job_and_group("loser", "poor", "low")
+def noted(at=0, text=None, namespace="poor"):
+    _, group = job_and_group("loser", namespace, "low")
     group["metadata"]["annotations"] = {LAST_EVICTION: text or f"{format_time(START + at)} {CAUSE}"}
     return kinds.POD_GROUP, group
 
@@ -95,6 +95,12 @@ async def test_only_the_latest_evictions_are_kept(monkeypatch):
     monkeypatch.setattr(evictions, "KEPT", 2)
     cache = await cache_after(noted(0), noted(100), noted(200))
     assert [row.time - START for row in everything(cache.evictions.rows)] == [100, 200]
+
+
+async def test_one_namespace_cannot_push_out_the_evictions_of_others(monkeypatch):
+    monkeypatch.setattr(evictions, "KEPT", 3)
+    cache = await cache_after(noted(0, namespace="quiet"), *(noted(at) for at in (100, 200, 300, 400)))
+    assert [row.time - START for row in everything(cache.evictions.rows)] == [0, 300, 400]
 
 
 SIDES = {

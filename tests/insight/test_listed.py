@@ -66,6 +66,7 @@ PREAMBLE = (
 CAUSES = {
     f"{PREAMBLE}. Origin reason is a.b-w-0: 0/1 nodes are unavailable.": "0/1 nodes are unavailable.",
     f"{PREAMBLE}. Cause: queue lab is at its capability": "queue lab is at its capability",
+    "queue resource quota insufficient: insufficient nvidia.com/gpu. Queue a is limited.": "Queue a is limited.",
     "queue lab does not exist": "queue lab does not exist",
 }
 
@@ -98,6 +99,12 @@ def test_each_queue_has_one_line_across_namespaces():
     assert waiting_line() == {"urgent": Place(1, 2), "old": Place(2, 2), "elsewhere": Place(1, 1)}
 
 
+def test_a_gang_that_has_lost_pods_waits_too():
+    broken = pod_group("broken", 2) | {"status": {"phase": "Unknown", "running": 1}}
+    assert job_row(None, broken).waiting
+    assert places_in_line(snapshot_of(queue("default"), broken)) == {Key("default", "broken"): Place(1, 1)}
+
+
 def test_the_line_follows_the_configuration_in_force():
     assert waiting_line(b"actions: allocate\ntiers: [{plugins: [{name: gang}]}]")["old"] == Place(1, 2)
 
@@ -116,9 +123,9 @@ def test_the_tree_has_every_queue_whatever_its_parent():
 
 
 def test_a_queue_counts_the_groups_of_its_descendants():
-    status = {"status": {"pending": 1, "inqueue": 2, "running": 3}}
+    status = {"status": {"pending": 1, "inqueue": 2, "unknown": 1, "running": 3}}
     rows = queue_tree([queue("root"), queue("a") | status, queue("b", parent="a") | status, queue("c") | status])
-    assert [(row.pending, row.inqueue, row.running) for row in rows] == [(3, 6, 9), (2, 4, 6), (1, 2, 3), (1, 2, 3)]
+    assert [(row.waiting, row.running) for row in rows] == [(12, 9), (8, 6), (4, 3), (4, 3)]
 
 
 def test_a_queue_has_figures_for_every_resource_that_it_uses_or_names():

@@ -8,7 +8,7 @@ from pumice.api.kinds import POD_GROUP, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.api.podgroup import PodGroupPhase
 from pumice_controllers.job.phases import FINISHED, SUSPENDED
-from pumice_insight.jobs import WAITING_GROUP_PHASES, JobRow, job_row
+from pumice_insight.jobs import JobRow, job_row
 
 
 class Outcome(Enum):
@@ -21,7 +21,7 @@ def outcome_of(row: JobRow, until: str | None) -> Outcome | None:
     goal = until or JobPhase.COMPLETED
     # A PodGroup is Completed however its pods have ended.
     succeeded = row.phase == JobPhase.COMPLETED and not _is_failed_group(row)
-    if succeeded and goal in (*WAITING_GROUP_PHASES, JobPhase.RUNNING, JobPhase.COMPLETED):
+    if succeeded and goal in (JobPhase.PENDING, PodGroupPhase.INQUEUE, JobPhase.RUNNING, JobPhase.COMPLETED):
         return Outcome.REACHED
     if _is_failed_group(row):
         return Outcome.REACHED if goal == JobPhase.FAILED else Outcome.MISSED

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from pumice.kube.loopback import is_loopback
 from pumice.runtime.errors import StartupError
 from pumice.runtime.logs import QUIET, configure_logging
 from pumice.runtime.tls import context_of_files
@@ -16,7 +17,7 @@ from pumice_cli.commands.cluster_options import ClusterOptions
 from pumice_cli.connection import connect
 from pumice_cli.errors import CommandError
 from pumice_cli.text import printable
-from pumice_dashboard.access.origins import host_names, is_loopback
+from pumice_dashboard.access.origins import host_names
 from pumice_dashboard.server import PortInUse, Settings, serving
 
 

@@ -1,16 +1,22 @@
-"""How the three services are, judged by their Deployments and Leases and by whether the webhook answers."""
+"""How the three services are, judged by their Deployments and Leases and by whether the webhook answers.
+
+The sandbox has neither Deployments nor Leases, so there each service is asked itself.
+"""
 
 import asyncio
 import time
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from pumice.api.kinds import DEPLOYMENT, LEASE, QUEUE, VALIDATING_WEBHOOKS
+import aiohttp
+
+from pumice.api.kinds import CONFIG_MAP, DEPLOYMENT, LEASE, QUEUE, VALIDATING_WEBHOOKS
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError, Forbidden, NotFound
 from pumice_dashboard.viewer import Viewer
 from pumice_insight.units import span
+from pumice_sandbox.health_record import HEALTH_RECORD, readyz_urls
 from pumice_scheduler.engine.clock import moment
 
 HEALTHY, DEGRADED, DOWN, UNKNOWN = "Healthy", "Degraded", "Down", "Unknown"
@@ -20,6 +26,7 @@ Sign: TypeAlias = tuple[str, str]
 
 _USUAL_NAMESPACE = "volcano-system"
 _CLOCK_SKEW_SECONDS = 15
+_READYZ_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,11 @@ SERVICES = (
 
 async def read_health(viewer: Viewer) -> list[Health]:
     deployments = await _deployments(viewer.client)
+    in_sandbox = {} if deployments else await _sandbox_urls(viewer.client)
 
     async def health(service: Service) -> Health:
+        if url := in_sandbox.get(service.name.lower()):
+            return Health(service, [await _readyz(url)])
         own = [each for each in deployments or () if each["metadata"]["labels"]["app"] == service.app]
         signs = [deployment_sign(each) for each in own]
         if not own:
@@ -99,13 +109,32 @@ async def _deployments(client: Client) -> list[JsonObject] | None:
     return None
 
 
+async def _sandbox_urls(client: Client) -> dict[str, str]:
+    try:
+        return readyz_urls(await client.get(CONFIG_MAP, Key(_USUAL_NAMESPACE, HEALTH_RECORD)), client.server)
+    except (Forbidden, NotFound):
+        return {}
+
+
+async def _readyz(url: str) -> Sign:
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_READYZ_SECONDS)) as http,
+            http.get(url, allow_redirects=False) as response,
+        ):
+            is_ready = response.status == 200
+    except (aiohttp.ClientError, TimeoutError, ValueError):
+        return DOWN, "Its process in the sandbox does not answer."
+    return (HEALTHY, "Its process in the sandbox is ready.") if is_ready else (DOWN, "Its process is not ready.")
+
+
 async def _lease(client: Client, key: Key) -> Sign:
     try:
         return lease_sign(await client.get(LEASE, key), time.time())
     except Forbidden:
         return UNKNOWN, f"You may not read the Lease {key}."
     except NotFound:
-        return UNKNOWN, f"There is no Lease {key}: it has never run, or runs without an election, as in the sandbox."
+        return UNKNOWN, f"There is no Lease {key}: it has never run, or runs without an election."
 
 
 async def _webhook(viewer: Viewer) -> Sign:

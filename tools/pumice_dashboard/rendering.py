@@ -13,6 +13,7 @@ from aiohttp import web
 
 from pumice.api.objects import Key
 from pumice_dashboard.viewer import VIEWER
+from pumice_insight.jobs import gist
 from pumice_insight.units import amount, devices_first, span
 from pumice_scheduler.engine.resources import PODS, Resources
 
@@ -27,8 +28,6 @@ _TONES = {
     "done": ("Completed", "Completing", "Succeeded"),
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states}
-# The scheduler opens with Volcano's words, which name no figure, and goes on with its own.
-_OPENING = re.compile(r"^queue resource quota insufficient: .*?\. (?=\S)")
 # The name of a PodGroup that was made for a workload ends in that workload's UID.
 _UID = re.compile(r"(?<=-[0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 # What follows an action. A link carries only the code, so it cannot put words in the dashboard's mouth.
@@ -118,7 +117,7 @@ def _environment() -> jinja2.Environment:
         "age": lambda seconds: span(time.time() - seconds),
         "brief": lambda name: _UID.sub("…", name),
         "clock": _clock,
-        "gist": lambda message: _OPENING.sub("", message, count=1),
+        "gist": gist,
         "number": "{:,}".format,
         "requests": _requests,
         "resource_name": resource_name,

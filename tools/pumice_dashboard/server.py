@@ -17,12 +17,13 @@ from aiohttp.log import server_logger
 from pumice.kube.client import Client
 from pumice.kube.config import Cluster
 from pumice.kube.errors import KubeError
+from pumice.kube.loopback import is_loopback
 from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Address
 from pumice_dashboard.access.gates import owner_gate, session_gate
 from pumice_dashboard.access.guards import MAX_BODY_BYTES, add_headers, site_guard
 from pumice_dashboard.access.memory import Clock
-from pumice_dashboard.access.origins import Site, is_loopback
+from pumice_dashboard.access.origins import Site
 from pumice_dashboard.access.reviews import Reviews
 from pumice_dashboard.access.sign_in import SignIn
 from pumice_dashboard.access.viewers import Owner

@@ -14,12 +14,16 @@ from pumice_insight.snapshot import Snapshot
 from pumice_scheduler.engine.clock import moment
 from pumice_scheduler.engine.resources import Resources, Tally, add, from_nanos, without_zeros
 
-WAITING_GROUP_PHASES = ("", PodGroupPhase.PENDING, PodGroupPhase.INQUEUE)
+WAITING_GROUP_PHASES = ("", PodGroupPhase.PENDING, PodGroupPhase.INQUEUE, PodGroupPhase.UNKNOWN)
+"""A gang is Unknown while it waits for the pods that it has lost."""
 
 # What a malformed quantity or template raises. Such an object is listed all the same.
 _MALFORMED = (AttributeError, TypeError, ValueError)
-# The scheduler's message begins with counts of pods, in Volcano's words.
-_COUNTS = re.compile(r"\d+/\d+ tasks in gang unschedulable: pod group is [^.]*\. (?:Cause|Origin reason is \S+): ")
+# The scheduler opens in Volcano's words, which count pods or name no figure, and goes on in its own.
+_OPENING = re.compile(
+    r"^(\d+/\d+ tasks in gang unschedulable: pod group is [^.]*\. (Cause|Origin reason is \S+): )?"
+    r"((queue resource quota insufficient|resource in cluster is overused): .*?\. (?=\S))?"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +50,12 @@ class JobRow:
 
     @property
     def cause(self) -> str:
-        """The part of the message that is worth a line of a list."""
-        counts = _COUNTS.match(self.message)
-        return self.message[counts.end() :] if counts else self.message
+        return gist(self.message)
+
+
+def gist(message: str) -> str:
+    """The part of a status message that is worth a line of a list."""
+    return _OPENING.sub("", message, count=1)
 
 
 def job_rows(snapshot: Snapshot) -> list[JobRow]:

@@ -35,8 +35,7 @@ class QueueRow:
     share: float | None
     """Above 1 the queue is borrowing."""
     problems: tuple[str, ...]
-    pending: int
-    inqueue: int
+    waiting: int
     running: int
     resources: dict[str, Figures]
     """Devices first. What is used includes the queue's descendants, as do the counts of groups."""
@@ -65,12 +64,7 @@ def queue_tree(queues: Iterable[JsonObject]) -> list[QueueRow]:
 
 def _counting_too(parent: QueueRow, child: QueueRow) -> QueueRow:
     """A queue's status counts only its own groups."""
-    return replace(
-        parent,
-        pending=parent.pending + child.pending,
-        inqueue=parent.inqueue + child.inqueue,
-        running=parent.running + child.running,
-    )
+    return replace(parent, waiting=parent.waiting + child.waiting, running=parent.running + child.running)
 
 
 def _parent(raw: JsonObject) -> str | None:
@@ -85,7 +79,7 @@ def _row(raw: JsonObject, depth: int) -> QueueRow:
         used, deserved = (from_nanos(parse_resources(each)) for each in (status.allocated, status.deserved))
     except ValueError:
         problem = "the queue has a value that cannot be read, so the scheduler ignores it; `pumice validate` names it"
-        return QueueRow(name, depth, parent, "Unknown", 0, 0, None, (problem,), 0, 0, 0, {})
+        return QueueRow(name, depth, parent, "Unknown", 0, 0, None, (problem,), 0, 0, {})
     share = None
     with suppress(ValueError):
         share = float(status.share)
@@ -98,8 +92,7 @@ def _row(raw: JsonObject, depth: int) -> QueueRow:
         priority=info.priority,
         share=share,
         problems=status.problems,
-        pending=status.pending,
-        inqueue=status.inqueue,
+        waiting=status.pending + status.inqueue + status.unknown,
         running=status.running,
         # Volcano's CRD has no place for the share that the scheduler computed.
         resources=_figures(used, deserved or info.deserved, info),

@@ -32,6 +32,7 @@ class Client:
     """Use as `async with Client(cluster) as client`. Every call has a deadline and raises only KubeError."""
 
     def __init__(self, cluster: Cluster, *, agent: str = "pumice", qps: float = 0, burst: int = 0) -> None:
+        self.server = cluster.server
         self.writes = Traffic()
         """Every write but those of events, which give way to them."""
         self._transport = Transport(cluster, agent, TokenBucket(qps, max(burst or qps, 1)) if qps > 0 else None)

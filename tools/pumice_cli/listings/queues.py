@@ -62,7 +62,7 @@ def table_lines(rows: Sequence[QueueRow]) -> Iterator[list[Cell]]:
         own: list[Cell] = [
             branch + row.name,
             Styled(row.state, "" if row.state == "Open" else "yellow"),
-            *map(str, (row.weight, row.pending + row.inqueue, row.running)),
+            *map(str, (row.weight, row.waiting, row.running)),
         ]
         for figures in [_figure_cells(*each) for each in row.resources.items()] or [["-"] * len(_OF_A_RESOURCE)]:
             yield [*own, *figures]

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
+from pumice.kube.loopback import is_loopback
+
 _NAME = r"[a-z0-9_]([-a-z0-9_.]{0,251}[a-z0-9])?"
 _AUTHORITY = re.compile(rf"(\[(?P<address>[0-9a-f:.]+)\]|(?P<name>{_NAME})\.?)(:(?P<port>[0-9]{{1,5}}))?")
 # To a browser, //host and /\host are other sites, and it drops tabs and line breaks before it looks.
@@ -25,11 +27,6 @@ def host_names(texts: Iterable[str]) -> frozenset[str]:
         if not split_authority(name)[0]:
             raise ValueError(f"{name!r} is not a host name such as pumice.example.com")
     return frozenset(split_authority(name)[0] for name in names)
-
-
-def is_loopback(host: str) -> bool:
-    address = _as_address(host)
-    return address.is_loopback if address else host == "localhost"
 
 
 def own_path(target: str) -> str:

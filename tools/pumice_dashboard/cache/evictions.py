@@ -4,6 +4,7 @@ An Event names the pods but expires. A note lasts as long as its group, but tell
 """
 
 import re
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
@@ -50,6 +51,7 @@ class EvictionLog:
         self._groups = groups
         self._kept: dict[Key, Eviction] = {}
         self._alike: Index[tuple[object, ...], Eviction] = Index(lambda eviction: [_likeness(eviction)])
+        self._by_namespace: dict[str, deque[Key]] = {}
         self._serials = count()
         groups.subscribe(self._group_changed)
         events.subscribe(self._event_changed)
@@ -99,12 +101,21 @@ class EvictionLog:
 
     def _put(self, name: Key, eviction: Eviction) -> None:
         self._alike.update(name, self._kept.get(name), eviction)
+        if name not in self._kept:
+            self._by_namespace.setdefault(eviction.victim.group.namespace, deque()).append(name)
         self._kept[name] = eviction
         self.rows.put(name, eviction)
         if len(self._kept) > KEPT:
-            first = next(iter(self._kept))
-            self._alike.update(first, self._kept.pop(first), None)
-            self.rows.put(first, None)
+            self._forget_one()
+
+    def _forget_one(self) -> None:
+        """From the namespace that has the most, so that no team can push the others' out."""
+        namespace, names = max(self._by_namespace.items(), key=lambda each: len(each[1]))
+        oldest = names.popleft()
+        if not names:
+            del self._by_namespace[namespace]
+        self._alike.update(oldest, self._kept.pop(oldest), None)
+        self.rows.put(oldest, None)
 
 
 def _note(group: JsonObject | None) -> EvictionNote | None:

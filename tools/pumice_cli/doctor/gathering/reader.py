@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -13,16 +12,10 @@ from pumice.api.objects import JsonObject, Key
 from pumice.api.selectors import LabelSelector
 from pumice.kube.client import Client
 from pumice.kube.errors import KubeError, NotFound
+from pumice.kube.loopback import is_loopback
 from pumice_cli.doctor.facts import Unknown
 
 T = TypeVar("T")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @dataclass(frozen=True)

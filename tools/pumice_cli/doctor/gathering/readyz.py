@@ -8,9 +8,10 @@ from pydantic import ValidationError
 from pumice.api.kinds import POD
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.errors import ApiError
+from pumice.kube.loopback import is_loopback
 from pumice.runtime.flags import Address
 from pumice_cli.doctor.facts import Readyz, Unknown
-from pumice_cli.doctor.gathering.reader import Reader, is_loopback
+from pumice_cli.doctor.gathering.reader import Reader
 from pumice_cli.doctor.workloads import COMPONENTS, Workload
 
 _USUAL_PORT = 11251

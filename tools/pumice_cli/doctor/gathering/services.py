@@ -9,10 +9,10 @@ from pumice.api.objects import Key
 from pumice.api.rights import RIGHTS
 from pumice_cli.doctor.facts import ConfigurationFile, Readyz, Replica, Service, Unknown
 from pumice_cli.doctor.gathering import leases, readyz
-from pumice_cli.doctor.gathering.reader import Reader, is_loopback
+from pumice_cli.doctor.gathering.reader import Reader
 from pumice_cli.doctor.gathering.reviews import lacking_rights
 from pumice_cli.doctor.workloads import ADMISSION, COMPONENTS, SCHEDULER, Product, Workload
-from pumice_sandbox.health_record import HEALTH_RECORD
+from pumice_sandbox.health_record import HEALTH_RECORD, readyz_urls
 
 _NAME_KEPT = 58  # of its owner's, in a generated name
 _CONFIGURATION_FLAGS = {
@@ -77,14 +77,10 @@ async def _outside(reader: Reader, namespace: str, urls: Sequence[str]) -> list[
 
 
 async def _recorded_by_sandbox(reader: Reader, namespace: str) -> Mapping[str, str]:
-    """Components by URL. Only a cluster on this machine is believed, and only about this machine."""
+    """Components by URL."""
     record = await reader.get(kinds.CONFIG_MAP, Key(namespace, HEALTH_RECORD))
-    found = {}
-    for component, address in (record.get("data", {}) if isinstance(record, dict) else {}).items():
-        host, _, port = address.rpartition(":")
-        if component in COMPONENTS and port.isdecimal() and is_loopback(host) and reader.may_dial(host):
-            found[f"http://{host}:{port}/readyz"] = component
-    return found
+    urls = readyz_urls(record, reader.server) if isinstance(record, dict) else {}
+    return {url: component for component, url in urls.items() if component in COMPONENTS}
 
 
 async def _complete(reader: Reader, namespace: str, service: Service) -> Service:
