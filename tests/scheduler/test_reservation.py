@@ -303,3 +303,11 @@ def test_nobody_is_evicted_to_fill_the_reservation():
 def test_bad_arguments_are_named(given):
     with pytest.raises(ConfigurationError, match=next(iter(given))):
         Engine(configuration(arguments={"reservation": given}))
+
+
+@pytest.mark.parametrize("name", ["dept", "lost"])
+def test_waiting_long_starts_no_job_in_a_queue_that_runs_none(name):
+    tiers = [["gang"], ["predicates", {"name": "capacity", "enableHierarchy": True}, "reservation"]]
+    tree = queue("dept"), queue("team", parent="dept"), queue("lost", parent="gone")
+    world = TimedWorld(nodes(1, gpu=1), *tree, gpus("misplaced", 1, queue=name), config=with_reservation(tiers=tiers))
+    assert (world.run(2 * AFTER).running(), world.holder()) == ({}, None)

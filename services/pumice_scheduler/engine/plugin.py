@@ -97,6 +97,10 @@ class Plugin:
         """How many of its pods must be ready before any more of them is bound."""
         return 0
 
+    def queue_fault(self, queue: Queue) -> str | None:
+        """Why the queue runs no jobs at all, so that no room is reserved for them."""
+        return None
+
     def queue_overused(self, queue: Queue) -> bool:
         """Whether the queue may have nothing more."""
         return False

@@ -107,6 +107,9 @@ class Policy:
     def subgroup_minimum(self, subgroup: Subgroup) -> int:
         return max((plugin.subgroup_minimum(subgroup) for plugin in self._all["subgroup_minimum"]), default=0)
 
+    def queue_is_faulty(self, queue: Queue) -> bool:
+        return any(plugin.queue_fault(queue) for plugin in self._all["queue_fault"])
+
     def queue_overused(self, queue: Queue) -> bool:
         return any(plugin.queue_overused(queue) for plugin in self._all["queue_overused"])
 

@@ -86,15 +86,17 @@ class Capacity(Sharing):
     def queue_standing(self, queue: Queue) -> Standing:
         # A tree does not hold guarantees back from the cluster, but it is still a fault to promise more than there is.
         problems = list(self._in_cluster.problems(queue))
-        if self._is_tree and queue.jobs and not queue.tree_fault and (fault := self._tree_fault(queue)):
+        if queue.jobs and not queue.tree_fault and (fault := self.queue_fault(queue)):
             problems.append(fault)
         return Standing(self._deserved[queue], self._share(queue), tuple(problems))
 
     def _misplaced(self, job: Job) -> Wait | None:
-        fault = self._tree_fault(job.queue) if self._is_tree and not job.has_right_of_way else None
+        fault = None if job.has_right_of_way else self.queue_fault(job.queue)
         return Wait(fault, Code.WAITING_FOR_QUEUE, Change.QUEUES) if fault else None
 
-    def _tree_fault(self, queue: Queue) -> str | None:
+    def queue_fault(self, queue: Queue) -> str | None:
+        if not self._is_tree:
+            return None
         if queue.tree_fault or self.state.queues.is_leaf(queue):
             return queue.tree_fault
         return f"queue {queue.name} has child queues, and only a leaf queue runs jobs"

@@ -25,7 +25,7 @@ def plain(case: Case, finding: Finding, basis: str) -> Explanation:
         finding.layer,
         finding.cause,
         finding.headline,
-        [*finding.details, *last_eviction(subject)],
+        [*finding.details, *last_eviction(case)],
         [_remedy(fix) for fix in finding.fixes],
         queue=subject.queue,
         since=subject.created if waiting and subject.created else None,

@@ -45,7 +45,7 @@ def dry_run(snapshot: Snapshot, objects: Iterable[JsonObject]) -> list[Explanati
             notes[name] = [sentence(f"Admission would warn of {w.field}: {w.message}") for w in admitted.warnings]
     workloads = [(kind, key) for (kind, key), raw in accepted.items() if _is_a_workload(kind, raw, accepted)]
     if not workloads and not refusals:
-        raise Refused("there is no Job, VolcanoJob, PodGroup or Pod to explain in the files")
+        raise Refused("there is no Job, VolcanoJob, PodGroup or Pod to explain in the manifests")
     if len(workloads) > MOST_WORKLOADS:
         raise Refused(
             f"a dry run takes {MOST_WORKLOADS} workloads, and these are {len(workloads)}; try `pumice simulate`"
@@ -113,7 +113,9 @@ def _answers(snapshot: Snapshot, workloads: list[tuple[Kind, Key]], trials: Tria
 def _start(case: Case, victims: Sequence[EvictionRecord], basis: str) -> Explanation:
     subject, placements = case.subject, case.subject.placements
     by_node = sorted(Counter(placements.values()).items())
-    nodes = listed((f"{node} ({count})" if count > 1 else node for node, count in by_node), _MOST_NODES_NAMED)
+    nodes = listed(
+        (f"{node} ({count})" if count > 1 and len(by_node) > 1 else node for node, count in by_node), _MOST_NODES_NAMED
+    )
     details = [f"{counted(len(subject.unbound), 'more pod')} would wait."] if subject.unbound else []
     by_job: dict[str, list[str]] = {}
     for victim in victims:

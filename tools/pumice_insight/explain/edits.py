@@ -7,13 +7,13 @@ from typing import Any
 
 import jsonpatch
 
-from pumice.api import kinds
+from pumice.api import keys, kinds
 from pumice.api.kinds import JOB, POD, POD_GROUP, QUEUE, VOLCANO_JOB
 from pumice.api.objects import JsonObject, Key, format_time
 from pumice_insight.explain.case import Case
 from pumice_insight.explain.explanation import Words
 from pumice_insight.explain.finding import Fix
-from pumice_insight.explain.subject import controller, dig
+from pumice_insight.explain.subject import controller, dig, group_name
 
 Operation = JsonObject
 """Of a JSON Patch."""
@@ -116,6 +116,9 @@ def resubmit(text: str, case: Case, operations: Sequence[Operation]) -> Fix:
     owns_claims = any(volume.get("volumeClaim") for volume in dig(raw, "spec", "volumes") or ())
     if raw is None or not operations or owns_claims or any(dig(pod, "spec", "nodeName") for pod in subject.pods):
         return Fix(f"{text}, in its manifest")
+    if raw["kind"] == POD.kind and group_name(raw) and controller(subject.group or {}).get("kind") == POD.kind:
+        # Its automatic group goes with it, and the new pod needs one of its own.
+        operations = [*operations, remove_at(f"/metadata/annotations/{escaped(keys.GROUP_NAME)}")]
     anew = {name: value for name, value in jsonpatch.apply_patch(raw, operations).items() if name != "status"}
     metadata = {"uid": f"{raw['metadata'].get('uid')}-2", "creationTimestamp": format_time(case.now)}
     anew = merged(anew, {"metadata": metadata | dict.fromkeys(_SET_BY_THE_SERVER)})
@@ -128,7 +131,8 @@ def resubmit(text: str, case: Case, operations: Sequence[Operation]) -> Fix:
         "-f",
         "-",
     )
-    parts = [subject.job, subject.group, *subject.pods] if subject.job else []
+    parts = [subject.job, *subject.pods] if subject.job else []
+    parts += [subject.group] if subject.job or controller(subject.group or {}).get("kind") == POD.kind else []
     return Fix(text, (edit, replace), [anew], [each for each in (raw, *parts) if each], "this submits it anew")
 
 

@@ -1,14 +1,19 @@
 """How something stands that does not wait."""
 
+import re
+from contextlib import suppress
+
 from pumice.api.eviction import LAST_EVICTION, EvictionNote, preemption_cause
 from pumice.api.job import JobPhase
 from pumice.api.kinds import POD
-from pumice.api.objects import JsonObject
+from pumice.api.objects import JsonObject, parse_time
+from pumice_insight.explain.case import Case
 from pumice_insight.explain.explanation import Layer
 from pumice_insight.explain.finding import Finding, Fix
 from pumice_insight.explain.subject import Subject, dig
-from pumice_insight.explain.wording import agreeing, counted, listed, sentence
+from pumice_insight.explain.wording import agreeing, clock, counted, listed, sentence
 
+_GROUP_OF_A_JOB = re.compile(r"PodGroup (\S+/(?!podgroup-)[^\s/]+)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _JOB_ENDINGS = {
     JobPhase.COMPLETED: ("completed", "It has finished"),
     JobPhase.COMPLETING: ("completed", "It has finished, and its last pods are being removed"),
@@ -53,12 +58,20 @@ def running(subject: Subject) -> Finding:
     return finding
 
 
-def last_eviction(subject: Subject) -> list[str]:
+def last_eviction(case: Case) -> list[str]:
+    subject = case.subject
     if subject.kind == POD and (cause := preemption_cause(subject.raw.get("status") or {})):
-        return [f"It was evicted because of {cause}."]
+        return [f"It was evicted because of {_without_uid(cause)}."]
     if note := EvictionNote.of(dig(subject.group, "metadata", "annotations", LAST_EVICTION) or ""):
-        return [f"It last lost pods at {note.at}, because of {note.cause}."]
+        at = note.at
+        with suppress(ValueError, OverflowError):
+            at = clock(parse_time(at), case.now)
+        return [f"It last lost pods at {at}, because of {_without_uid(note.cause)}."]
     return [sentence(subject.state["message"])] if subject.state.get("reason") == "Preempted" else []
+
+
+def _without_uid(cause: str) -> str:
+    return _GROUP_OF_A_JOB.sub(r"job \1", cause)
 
 
 def _pod_ending(pod: JsonObject) -> Finding | None:

@@ -94,7 +94,8 @@ class JobController:
         group = self._store.get(POD_GROUP, Key(key.namespace, f"{key.name}-{uid}"))
         if group is None or phase != "Pending":
             return group is None and phase in ("Completed", "Failed", "Terminated")
-        return (status_of(group).get("phase") or PodGroupPhase.PENDING) == PodGroupPhase.PENDING
+        is_pending = (status_of(group).get("phase") or PodGroupPhase.PENDING) == PodGroupPhase.PENDING
+        return is_pending and group["spec"].get("minMember") == raw["spec"].get("minAvailable")
 
     def _provide(self, job: JobView, plan: Plan, pods: Pods, group: GroupView | None) -> Cause | None:
         """Its claims and its PodGroup. Returns what stands in the way."""

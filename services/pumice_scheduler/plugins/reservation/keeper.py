@@ -80,7 +80,9 @@ class Keeper(Action):
 
     def _is_out_of_turn(self, cycle: Cycle, job: Job) -> bool:
         """Whether something holds it up that no draining would help with, or its room is seen to already."""
-        return job.claiming or not job.queue.spec.is_open or queue_rule_refusal(cycle, job) is not None
+        if job.claiming or not job.queue.spec.is_open or self._policy.queue_is_faulty(job.queue):
+            return True
+        return queue_rule_refusal(cycle, job) is not None
 
     def _elect(self, cycle: Cycle) -> None:
         forecast, hopeless = None, dict[Hashable, Verdict]()

@@ -67,9 +67,9 @@ def worst(case: Case, live: Live, room: Room) -> Finding | None:
 
 def as_reported(case: Case) -> Finding:
     """By the scheduler's own count. It also covers a gang whose pods get in each other's way."""
-    counts = {reason: int(count) for count, reason in _TALLY.findall(case.message)}
-    rules = [reason for reason in counts if not reason.startswith("Insufficient") and "pod number" not in reason]
     quoted = sentence(case.message[max(0, case.message.rfind("0/", 0, case.message.find(" nodes are"))) :])
+    counts = {reason: int(count) for count, reason in _TALLY.findall(quoted)}
+    rules = [reason for reason in counts if not reason.startswith("Insufficient") and "pod number" not in reason]
     room = tightest_room(case, case.live) if case.live else None
     if not rules or (room is None and len(rules) < len(counts)):
         lacks = listed(reason.removeprefix("Insufficient ") for reason in counts if reason not in rules)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from pumice.api.kinds import POD_GROUP, QUEUE
+from pumice.api.kinds import POD, POD_GROUP, QUEUE
 from pumice.api.objects import Key
 from pumice.api.resources import parse_resources
 from pumice_insight.explain import edits
@@ -15,7 +15,7 @@ from pumice_insight.explain.explanation import Layer
 from pumice_insight.explain.finding import Finding, Fix
 from pumice_insight.explain.holders import holders_of_quota, in_words, making_way, name_of_group
 from pumice_insight.explain.room import total_of, wanted
-from pumice_insight.explain.subject import dig
+from pumice_insight.explain.subject import dig, group_name
 from pumice_insight.explain.wording import listed, sentence, several
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, excess, from_nanos, quantity
@@ -115,13 +115,14 @@ def reserved(case: Case) -> Finding:
     namespace, _, name = case.named["holder"].partition("/")
     key = Key(namespace, name)
     holder = name_of_group(case, key)
+    pods = [Key.of(pod) for pod in case.snapshot.of(POD) if Key(Key.of(pod).namespace, group_name(pod)) == key]
     short = Fix("Declare a runningEstimate that ends before the reserved start, and it may use the room meanwhile")
     return Finding(
         Layer.QUEUE if "of queue" in case.message or "for queue" in case.message else Layer.NODES,
         "reserved",
         f"The room that it would take is being kept for {holder}, which has waited long.",
         [sentence(case.message)],
-        [*edits.remove_jobs(f"Wait for {holder} to start, or {{stop}} it", case, [key]), short],
+        [*edits.remove_jobs(f"Wait for {holder} to start, or {{stop}} it", case, [key], pods), short],
         passes=True,
     )
 

@@ -1,0 +1,1 @@
+"""`pumice explain` against the real services."""
