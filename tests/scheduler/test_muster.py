@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from pumice.api.objects import Key
 from pumice_scheduler.engine.decisions import GroupReport
 from pumice_scheduler.shell import muster
 from tests.scheduler.world import World, nodes, pod, pod_group
@@ -34,10 +35,19 @@ async def is_waiting(task):
 async def test_a_new_leader_waits_for_the_pods_of_what_it_has_admitted(admission):
     waiter = muster.Muster()
     waiter.note_decision(admission)
+    waiter.note_decision(replace(admission, group=replace(admission.group, key=Key("default", "h"))))
     waiting = asyncio.create_task(waiter.wait())
-    assert await is_waiting(waiting)
-    waiter.note_pod(World(pod("p", "g")).pods()["p"])
+    for group in ("g", "h"):
+        assert await is_waiting(waiting)
+        waiter.note_pod(World(pod("p", group)).pods()["p"])
     await asyncio.wait_for(waiting, 30)
+
+
+async def test_one_job_is_no_backlog(admission):
+    waiter = muster.Muster()
+    for _ in range(2):
+        waiter.note_decision(admission)
+        assert not await is_waiting(asyncio.create_task(waiter.wait()))
 
 
 async def test_later_admissions_are_not_waited_for(admission):

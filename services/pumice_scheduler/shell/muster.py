@@ -36,10 +36,10 @@ class Muster:
             self._news.set()
 
     async def wait(self) -> None:
-        """Call it after each cycle. Unless the first admits a group without pods, it always returns at once."""
+        """Call it after each cycle. Unless the first admits several groups without pods, it always returns at once."""
         now = time.monotonic()
         if self._ends is None:
-            self._ends = now + _START_SECONDS if self._lacking else now
+            self._ends = now + _START_SECONDS if len(self._lacking) > 1 else now
         with suppress(TimeoutError):
             while self._lacking and (left := min(self._ends, now + _LONGEST_SECONDS) - time.monotonic()) > 0:
                 self._news.clear()

@@ -131,7 +131,7 @@ def resubmit(text: str, case: Case, operations: Sequence[Operation]) -> Fix:
         "-f",
         "-",
     )
-    parts = [subject.job, *subject.pods] if subject.job else []
+    parts: list[JsonObject | None] = [subject.job, *subject.pods] if subject.job else []
     parts += [subject.group] if subject.job or controller(subject.group or {}).get("kind") == POD.kind else []
     return Fix(text, (edit, replace), [anew], [each for each in (raw, *parts) if each], "this submits it anew")
 
