@@ -15,7 +15,8 @@ async def press(page, name):
 
 async def confirm(page, action):
     await follow(page, action)
-    await press(page, action)
+    async with page.expect_navigation():
+        await press(page, action)
 
 
 async def shows(place, *texts):
