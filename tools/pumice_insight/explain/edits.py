@@ -116,8 +116,10 @@ def resubmit(text: str, case: Case, operations: Sequence[Operation]) -> Fix:
     owns_claims = any(volume.get("volumeClaim") for volume in dig(raw, "spec", "volumes") or ())
     if raw is None or not operations or owns_claims or any(dig(pod, "spec", "nodeName") for pod in subject.pods):
         return Fix(f"{text}, in its manifest")
+    parts = [subject.job, subject.group, *subject.pods] if subject.job else []
     if raw["kind"] == POD.kind and group_name(raw) and controller(subject.group or {}).get("kind") == POD.kind:
         # Its automatic group goes with it, and the new pod needs one of its own.
+        parts.append(subject.group)
         operations = [*operations, remove_at(f"/metadata/annotations/{escaped(keys.GROUP_NAME)}")]
     anew = {name: value for name, value in jsonpatch.apply_patch(raw, operations).items() if name != "status"}
     metadata = {"uid": f"{raw['metadata'].get('uid')}-2", "creationTimestamp": format_time(case.now)}
@@ -131,8 +133,6 @@ def resubmit(text: str, case: Case, operations: Sequence[Operation]) -> Fix:
         "-f",
         "-",
     )
-    parts: list[JsonObject | None] = [subject.job, *subject.pods] if subject.job else []
-    parts += [subject.group] if subject.job or controller(subject.group or {}).get("kind") == POD.kind else []
     return Fix(text, (edit, replace), [anew], [each for each in (raw, *parts) if each], "this submits it anew")
 
 
