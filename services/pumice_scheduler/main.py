@@ -53,7 +53,7 @@ def scheduler_flags() -> Flags:
     flags.text("--scheduler-sharding-mode", "none", "this release of Pumice has no node shards", choices=["none"])
     flags.integer("--gate-removal-worker-num", 5, "how many queue gates are lifted at a time", minimum=1)
     flags.duration("--queue-gate-timeout", "15m", "how long a queue keeps room for a pod whose gate was lifted")
-    flags.feature_gates({"PriorityClass": True, _QUEUE_GATES: False})
+    flags.feature_gates({"PriorityClass": True, "DynamicResourceAllocation": True, _QUEUE_GATES: False})
     for name, why in _WITHOUT_EFFECT.items():
         flags.no_effect(name, why)
     flags.no_effect("--enable-pprof", "pprof profiles Go programs", boolean=True)
@@ -89,7 +89,7 @@ def _setup(manager: Manager, options: Namespace) -> None:
     caches = Caches.watch(manager, scope, storage_settings(options), priorities=priorities)
     gate_settings = GateSettings(options.queue_gate_timeout) if options.feature_gates[_QUEUE_GATES] else None
     gates = QueueGates(caches.pods, gate_settings, options.gate_removal_worker_num)
-    Scheduler(manager, caches, configuration, options.schedule_period, gates)
+    Scheduler(manager, caches, configuration, options, gates)
     manager.add(gates)
     manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
     profile = Profile(scope=scope, priorities=priorities, gates=gate_settings, storage=caches.storage.flags)

@@ -12,10 +12,11 @@ from pumice.api.podgroup import PodGroup
 from pumice.api.queue import Queue
 from pumice_sandbox import builders
 from pumice_sandbox.builders import pod, pod_group, queue
+from pumice_scheduler.engine.annotations import of_pod
 from pumice_scheduler.engine.configuration import DEFAULT, parse_configuration
 from pumice_scheduler.engine.decisions import Bind, Evict, GroupReport, Nominate, PodReports, QueueReport
 from pumice_scheduler.engine.engine import Engine
-from pumice_scheduler.engine.facts.kinds import FACTS
+from pumice_scheduler.engine.facts.kinds import FACTS, FACTS_ON_DEMAND
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import BindFailed, NodeInfo, PodInfo, Priorities, Removed
 from pumice_scheduler.engine.queue_info import QueueInfo
@@ -41,7 +42,7 @@ _READERS = {
     "CSINode": storage.CsiNodeInfo.of,
     "CSIDriver": storage.DriverInfo.of,
     "CSIStorageCapacity": storage.CapacityInfo.of,
-    **{fact.kind.kind: fact.of for fact in FACTS},
+    **{fact.kind.kind: fact.of for fact in (*FACTS, *FACTS_ON_DEMAND)},
 }
 
 
@@ -105,6 +106,8 @@ class World:
         self.groups, self.waits, self.queues = {}, {}, {}
         self.held_back = {}
         """By name, the placed pods whose claims are not bound yet, each with its node and its choices."""
+        self.grants = {}
+        """By name, what each pod was last given with its node."""
         self.decisions = []
         """All of them, in order."""
         self.cycles = 0
@@ -223,7 +226,10 @@ class World:
         if self.refuse(info.key.name):
             self.tell(BindFailed(info.uid, node_name, "denied by a webhook"))
         else:
-            self.change_pod(info.key.name, node=node_name, phase="Running")
+            grants = self.grants[info.key.name]
+            given = of_pod({name: text for grant in grants for name, text in grant.annotations(self.now).items()})
+            notes = {"annotations": {**self.objects["Pod", info.key.name].annotations, **given}} if given else {}
+            self.change_pod(info.key.name, node=node_name, phase="Running", **notes)
             self.waits.pop(info.key.name, None)
 
     def _obey(self, decision):
@@ -231,6 +237,7 @@ class World:
             case Bind():
                 self.binds.append([info.key.name for info, _ in decision.placements])
                 for info, node_name in decision.placements:
+                    self.grants[info.key.name] = decision.grants.get(info.uid, ())
                     if info.uid in decision.volumes:
                         self.held_back[info.key.name] = node_name, decision.volumes[info.uid]
                     else:

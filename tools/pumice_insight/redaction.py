@@ -12,7 +12,7 @@ Rule: TypeAlias = "Mapping[str, Rule] | Callable[[Any], Any] | None"
 
 _OTHERS = "*"
 """In a mapping of rules: the fields that it does not name are kept too."""
-_ANNOTATION_DOMAINS = (".volcano.sh", ".pumice.io", ".scheduling.k8s.io")
+_ANNOTATION_DOMAINS = (".volcano.sh", ".pumice.io", ".scheduling.k8s.io", ".hami.io", ".huawei.com", ".nvidia.com")
 _ANNOTATIONS = frozenset(
     (
         keys.BARE_SLA_WAITING_TIME,
@@ -122,6 +122,9 @@ _RULES: dict[Kind, Rule] = {
     | _fields(
         "provisioner volumeBindingMode allowedTopologies", parameters=_fields("csi.storage.k8s.io/csi-driver-name")
     ),
+    kinds.HYPER_NODE: _WHOLE,
+    kinds.NUMATOPOLOGY: _WHOLE,
+    kinds.NODE_SHARD: _WHOLE,
     kinds.CSI_NODE: _WHOLE,
     kinds.CSI_DRIVER: _ANY_OTHER | {"spec": _fields("storageCapacity")},
     kinds.CSI_STORAGE_CAPACITY: _ANY_OTHER | _fields("storageClassName nodeTopology capacity maximumVolumeSize"),

@@ -7,7 +7,7 @@ from pumice.api import keys, kinds
 from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.api.queue import Queue
-from pumice_scheduler.engine.facts.kinds import FACTS
+from pumice_scheduler.engine.facts.kinds import FACTS, FACTS_ON_DEMAND
 from pumice_scheduler.engine.inputs import Info, Priorities, Removed, Update
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.storage import inputs as storage
@@ -33,7 +33,7 @@ def readers(profile: Profile) -> dict[Kind, Reader]:
         **(capacity if profile.storage.checks_capacity else {}),
         kinds.PERSISTENT_VOLUME: storage.VolumeInfo.of,
         kinds.PERSISTENT_VOLUME_CLAIM: storage.ClaimInfo.of,
-        **{fact.kind: fact.of for fact in FACTS},
+        **{fact.kind: fact.of for fact in (*FACTS, *FACTS_ON_DEMAND)},
         kinds.QUEUE: lambda raw: QueueInfo.of(Queue.model_validate(raw)),
         kinds.NODE: lambda raw: view.info if (view := scope.node(raw)) else None,
         kinds.POD_GROUP: lambda raw: scope.group(raw).info,

@@ -32,7 +32,7 @@ class Scheduler:
         self._store, self._volumes, self._recorder = store, volumes, recorder
         self._name = next(iter(profile.scope.scheduler_names))
         self._feed = Feed(store, profile)
-        self.engine = Engine(parse_configuration(profile.configuration))
+        self.engine = Engine(parse_configuration(profile.configuration), is_simulated=True)
         self.last_cycle: Cycle | None = None
         if profile.gates is None:
             store.watch(POD, self._lift_gate_at_once)
@@ -81,7 +81,11 @@ class Scheduler:
         for pod, node in decision.placements:
             for choice in decision.volumes.get(pod.uid, ()):
                 self._volumes.carry_out(choice)
-            self._store.patch(POD, pod.key, {"spec": {"nodeName": node}, "status": {"nominatedNodeName": None}})
+            change: JsonObject = {"spec": {"nodeName": node}, "status": {"nominatedNodeName": None}}
+            if grants := decision.grants.get(pod.uid):
+                given = (grant.annotations(self._store.now) for grant in grants)
+                change["metadata"] = {"annotations": {name: text for each in given for name, text in each.items()}}
+            self._store.patch(POD, pod.key, change)
 
     def _evict(self, eviction: Evict) -> None:
         if raw := self._store.get(POD, eviction.pod.key):

@@ -15,12 +15,11 @@ from pumice_scheduler.engine.policy import Member, Policy
 from pumice_scheduler.engine.state import State
 
 PLUGINS, ACTIONS = "pumice.plugins", "pumice.actions"
+_ALWAYS_THERE = (Entry("node-shards", {}, {}),)
 _HOLD_CLAIMS = Entry("hold-claims", {}, {})
 
 # A configuration written for Volcano may name these. The rest of it is honoured.
-_ABSENT_PLUGINS = (
-    *("deviceshare", "extender", "network-topology-aware", "numa-aware", "rescheduling", "task-topology", "usage"),
-)
+_ABSENT_PLUGINS = "rescheduling", "usage"
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Assembly:
 def assemble(configuration: Configuration, state: State) -> Assembly:
     """Raises ConfigurationError. To check a configuration, assemble it on an empty State."""
     remarks = list(configuration.remarks)
-    policy = Policy([_members(tier, state, remarks) for tier in configuration.tiers])
+    policy = Policy([_members(tier, state, remarks) for tier in (*configuration.tiers, _ALWAYS_THERE)])
     built: dict[str, Action] = {}
     actions = [(member.name, own) for member in policy.members if (own := member.plugin.companion(policy))]
     for entry in _with_gates(_with_admission(configuration.actions)):
@@ -50,10 +49,11 @@ def assemble(configuration: Configuration, state: State) -> Assembly:
 
 
 def _members(tier: tuple[Entry, ...], state: State, remarks: list[str]) -> list[Member]:
-    members = []
+    members: list[Member] = []
     for entry in tier:
         if entry.name in _installed(PLUGINS):
-            members.append(Member(entry.name, _build(PLUGINS, entry, remarks, state), entry.switches))
+            plugin = _build(PLUGINS, entry, remarks, state)
+            members += (Member(entry.name, each, entry.switches) for each in (plugin, *plugin.parts()))
         elif entry.name in _ABSENT_PLUGINS:
             remarks.append(f"plugin {entry.name} is skipped: this release of Pumice does not have it")
         else:

@@ -74,15 +74,17 @@ class Cycle:
 
     def bind(self, job: Job, trial: Trial) -> None:
         """The same, but those that wait stay in the trial."""
-        placements, volumes = [], {}
+        placements, volumes, grants = [], {}, {}
         for task in trial.make_final(TaskState.ALLOCATED):
             assert task.node is not None
             self.state.move(task, TaskState.BINDING, task.node)
             placements.append((task.info, task.node.name))
             if task.shape.volumes and (choices := self.state.storage.claims.held_by(task)):
                 volumes[task.info.uid] = choices
+            if task.granted.grants:
+                grants[task.info.uid] = task.grants
         if placements:
-            self.emit(Bind(job.spec, placements, volumes, starts_group=not job.started))
+            self.emit(Bind(job.spec, placements, volumes, starts_group=not job.started, grants=grants))
             self.state.touch(job)
             self.state.settle()
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
+from pumice_scheduler.engine.grants import Grants
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import PodInfo
+from pumice_scheduler.engine.messages import Errand
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources
 from pumice_scheduler.engine.usage import UsageRecord
@@ -39,6 +41,8 @@ class Bind:
     """By UID, for the pods whose claims must be bound first."""
     starts_group: bool
     """Whether the group has not had its minimum on nodes since it was admitted."""
+    grants: dict[str, Grants] = field(default_factory=dict)
+    """By UID, for the pods that have any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,4 +150,6 @@ class QueueReport:
     standing: Standing = field(default_factory=Standing)
 
 
-Decision = Bind | Evict | Nominate | GroupReport | JobSamples | PodReports | QueueReport | UsageRecord | LiftGates
+Decision = (
+    Bind | Evict | Nominate | GroupReport | JobSamples | PodReports | QueueReport | UsageRecord | LiftGates | Errand
+)

@@ -24,8 +24,8 @@ from pumice_scheduler.engine.trial import Trial
 class Engine:
     """Not thread-safe: one caller at a time."""
 
-    def __init__(self, configuration: Configuration, retry_seconds: float = 1.0) -> None:
-        self.state = State(retry_seconds)
+    def __init__(self, configuration: Configuration, retry_seconds: float = 1.0, *, is_simulated: bool = False) -> None:
+        self.state = State(retry_seconds, is_simulated=is_simulated)
         self.stopwatch = Stopwatch()
         self._reporter = Reporter()
         self._held: Counter[tuple[Node | None, Shape]] = Counter()
@@ -44,13 +44,27 @@ class Engine:
         self._bookings = Bookings()
         self._claims = Claims()
         self._changes = self.state.track()
-        self.state.traits_of = self._assembly.policy.traits
+        self._connect(self._assembly.policy)
         self.state.queues.unreported = True
         for job in self.state.jobs.values():
             job.verdicts.clear()
             job.mending = job.claiming = job.reserved = False
             self.state.reshape(job)
             self.state.touch(job)
+
+    def _connect(self, policy: Policy) -> None:
+        state = self.state
+        state.traits_of = policy.traits
+        state.grantors = [plugin.grant for plugin in policy.all_taking_part("grant")]
+        state.bookkeepers = [plugin.note_booking for plugin in policy.all_taking_part("note_booking")]
+        state.listeners = [plugin.hear for plugin in policy.all_taking_part("hear")]
+        state.evaluated = frozenset(
+            each for plugin in policy.all_taking_part("evaluates") for each in plugin.evaluates()
+        )
+        for bookkeeper in state.bookkeepers:
+            for task in state.tasks.values():
+                if task.node:
+                    bookkeeper(task, task.node, 1)
 
     def apply(self, updates: Iterable[Update], now: float) -> None:
         self.state.now = now
@@ -83,6 +97,9 @@ class Engine:
             self._release_holds(cycle)
             self.stopwatch.note("cycle", "", started)
         self._reporter.report(cycle)
+        for plugin in policy.all_taking_part("errands"):
+            for errand in plugin.errands():
+                emit(errand)
         return cycle
 
     def next_deadline(self) -> float | None:

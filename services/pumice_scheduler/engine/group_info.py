@@ -12,6 +12,7 @@ from pumice.api.podgroup import PodGroup
 from pumice.api.resources import parse_resources
 from pumice.api.selectors import LabelSelector
 from pumice.api.topology import NetworkTopology
+from pumice_scheduler.engine.annotations import of_group
 from pumice_scheduler.engine.clock import moment
 from pumice_scheduler.engine.resources import Resources, from_nanos, without_zeros
 
@@ -95,7 +96,7 @@ class GroupInfo:
                 for each in spec.sub_group_policy
             ),
             preemptable=None if preemptable is None else bool(keys.parse_bool(preemptable)),
-            hints={name: annotations[name] for name in _HINTS if name in annotations},
+            hints={name: annotations[name] for name in _HINTS if name in annotations} | dict(of_group(annotations)),
         )
 
 

@@ -3,27 +3,39 @@
 import sys
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 from pumice.api import keys
 from pumice.api.objects import JsonObject, Key
 from pumice.api.quantity import QuantityError, value
 from pumice.api.resources import parse_resources
 from pumice.api.selectors import Taint
+from pumice_scheduler.engine.annotations import Annotations, of_node, of_pod
 from pumice_scheduler.engine.clock import moment
+from pumice_scheduler.engine.containers import Container
 from pumice_scheduler.engine.facts.catalog import Fact, Readability
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.images import images_of, images_on
+from pumice_scheduler.engine.messages import Notice
 from pumice_scheduler.engine.neighbours.ties import Ties, ties_of
 from pumice_scheduler.engine.pod_hints import PodHints, hints_of
 from pumice_scheduler.engine.promises import GateSettings
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.resources import CPU, MEMORY, Resources, add, from_nanos, without_zeros
-from pumice_scheduler.engine.shapes import Shape, shape_of
+from pumice_scheduler.engine.shapes import Shape, shape_and_containers
 from pumice_scheduler.engine.storage.inputs import StorageInfo, StorageSettings
 from pumice_scheduler.engine.usage import UsageRecord
 
 _INT32 = range(-(2**31), 2**31)
+
+
+class PodClaim(NamedTuple):
+    """An entry of a pod's resourceClaims."""
+
+    name: str
+    template: str
+    claim: str | None
+    """Empty while the claim from a template is not made yet. None if Kubernetes says that none is needed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,18 +63,23 @@ class PodInfo:
     hints: PodHints
     scheduled: float
     """When it was bound; 0 if it does not say."""
+    containers: tuple[Container, ...]
+    annotations: Annotations
+    """Those that plugins get to see."""
+    claims: tuple[PodClaim, ...]
 
     @classmethod
     def of(cls, raw: JsonObject) -> Self:
         metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or {}
         labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
         controller, ties = _controller(metadata), ties_of(metadata, spec)
+        shape, containers = shape_and_containers(metadata, spec, status, ties.demands if ties else None)
         return cls(
             key=Key(sys.intern(metadata["namespace"]), metadata["name"]),
             uid=metadata["uid"],
             group=sys.intern(annotations.get(keys.GROUP_NAME, "")),
             role=sys.intern(annotations.get(keys.TASK_SPEC) or labels.get(keys.TASK_SPEC, "")),
-            shape=shape_of(metadata, spec, status, ties.demands if ties else None),
+            shape=shape,
             priority=_task_priority(annotations.get(keys.TASK_PRIORITY), spec.get("priority", 1)),
             priority_class=sys.intern(spec.get("priorityClassName", "")),
             created=moment(metadata.get("creationTimestamp")),
@@ -78,7 +95,22 @@ class PodInfo:
             images=images_of(spec),
             hints=hints_of(labels, annotations, spec),
             scheduled=_scheduled(status),
+            containers=containers,
+            annotations=of_pod(annotations),
+            claims=_claims(spec, status) if spec.get("resourceClaims") else (),
         )
+
+
+def _claims(spec: JsonObject, status: JsonObject) -> tuple[PodClaim, ...]:
+    made = {each["name"]: each.get("resourceClaimName") for each in status.get("resourceClaimStatuses") or ()}
+    return tuple(
+        PodClaim(
+            each["name"],
+            each.get("resourceClaimTemplateName") or "",
+            each.get("resourceClaimName") or made.get(each["name"], ""),
+        )
+        for each in spec["resourceClaims"]
+    )
 
 
 def _controller(metadata: JsonObject) -> JsonObject:
@@ -107,11 +139,14 @@ class NodeInfo:
     cordoned: bool
     allocatable: Resources
     images: bytes
+    capacity: Resources
+    annotations: Annotations
+    """Those that plugins get to see."""
 
     @classmethod
     def of(cls, raw: JsonObject) -> Self:
         metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
-        allocatable = dict(_allocatable(tuple((status.get("allocatable") or {}).items())))
+        allocatable = dict(_amounts(tuple((status.get("allocatable") or {}).items())))
         add(allocatable, _oversubscription(metadata.get("annotations") or {}))
         return cls(
             name=sys.intern(metadata["name"]),
@@ -120,6 +155,8 @@ class NodeInfo:
             cordoned=bool(spec.get("unschedulable")),
             allocatable=allocatable,
             images=images_on(status),
+            capacity=_amounts(tuple((status.get("capacity") or {}).items())),
+            annotations=of_node(metadata.get("annotations") or {}),
         )
 
     def differs_only_in_images(self, other: "NodeInfo") -> bool:
@@ -127,7 +164,7 @@ class NodeInfo:
 
 
 @lru_cache(maxsize=256)
-def _allocatable(quantities: tuple[tuple[str, str], ...]) -> Resources:
+def _amounts(quantities: tuple[tuple[str, str], ...]) -> Resources:
     return without_zeros(from_nanos(parse_resources(dict(quantities))))
 
 
@@ -172,4 +209,4 @@ class EvictionFailed:
 
 Info = PodInfo | NodeInfo | GroupInfo | QueueInfo | StorageInfo | Fact
 Settings = Priorities | StorageSettings | GateSettings | UsageRecord
-Update = Info | Settings | Readability | Removed | BindFailed | EvictionFailed
+Update = Info | Settings | Readability | Removed | BindFailed | EvictionFailed | Notice

@@ -2,10 +2,11 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pumice.api.objects import Key
 from pumice_scheduler.engine.charges import NO_CHARGE, Charge, Hold
+from pumice_scheduler.engine.grants import NOTHING_GRANTED, Grant, Granted, Grants
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.nodes import Node, Occupancy
@@ -30,6 +31,9 @@ OCCUPANCY = dict.fromkeys((*ACTIVE, TaskState.ALLOCATED, TaskState.UNKNOWN), Occ
 }
 
 
+G = TypeVar("G", bound=Grant)
+
+
 class Setback(NamedTuple):
     """A pod's run of refused binds."""
 
@@ -47,11 +51,25 @@ class Task:
     setback: Setback | None = None
     evicted: bool = False
     subgroup: Subgroup | None = None
+    granted: Granted = NOTHING_GRANTED
     shape: Shape = field(init=False)
     """The pod's own, with the plugins' traits if it was waiting when they were last asked."""
 
     def __post_init__(self) -> None:
         self.shape = self.info.shape
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether the watch has shown it on its node. A stand-in has the `info` of a pod that was, but is not."""
+        return bool(self.info.node) and self in self.job.tasks
+
+    @property
+    def grants(self) -> Grants:
+        """What this scheduler gave it on its present node. A pod that was bound before it started has none."""
+        return self.granted.grants if self.node and self.node.name == self.granted.node else ()
+
+    def grant(self, kind: type[G]) -> G | None:
+        return next((each for each in self.grants if isinstance(each, kind)), None)
 
     @property
     def seat(self) -> "Seat":

@@ -32,7 +32,7 @@ def explain(shape: Shape, nodes: NodeView, policy: Policy) -> Wait:
                 most = quantity(name, max(0, int(free[short].max())))
                 figures.append(f"{quantity(name, shape.requests[name])} {name} (they have at most {most} free)")
     for refusal in chain(policy.filter(shape.local or shape, nodes), policy.spanning_filter(shape, nodes)):
-        if (refused := unexplained & refusal.refused).any():
+        if not refusal.for_now and (refused := unexplained & refusal.refused).any():
             counts[refusal.reason] += int(np.count_nonzero(refused))
             unexplained &= ~refused
             ends_on |= refusal.ends_on

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.bids import Allowance, Bid, Headroom, Relief, VictimRule
 from pumice_scheduler.engine.decisions import Sample, Standing, VolumeChoice
+from pumice_scheduler.engine.features import Feature
+from pumice_scheduler.engine.grants import Grant
 from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.messages import Errand, Notice
 from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.obstruction import Obstruction
 from pumice_scheduler.engine.queue_heap import TreeOrder
@@ -18,6 +21,7 @@ from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.storage.uses import VolumeUse
 from pumice_scheduler.engine.subgroups import Subgroup
+from pumice_scheduler.engine.task_states import TaskState
 from pumice_scheduler.engine.tastes import Taste
 
 if TYPE_CHECKING:
@@ -41,6 +45,8 @@ class Refusal(NamedTuple):
     resolvable: bool = False
     """Whether a pod's leaving could lift it. A change to a node always can."""
     also_ends_on: Change = Change.NONE
+    for_now: bool = False
+    """Whether it ends once the pods that are leaving have gone, so that a pod may wait there. Only for `filter`."""
 
     @property
     def ends_on(self) -> Change:
@@ -52,6 +58,20 @@ class Plugin:
 
     def __init__(self, state: State, arguments: Arguments) -> None:
         self.state = state
+
+    def parts(self) -> Iterable["Plugin"]:
+        """More plugins that come with this one. They share its name, tier and switches."""
+        return ()
+
+    def evaluates(self) -> Iterable[Feature]:
+        return ()
+
+    def hear(self, notice: Notice) -> None:
+        """It may wake jobs with `state.touch` or `state.announce`."""
+
+    def errands(self) -> Iterable[Errand]:
+        """Asked after every cycle."""
+        return ()
 
     def begin_cycle(self) -> None:
         """Drop whatever was worked out from the last cycle's state."""
@@ -132,6 +152,19 @@ class Plugin:
         """What the unbound claims of a pod get if it goes to this node, which has passed the filters."""
         return ()
 
+    def grant(self, task: Task, node: Node, state: TaskState) -> Grant | None:
+        """What a pod gets on the node where it is being placed, on room that is free or, if PIPELINED, being released.
+
+        The node has usually passed the filters, but room is held for a claimant without asking them.
+        """
+        return None
+
+    def note_booking(self, task: Task, node: Node, times: int) -> None:
+        """A task has come to a node (1), or is about to leave it (-1), also within a trial.
+
+        Any change in how it counts there is told as both. A new plugin is first told of all that are there.
+        """
+
     def twins_interfere(self, shape: Shape) -> bool:
         """Whether a pod changes any node's answers for the next of its shape, other than by using resources."""
         return False
@@ -197,6 +230,10 @@ class Plugin:
     def queue_standing(self, queue: Queue) -> Standing | None:
         """The first plugin to give a figure decides it. All problems are shown."""
         return None
+
+    def queue_allocated(self, queue: Queue) -> Resources:
+        """Entries that add to, or replace, the requests in the queue's `status.allocated`. Descendants count."""
+        return {}
 
     def queue_samples(self, queue: Queue) -> Iterable[Sample]:
         return ()

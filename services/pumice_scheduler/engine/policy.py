@@ -13,6 +13,7 @@ from pumice_scheduler.engine.obstruction import Obstruction, Rank
 from pumice_scheduler.engine.plugin import Plugin, Refusal, Vote
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Wait
+from pumice_scheduler.engine.resources import Resources, without_zeros
 from pumice_scheduler.engine.shapes import Shape, Traits
 from pumice_scheduler.engine.storage.uses import VolumeUse
 from pumice_scheduler.engine.subgroups import Subgroup
@@ -35,6 +36,8 @@ SWITCH_OF = {
     "filter": "enablePredicate",
     "spanning_filter": "enablePredicate",
     "choose_volumes": "enablePredicate",
+    "evaluates": "enablePredicate",
+    "grant": "enablePredicate",
     "score": "enableNodeOrder",
     "relative_score": "enableNodeOrder",
     "tastes": "enableNodeOrder",
@@ -71,6 +74,9 @@ class Policy:
     def taking_part(self, point: str) -> list[list[Plugin]]:
         """By tier, for a decision that is combined elsewhere."""
         return self._tiers[point]
+
+    def all_taking_part(self, point: str) -> list[Plugin]:
+        return self._all[point]
 
     def traits(self, task: Task) -> Traits:
         return tuple([(plugin, trait) for plugin in self._all["traits"] if (trait := plugin.traits(task)) is not None])
@@ -172,6 +178,12 @@ class Policy:
 
     def job_samples(self, job: Job) -> tuple[Sample, ...]:
         return tuple(sample for plugin in self._all["job_samples"] for sample in plugin.job_samples(job))
+
+    def queue_allocated(self, queue: Queue) -> Resources:
+        allocated = dict(queue.subtree.allocated)
+        for plugin in self._all["queue_allocated"]:
+            allocated |= plugin.queue_allocated(queue)
+        return without_zeros(allocated)
 
     def queue_samples(self, queue: Queue) -> tuple[Sample, ...]:
         return tuple(sample for plugin in self._all["queue_samples"] for sample in plugin.queue_samples(queue))

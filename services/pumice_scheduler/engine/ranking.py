@@ -108,7 +108,10 @@ class Rankings:
             self._stopwatch.note("stage", "Predicate", started)
             return np.full(len(nodes), UNFIT, np.int64)
         for refusal in self._policy.filter(shape, nodes):
-            fits &= ~refusal.refused
+            if refusal.for_now:
+                fits_now &= ~refusal.refused
+            else:
+                fits &= ~refusal.refused
         started = self._stopwatch.note("stage", "Predicate", started)
         scores = self._policy.score(shape, nodes)
         ranks = fits_now * _NOW_BONUS + (0 if scores is None else as_rank(scores))

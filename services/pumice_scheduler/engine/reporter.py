@@ -61,7 +61,7 @@ class Reporter:
     def _report_queues(self, cycle: Cycle) -> None:
         for queue in cycle.state.queues.existing():
             samples = cycle.policy.queue_samples(queue)
-            cycle.emit(QueueReport(queue.name, dict(queue.subtree.allocated), samples, _standing(cycle, queue)))
+            cycle.emit(QueueReport(queue.name, cycle.policy.queue_allocated(queue), samples, _standing(cycle, queue)))
 
     def _resample_jobs(self, cycle: Cycle) -> None:
         """A job's share moves with the size of the cluster."""

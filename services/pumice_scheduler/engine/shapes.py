@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -12,6 +11,8 @@ import orjson
 from pumice.api.objects import JsonObject
 from pumice.api.resources import pod_requests
 from pumice.api.selectors import NodeSelectorTerm, Taint, Toleration
+from pumice_scheduler.engine.containers import Container, containers_of
+from pumice_scheduler.engine.features import Feature, features_of, is_of_cards_alone
 from pumice_scheduler.engine.neighbours.selections import Selection
 from pumice_scheduler.engine.neighbours.ties import PREFERRED, REQUIRED, Demands
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources, from_nanos, without_zeros
@@ -22,14 +23,6 @@ NOMINAL_CPU, NOMINAL_MEMORY = "nominal cpu", "nominal memory"
 _NOMINAL_REQUESTS = {CPU: "100m", MEMORY: "200Mi"}
 
 _ANY_ADDRESS = "0.0.0.0"
-_SHARED_GPU_PREFIXES = ("volcano.sh/gpu-", "volcano.sh/vgpu-")
-
-
-class Feature(StrEnum):
-    """A constraint that is not evaluated."""
-
-    RESOURCE_CLAIMS = "a resource claim"
-    SHARED_GPUS = "a shared GPU"
 
 
 class HostPort(NamedTuple):
@@ -61,6 +54,12 @@ class NodeRules:
 
     def excluded_by(self, taints: Iterable[Taint]) -> bool:
         return any(taint.effect in ("NoSchedule", "NoExecute") and not self.tolerate(taint) for taint in taints)
+
+
+class Spanning:
+    """The base of a trait that a `spanning_filter` reads. Cached filters and scores do not see it."""
+
+    __slots__ = ()
 
 
 Traits = tuple[tuple[Hashable, Hashable], ...]
@@ -100,6 +99,12 @@ _shapes: WeakValueDictionary[object, Shape] = WeakValueDictionary()
 
 
 def shape_of(metadata: JsonObject, spec: JsonObject, status: JsonObject, demands: Demands | None) -> Shape:
+    return shape_and_containers(metadata, spec, status, demands)[0]
+
+
+def shape_and_containers(
+    metadata: JsonObject, spec: JsonObject, status: JsonObject, demands: Demands | None
+) -> tuple[Shape, tuple[Container, ...]]:
     """Runs for every pod event, so it only picks out what matters; the text of that keys a cache of the real work."""
     essence = {
         "containers": [_container_essence(container) for container in spec["containers"]],
@@ -112,11 +117,12 @@ def shape_of(metadata: JsonObject, spec: JsonObject, status: JsonObject, demands
         "tolerations": spec.get("tolerations"),
         "resourceClaims": bool(spec.get("resourceClaims")),
     }
-    shape = _shape_of_essence(orjson.dumps([essence, _resize_essence(status)]))
+    shape, containers = _read_essence(orjson.dumps([essence, _resize_essence(status)]))
     if (volumes := volume_use(metadata, spec)) is None and demands is None:
-        return shape
+        return shape, containers
     key = shape, volumes, demands
-    return _shapes.get(key) or _shapes.setdefault(key, replace(shape, volumes=volumes, demands=demands, local=shape))
+    whole = _shapes.get(key) or _shapes.setdefault(key, replace(shape, volumes=volumes, demands=demands, local=shape))
+    return whole, containers
 
 
 def as_selected(shape: Shape, selections: frozenset[Selection]) -> Shape:
@@ -133,7 +139,8 @@ def with_traits(shape: Shape, traits: Traits) -> Shape:
         return shape
     if known := _shapes.get(key := (shape, traits)):
         return known
-    local = shape.local and with_traits(shape.local, traits)
+    cached = tuple(each for each in traits if not isinstance(each[1], Spanning))
+    local = with_traits(shape.local or shape, cached) if shape.local or len(cached) < len(traits) else None
     return _shapes.setdefault(key, replace(shape, traits=traits, local=local))
 
 
@@ -160,14 +167,16 @@ def _resize_essence(status: JsonObject) -> JsonObject | None:
 
 
 @lru_cache(maxsize=4096)
-def _shape_of_essence(text: bytes) -> Shape:
+def _read_essence(text: bytes) -> tuple[Shape, tuple[Container, ...]]:
     spec, status = orjson.loads(text)
-    requests = {**without_zeros(from_nanos(pod_requests(spec, status))), PODS: 1}
+    asked = without_zeros(from_nanos(pod_requests(spec, status)))
+    requests = {name: amount for name, amount in asked.items() if not is_of_cards_alone(name)} | {PODS: 1}
     nominal = from_nanos(pod_requests(_with_nominal_requests(spec), status))
     footprint = {**requests, NOMINAL_CPU: nominal.get(CPU, 0), NOMINAL_MEMORY: nominal.get(MEMORY, 0)}
     rules = _node_rules(spec["nodeSelector"], spec["nodeAffinity"], spec["tolerations"])
-    rest = rules, _host_ports(spec), _features(spec, requests)
-    return _shapes.setdefault((tuple(footprint.items()), *rest), Shape(requests, footprint, *rest))
+    rest = rules, _host_ports(spec), features_of(asked, has_claims=spec["resourceClaims"])
+    shape = _shapes.setdefault((tuple(footprint.items()), *rest), Shape(requests, footprint, *rest))
+    return shape, containers_of(spec)
 
 
 def _with_nominal_requests(spec: JsonObject) -> JsonObject:
@@ -204,11 +213,3 @@ def _host_ports(spec: JsonObject) -> tuple[HostPort, ...]:
         for port in container["ports"] or ()
         if (number := port.get("hostPort") or (spec["hostNetwork"] and port.get("containerPort")))
     )
-
-
-def _features(spec: JsonObject, requests: Resources) -> tuple[Feature, ...]:
-    uses = {
-        Feature.RESOURCE_CLAIMS: spec["resourceClaims"],
-        Feature.SHARED_GPUS: any(name.startswith(_SHARED_GPU_PREFIXES) for name in requests),
-    }
-    return tuple(feature for feature, used in uses.items() if used)

@@ -1,12 +1,14 @@
 """The engine's picture of the cluster. It lives as long as the process, and is updated, never copied."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
 from pumice_scheduler.engine.facts.catalog import Catalog, Fact, Readability
 from pumice_scheduler.engine.facts.selectors import NamespaceInfo, ServiceInfo
+from pumice_scheduler.engine.features import Feature
+from pumice_scheduler.engine.grants import NOTHING_GRANTED, Grant, Granted
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import (
     BindFailed,
@@ -20,6 +22,7 @@ from pumice_scheduler.engine.inputs import (
     Update,
 )
 from pumice_scheduler.engine.jobs import OCCUPANCY, Job, Setback, Task
+from pumice_scheduler.engine.messages import Notice
 from pumice_scheduler.engine.neighbours.census import Census
 from pumice_scheduler.engine.neighbours.selections import Labels
 from pumice_scheduler.engine.neighbours.siblings import Siblings
@@ -55,7 +58,9 @@ class Tracker:
 
 
 class State:
-    def __init__(self, retry_seconds: float = 1.0) -> None:
+    def __init__(self, retry_seconds: float = 1.0, *, is_simulated: bool = False) -> None:
+        self.is_simulated = is_simulated
+        """Whether errands go unanswered."""
         self.now = 0.0
         self.retry_seconds = retry_seconds
         """The wait before a retry that no event announces."""
@@ -74,6 +79,10 @@ class State:
         self.alarms: Timers[Change] = Timers()
         """Changes that time alone brings. Each is announced when it is due."""
         self.traits_of: Callable[[Task], Traits] = lambda _: ()
+        self.grantors: Sequence[Callable[[Task, Node, TaskState], Grant | None]] = ()
+        self.bookkeepers: Sequence[Callable[[Task, Node, int], None]] = ()
+        self.listeners: Sequence[Callable[[Notice], None]] = ()
+        self.evaluated: frozenset[Feature] = frozenset()
         self.trackers: list[Tracker] = []
         self.unreported: dict[Job, None] = {}
         self._unsettled: dict[Job, None] = {}
@@ -118,14 +127,15 @@ class State:
             case BindFailed():
                 self._bind_failed(update)
             case EvictionFailed():
-                if task := self.tasks.get(update.uid):
-                    task.evicted = False
-                    self._put_pod(task.info)
+                self._eviction_failed(update)
             case Fact() | Readability():
                 self.catalog.apply(update)
                 self._review_fact(update)
             case Priorities() | StorageSettings() | GateSettings() | UsageRecord():
                 self._take_settings(update)
+            case Notice():
+                for listener in self.listeners:
+                    listener(update)
             case _:
                 self.storage.apply(update)
 
@@ -140,8 +150,11 @@ class State:
             case UsageRecord():
                 self.usage = settings
 
-    def move(self, task: Task, state: TaskState, node: Node | None) -> None:
-        """The one place where a task changes state. A move that a trial may undo wakes nobody."""
+    def move(self, task: Task, state: TaskState, node: Node | None, granted: Granted | None = None) -> None:
+        """The one place where a task changes state. A move that a trial may undo wakes nobody.
+
+        A task that gets a new place gets new grants, unless an undo says which it had.
+        """
         if self.census.rolls and task.state in UNPLACED and state in ACTIVE and self.census.selecting(task):
             self.announce(Change.NEIGHBOURS)
         rebook = node is not task.node or OCCUPANCY.get(state) is not OCCUPANCY.get(task.state)
@@ -149,6 +162,11 @@ class State:
             self._book(task, task.node, -1)
         if node is not task.node and task.info.shape.volumes:
             self.storage.claims.move(task, node)
+        if granted is not None:
+            task.granted = granted
+        elif node and rebook and self.grantors and _needs_grants(task, state, node):
+            grants = tuple([grant for grantor in self.grantors if (grant := grantor(task, node, state))])
+            task.granted = Granted(node.name, grants) if grants else NOTHING_GRANTED
         task.job.recount(task, task.state, state)
         task.state, task.node = state, node
         if rebook and node:
@@ -216,6 +234,8 @@ class State:
             del node.tasks[task]
         if self.census.rolls:
             self.census.count(task, times)
+        for bookkeeper in self.bookkeepers:
+            bookkeeper(task, node, times)
 
     def _job(self, key: Key) -> Job:
         return self.jobs.get(key) or self.jobs.setdefault(key, Job(key))
@@ -254,10 +274,20 @@ class State:
             regated = old.gates and awaits_its_queue(old) != awaits_its_queue(info)
             if regated or task.job is not job or old.shape is not info.shape or old.role != info.role:
                 self._refile(task, info, job)
+            elif task.node and (old.annotations != info.annotations or (task.granted.grants and old.node != info.node)):
+                self._rebook(task, task.node, info)
         task.info = info
         if job.subgroups:
             job.subgroups.file(task)  # its labels may have changed
         self._observe(task, *self._observed_place(task))
+
+    def _rebook(self, task: Task, node: Node, info: PodInfo) -> None:
+        """Its annotations say which cards it holds. The echo of our own bind frees none."""
+        if task.info.node:
+            self.announce(Change.ROOM)
+        self._book(task, node, -1)
+        task.info = info
+        self._book(task, node, 1)
 
     def _relabel(self, task: Task, info: PodInfo) -> None:
         before = self.census.selecting(task)
@@ -330,6 +360,11 @@ class State:
             task.shape = self._shape_for(task)  # its stand-in is placed like a waiting pod
             job.open_vacancy(task)
 
+    def _eviction_failed(self, failure: EvictionFailed) -> None:
+        if task := self.tasks.get(failure.uid):
+            task.evicted = False
+            self._put_pod(task.info)
+
     def _bind_failed(self, failure: BindFailed) -> None:
         task = self.tasks.get(failure.uid)
         if task is None or task.info.node or task.node is None:
@@ -371,3 +406,13 @@ class State:
 
     def _priority_of(self, info: GroupInfo | None) -> int:
         return self.priorities.values.get(info.priority_class if info else "", self.priorities.default)
+
+
+def _needs_grants(task: Task, state: TaskState, node: Node) -> bool:
+    """A pod that was promised what others are leaving chooses again when it takes room that is free."""
+    if task.is_bound:
+        return False
+    if node is task.node:
+        return task.state is TaskState.PIPELINED and state is TaskState.ALLOCATED
+    is_put_back = task.state is TaskState.ABSENT and task in task.job.tasks
+    return not is_put_back

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 from pumice_scheduler.engine.decisions import VolumeChoice
+from pumice_scheduler.engine.grants import Granted
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.nodes import Node
 from pumice_scheduler.engine.state import State
@@ -14,6 +15,7 @@ class _Step(NamedTuple):
     task: Task
     from_state: TaskState
     from_node: Node | None
+    from_granted: Granted
 
 
 class Trial:
@@ -35,9 +37,9 @@ class Trial:
     def __iter__(self) -> Iterator[Task]:
         return (step.task for step in self._log)
 
-    def move(self, task: Task, state: TaskState, node: Node | None) -> None:
-        self._log.append(_Step(task, task.state, task.node))
-        self._state.move(task, state, node)
+    def move(self, task: Task, state: TaskState, node: Node | None, granted: Granted | None = None) -> None:
+        self._log.append(_Step(task, task.state, task.node, task.granted))
+        self._state.move(task, state, node, granted)
 
     def hold_volumes(self, task: Task, choices: Iterable[VolumeChoice]) -> None:
         """For a task that has just been placed. They go when it leaves its node, so with an undo too."""

@@ -16,6 +16,8 @@ from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.shapes import HostPort, NodeRules, Shape
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.storage.uses import VolumeUse
+from pumice_scheduler.plugins.dra import ResourceClaims
+from pumice_scheduler.plugins.model_limits import ModelLimits
 from pumice_scheduler.plugins.neighbours.affinity import affinity_refusals, repellers
 from pumice_scheduler.plugins.neighbours.spread import spread_refusals, surplus
 from pumice_scheduler.plugins.volumes.rules import VolumeRules
@@ -52,12 +54,16 @@ class Predicates(Plugin):
         self._checks_spread = enabled("PodTopologySpread")
         self._volumes = VolumeRules(state, arguments)
         arguments.no_effect("predicate.CacheEnable", "answers are always cached, and never stale")
+        self._parts = ResourceClaims(state, arguments), ModelLimits(state, arguments)
+
+    def parts(self) -> Iterable[Plugin]:
+        return self._parts
 
     def pre_filter(self, task: Task) -> Wait | None:
         shape = task.shape
-        if shape.features:
-            message = f"the pod has {shape.features[0]}, which this release of Pumice does not evaluate"
-            return Wait(message, Code.UNSUPPORTED)
+        for feature in shape.features:
+            if feature not in self.state.evaluated:
+                return Wait(feature.refusal, Code.UNSUPPORTED)
         if shape.demands and self._checks_pod_affinity and not self.state.catalog[NamespaceInfo].readable:
             return _NO_NAMESPACES if any(each.reads_namespace_labels for each in shape.demands.selections) else None
         return None

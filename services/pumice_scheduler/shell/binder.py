@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -53,10 +53,24 @@ class Binder(Component):
         self._binds: asyncio.Queue[tuple[PodInfo, str]] = asyncio.Queue()
         self._clearances: asyncio.Queue[Callable[[], Coroutine[None, None, None]]] = asyncio.Queue()
         self._gathering: list[Evict] = []
+        self._direct_binds = asyncio.Semaphore(_WORKERS)
 
     def bind(self, pod: PodInfo, node: str) -> None:
         self._nominator.withdraw(pod)
         self._binds.put_nowait((pod, node))
+
+    async def bind_now(
+        self, pod: PodInfo, node: str, annotations: Mapping[str, str], instead: Callable[[], Awaitable[object]] | None
+    ) -> None:
+        """Raises KubeError if the pod is known not to be bound. The caller tells the engine."""
+        self._nominator.withdraw(pod)
+        await self._nominator.let_finish(pod)
+        if instead:
+            await self._write(pod, node, instead)
+            return
+        async with self._direct_binds:
+            with self.traffic:
+                await self._write(pod, node, partial(self._client.bind, pod.key, pod.uid, node, annotations))
 
     def nominate(self, decision: Nominate) -> None:
         for pod, node in decision.nodes:
@@ -91,16 +105,17 @@ class Binder(Component):
             self._binds.task_done()
 
     async def _bind(self, pod: PodInfo, node: str) -> None:
-        started = time.time()
         try:
-            acknowledged = await insist(self._client, pod, lambda: self._client.bind(pod.key, pod.uid, node), _is_bound)
+            await self._write(pod, node, partial(self._client.bind, pod.key, pod.uid, node))
         except NotLeader:
             return  # the process is ending
         except KubeError as error:
             log.warning("bind failed", pod=str(pod.key), node=node, error=str(error))
             self._tell_engine(BindFailed(pod.uid, node, str(error)))
-            return
-        if acknowledged:
+
+    async def _write(self, pod: PodInfo, node: str, write: Callable[[], Awaitable[object]]) -> None:
+        started = time.time()
+        if await insist(self._client, pod, write, _is_bound):
             metrics.observe_bind(pod, started, time.time())
             self._events.normal(
                 Subject(POD, pod.key, pod.uid), "Scheduled", f"Successfully assigned {pod.key} to {node}"

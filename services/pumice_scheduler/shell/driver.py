@@ -54,8 +54,8 @@ class Driver(Component):
         for informer in (*caches.storage.informers, *caches.facts.values()):
             self.needs(informer, required=False)
         configuration.listeners.append(self._news.set)
-        self.on_takeover: Callable[[], None] = lambda: None
-        """Called once the caches are ready. What it tells is in the first cycle."""
+        self.on_takeover: list[Callable[[], None]] = []
+        """Called once the caches are ready. What they tell is in the first cycle."""
 
     def tell(self, update: Update) -> None:
         self._inbox.append(update)
@@ -67,7 +67,8 @@ class Driver(Component):
     async def run(self) -> None:
         await self.caches_ready()
         self._follow_caches()
-        self.on_takeover()
+        for callback in self.on_takeover:
+            callback()
         # The event loop waits this long for the interpreter after each system call that it makes during a cycle.
         sys.setswitchinterval(_SWITCH_SECONDS)
         loop = asyncio.get_running_loop()

@@ -9,6 +9,7 @@ import structlog
 from pumice.api.objects import Key
 from pumice.runtime.component import Component
 from pumice_scheduler.engine.decisions import PodReports, VolumeChoice
+from pumice_scheduler.engine.grants import Grants
 from pumice_scheduler.engine.inputs import BindFailed, PodInfo, Update
 from pumice_scheduler.engine.reasons import Code, Wait
 from pumice_scheduler.engine.storage.inputs import VolumeInfo
@@ -28,17 +29,17 @@ class VolumeGate(Component):
     def __init__(
         self,
         caches: Caches,
-        bind: Callable[[PodInfo, str], None],
+        bind: Callable[[PodInfo, str, Grants], None],
         report: Callable[[PodReports], None],
         tell_engine: Callable[[Update], None],
     ) -> None:
         super().__init__("volume-binding")
         self._nodes, self._claims = caches.nodes, ClaimBinder(caches)
         self._bind, self._report, self._tell_engine = bind, report, tell_engine
-        self._queue: asyncio.Queue[tuple[PodInfo, str, Sequence[VolumeChoice]]] = asyncio.Queue()
+        self._queue: asyncio.Queue[tuple[PodInfo, str, Sequence[VolumeChoice], Grants]] = asyncio.Queue()
 
-    def bind_later(self, pod: PodInfo, node: str, choices: Sequence[VolumeChoice]) -> None:
-        self._queue.put_nowait((pod, node, choices))
+    def bind_later(self, pod: PodInfo, node: str, choices: Sequence[VolumeChoice], grants: Grants) -> None:
+        self._queue.put_nowait((pod, node, choices, grants))
 
     async def run(self) -> None:
         try:
@@ -48,7 +49,7 @@ class VolumeGate(Component):
         finally:
             self._claims.stop()
 
-    async def _see_through(self, pod: PodInfo, node: str, choices: Sequence[VolumeChoice]) -> None:
+    async def _see_through(self, pod: PodInfo, node: str, choices: Sequence[VolumeChoice], grants: Grants) -> None:
         message = f"the pod will be assigned to {node} once {' and '.join(choice.outcome for choice in choices)}"
         report = PodReports([(pod, Wait(message, Code.WAITING_FOR_VOLUME))])
         reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._report, report)
@@ -62,7 +63,7 @@ class VolumeGate(Component):
             self._tell_engine(BindFailed(pod.uid, node, str(error)))
         else:
             metrics.observe_claims_bound(started, time.time())
-            self._bind(pod, node)
+            self._bind(pod, node, grants)
         finally:
             reminder.cancel()
 

@@ -1,6 +1,7 @@
 """Puts the scheduler together: watches feed the engine, and its decisions go to the writers."""
 
 import time
+from argparse import Namespace
 from functools import partial
 from typing import assert_never
 
@@ -18,13 +19,16 @@ from pumice_scheduler.engine.decisions import (
     QueueReport,
 )
 from pumice_scheduler.engine.group_info import GroupInfo
+from pumice_scheduler.engine.messages import Errand
 from pumice_scheduler.engine.usage import UsageRecord
-from pumice_scheduler.shell import metrics
+from pumice_scheduler.shell import devices, dra, extender, metrics, shards
 from pumice_scheduler.shell.binder import Binder
 from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
 from pumice_scheduler.shell.driver import Driver
+from pumice_scheduler.shell.grant_gate import GrantGate
 from pumice_scheduler.shell.meter import Meter
+from pumice_scheduler.shell.port import Port
 from pumice_scheduler.shell.queue_gates import QueueGates
 from pumice_scheduler.shell.queue_status import QueueStatusWriter
 from pumice_scheduler.shell.series import JobSeries, QueueSeries
@@ -40,15 +44,16 @@ class Scheduler:
         manager: Manager,
         caches: Caches,
         configuration: ConfigurationFile,
-        retry_seconds: float,
+        options: Namespace,
         gates: QueueGates,
     ) -> None:
-        driver = Driver(caches, configuration, retry_seconds, self._obey)
+        driver = Driver(caches, configuration, options.schedule_period, self._obey)
         self._caches, self._health = caches, manager.health
         self._binder = Binder(manager.client, manager.events, driver.tell)
         self._groups = GroupStatusWriter(caches, manager.events, self._binder.traffic)
         self._pods = PodStatusWriter(caches, manager.events, self._binder.traffic)
-        self._volumes = VolumeGate(caches, self._binder.bind, self._pods.take, driver.tell)
+        self._grants = GrantGate(self._binder, driver.tell)
+        self._volumes = VolumeGate(caches, self._grants.bind, self._pods.take, driver.tell)
         self._queues = QueueStatusWriter(caches, manager.events, self._binder.traffic)
         self._gates = gates
         if gates.settings:
@@ -57,13 +62,18 @@ class Scheduler:
         self._queue_series = QueueSeries(caches.queues)
         self._waits = Waits(caches.groups, caches.queues, self._groups.reports)
         self._usage = UsageStore(manager.client, manager.events, caches.queues)
-        driver.on_takeover = partial(self._take_over, driver)
+        driver.on_takeover.append(partial(self._take_over, driver))
         caches.groups.subscribe(self._group_changed)
         caches.pods.subscribe(self._pod_changed)
         caches.queues.subscribe(self._binder.eviction_series.queue_changed)
         writers = self._binder, *self._groups.controllers, self._pods.controller, self._queues.controller
-        for component in (configuration, self._volumes, *writers, self._usage, driver):
+        for component in (configuration, self._volumes, self._grants, *writers, self._usage, driver):
             manager.add(component)
+        self._port = Port(
+            manager, options, caches, configuration, driver.tell, driver.on_takeover, {}, self._grants.preparers
+        )
+        for part in (devices, dra, extender, shards):
+            part.install(self._port)
 
     def _take_over(self, driver: Driver) -> None:
         driver.tell(self._usage.stored())
@@ -92,15 +102,22 @@ class Scheduler:
                 self._take_queue_report(decision)
             case UsageRecord():
                 self._usage.take(decision)
+            case Errand():
+                self._run(decision)
             case _:
                 assert_never(decision)
 
+    def _run(self, errand: Errand) -> None:
+        if handler := self._port.errands.get(type(errand)):
+            handler(errand)
+
     def _bind(self, decision: Bind) -> None:
         for pod, node in decision.placements:
+            grants = decision.grants.get(pod.uid, ())
             if choices := decision.volumes.get(pod.uid):
-                self._volumes.bind_later(pod, node, choices)
+                self._volumes.bind_later(pod, node, choices, grants)
             else:
-                self._binder.bind(pod, node)
+                self._grants.bind(pod, node, grants)
 
     def _observe_commit(self, bind: Bind) -> None:
         now = time.time()

@@ -58,6 +58,10 @@ def _injecting(kind: kinds.Kind, verb: str, plurals: str) -> Right:
 _EVENTS = _on(kinds.EVENT, "create patch")
 _LEASE = _keeping(kinds.LEASE, "get watch update")
 _JOB_OWNERS = kinds.CRON_JOB, kinds.JOB_FLOW, kinds.VOLCANO_JOB
+_HARDWARE = (
+    *(kinds.HYPER_NODE, kinds.NUMATOPOLOGY, kinds.NODE_SHARD),
+    *(kinds.DEVICE_CLASS, kinds.RESOURCE_SLICE, kinds.RESOURCE_CLAIM, kinds.RESOURCE_CLAIM_TEMPLATE),
+)
 
 _SCHEDULER = (
     _on(kinds.POD, "get list watch patch delete"),  # patch, to lift Volcano's scheduling gate
@@ -73,6 +77,11 @@ _SCHEDULER = (
     *_on_each((kinds.DISRUPTION_BUDGET, kinds.RESOURCE_QUOTA, kinds.NAMESPACE), "list watch"),
     # Their selectors say which pods are spread by default.
     *_on_each((kinds.SERVICE, kinds.REPLICATION_CONTROLLER, kinds.REPLICA_SET, kinds.STATEFUL_SET), "list watch"),
+    *_on_each(_HARDWARE, "list watch"),
+    _on(kinds.NODE, "get patch"),  # for the node lock of shared devices
+    _on(kinds.CONFIG_MAP, "list watch"),  # which describe shared devices
+    _on(kinds.RESOURCE_CLAIM, "get patch"),
+    *_on_each((kinds.RESOURCE_CLAIM, kinds.NODE_SHARD), "patch", "status"),
     _EVENTS,
 )
 
@@ -121,6 +130,7 @@ DASHBOARD = tuple(
             *(kinds.PERSISTENT_VOLUME, kinds.PERSISTENT_VOLUME_CLAIM, kinds.STORAGE_CLASS),
             *(kinds.CSI_NODE, kinds.CSI_DRIVER, kinds.CSI_STORAGE_CAPACITY),
             *(kinds.SERVICE, kinds.REPLICATION_CONTROLLER, kinds.REPLICA_SET, kinds.STATEFUL_SET),
+            *_HARDWARE,
         ),
         "list watch",
     )

@@ -145,9 +145,10 @@ class Client:
         }
         return await self._write(kind, "DELETE", kind.path(*key), options)
 
-    async def bind(self, key: Key, uid: str, node: str) -> None:
+    async def bind(self, key: Key, uid: str, node: str, annotations: Mapping[str, str] | None = None) -> None:
         """Raises Conflict if the pod is bound already, even to this node and by an earlier attempt of ours."""
-        binding = {"metadata": {"name": key.name, "uid": uid}, "target": {"kind": "Node", "name": node}}
+        metadata = {"name": key.name, "uid": uid} | ({"annotations": dict(annotations)} if annotations else {})
+        binding = {"metadata": metadata, "target": {"kind": "Node", "name": node}}
         await self._write(POD, "POST", POD.path(*key, "binding"), binding)
 
     async def request(

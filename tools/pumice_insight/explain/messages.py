@@ -42,7 +42,10 @@ _OF_THE_SCHEDULER: tuple[tuple[str, Cause], ...] = (
     (r"already wait for nodes|would not fit even if the nodes were empty", shares.cluster_promised),
     (r"That is ResourceQuota (?P<quota>[^\s,]+)", workload.over_quota),
     (r"hard networkTopology", scheduler.hard_topology),
-    (r"the pod has (?P<feature>[^,]+), which this release", scheduler.unsupported),
+    (
+        r"the pod has (?P<feature>[^,]+), which the scheduler's .*needs (?P<needs>.+?)(?:\. |\.?$)",
+        scheduler.unsupported,
+    ),
     (r"the gang needs \d+|subgroup \S+ needs \d+ pods and has|not enough to reach its minimum", workload.too_few_pods),
     (r'persistentvolumeclaim "(?P<claim>[^"]+)" not found', storage.claim_missing),
     (r'unbound immediate PersistentVolumeClaims: "(?P<claim>[^"]+)" (?P<why>.+?)(?:\. |$)', storage.claim_unbound),

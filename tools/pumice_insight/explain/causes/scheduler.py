@@ -64,8 +64,9 @@ def hard_topology(case: Case) -> Finding:
 
 def unsupported(case: Case) -> Finding:
     what = case.named["feature"]
-    headline = f"Its pods have {what}, which this release of Pumice does not evaluate."
-    return Finding(Layer.NODES, "unsupported", headline, fixes=[Fix(f"Submit it without {what}")])
+    headline = f"Its pods have {what}, which the scheduler's configuration does not evaluate."
+    fixes = [Fix(f"Ask an administrator to configure {case.named['needs']}"), Fix(f"Submit it without {what}")]
+    return Finding(Layer.NODES, "unsupported", headline, fixes=fixes)
 
 
 def scheduler_error(case: Case) -> Finding:

@@ -1,0 +1,30 @@
+"""The annotations that plugins get to see. Any change to one wakes the scheduler, so the others are left out."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+Annotations = Mapping[str, str]
+
+FOR_OUTSIDE_PLUGINS = "plugins.pumice.io/"
+OF_DEVICES = "hami.io/", "huawei.com/", "nvidia.com/"
+
+_NONE: Annotations = MappingProxyType({})
+_OF_PODS = FOR_OUTSIDE_PLUGINS, *OF_DEVICES, "volcano.sh/gpu-", "volcano.sh/vgpu-", "volcano.sh/numa-"
+_OF_NODES = FOR_OUTSIDE_PLUGINS, "hami.io/node-register-", "volcano.sh/gpu-", "volcano.sh/node-vgpu-register"
+_OF_GROUPS = FOR_OUTSIDE_PLUGINS, "volcano.sh/task-topology-"
+
+
+def of_pod(annotations: Annotations) -> Annotations:
+    return _kept(annotations, _OF_PODS)
+
+
+def of_node(annotations: Annotations) -> Annotations:
+    return _kept(annotations, _OF_NODES)
+
+
+def of_group(annotations: Annotations) -> Annotations:
+    return _kept(annotations, _OF_GROUPS)
+
+
+def _kept(annotations: Annotations, prefixes: tuple[str, ...]) -> Annotations:
+    return {name: text for name, text in annotations.items() if name.startswith(prefixes)} or _NONE
