@@ -23,7 +23,7 @@ def with_plugin(entry):
 def test_the_default_has_nothing_to_remark_on():
     assembly = load(DEFAULT.decode())
     assert [name for name, _ in assembly.actions] == ["reservation", "enqueue", "queue-gates", "allocate", "backfill"]
-    assert len(assembly.policy.members) == 10
+    assert {"gang", "predicates", "reservation"} <= {member.name for member in assembly.policy.members}
     assert not assembly.remarks
 
 

@@ -161,6 +161,88 @@ scheduler:
     - list
     - watch
   - apiGroups:
+    - topology.volcano.sh
+    resources:
+    - hypernodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - nodeinfo.volcano.sh
+    resources:
+    - numatopologies
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - shard.volcano.sh
+    resources:
+    - nodeshards
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - deviceclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceclaims
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceclaimtemplates
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - get
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceclaims
+    verbs:
+    - get
+    - patch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceclaims/status
+    verbs:
+    - patch
+  - apiGroups:
+    - shard.volcano.sh
+    resources:
+    - nodeshards/status
+    verbs:
+    - patch
+  - apiGroups:
     - ''
     resources:
     - events
@@ -688,6 +770,55 @@ dashboard:
     - apps
     resources:
     - statefulsets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - topology.volcano.sh
+    resources:
+    - hypernodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - nodeinfo.volcano.sh
+    resources:
+    - numatopologies
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - shard.volcano.sh
+    resources:
+    - nodeshards
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - deviceclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceclaims
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceclaimtemplates
     verbs:
     - list
     - watch
