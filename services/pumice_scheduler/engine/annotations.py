@@ -9,9 +9,11 @@ FOR_OUTSIDE_PLUGINS = "plugins.pumice.io/"
 OF_DEVICES = "hami.io/", "huawei.com/", "nvidia.com/"
 
 _NONE: Annotations = MappingProxyType({})
-_OF_PODS = FOR_OUTSIDE_PLUGINS, *OF_DEVICES, "volcano.sh/gpu-", "volcano.sh/vgpu-", "volcano.sh/numa-"
+_OF_MODELS = "volcano.sh/card."
+_OF_PODS = FOR_OUTSIDE_PLUGINS, *OF_DEVICES, _OF_MODELS, "volcano.sh/gpu-", "volcano.sh/vgpu-", "volcano.sh/numa-"
 _OF_NODES = FOR_OUTSIDE_PLUGINS, "hami.io/node-register-", "volcano.sh/gpu-", "volcano.sh/node-vgpu-register"
-_OF_GROUPS = FOR_OUTSIDE_PLUGINS, "volcano.sh/task-topology-"
+_OF_GROUPS = FOR_OUTSIDE_PLUGINS, _OF_MODELS, "volcano.sh/task-topology-"
+_OF_QUEUES = FOR_OUTSIDE_PLUGINS, _OF_MODELS
 
 
 def of_pod(annotations: Annotations) -> Annotations:
@@ -24,6 +26,10 @@ def of_node(annotations: Annotations) -> Annotations:
 
 def of_group(annotations: Annotations) -> Annotations:
     return _kept(annotations, _OF_GROUPS)
+
+
+def of_queue(annotations: Annotations) -> Annotations:
+    return _kept(annotations, _OF_QUEUES)
 
 
 def _kept(annotations: Annotations, prefixes: tuple[str, ...]) -> Annotations:

@@ -1,11 +1,12 @@
 """What the engine reads of a Queue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from pumice.api.keys import HIERARCHY, HIERARCHY_WEIGHTS
 from pumice.api.queue import Queue, QueueAffinity, QueueState
 from pumice.api.resources import is_node_resource, parse_resources
+from pumice_scheduler.engine.annotations import Annotations, of_queue
 from pumice_scheduler.engine.clock import moment
 from pumice_scheduler.engine.entry_rules import EntryRules
 from pumice_scheduler.engine.resources import CPU, MEMORY, Resources, from_nanos, without_zeros
@@ -34,6 +35,7 @@ class QueueInfo:
     reclaimable: bool
     affinity: QueueAffinity | None
     entry: EntryRules
+    annotations: Annotations = field(default_factory=dict)
 
     @property
     def is_open(self) -> bool:
@@ -63,6 +65,7 @@ class QueueInfo:
             reclaimable=spec.reclaimable,
             affinity=spec.affinity,
             entry=EntryRules.of(queue),
+            annotations=of_queue(annotations),
         )
 
 
