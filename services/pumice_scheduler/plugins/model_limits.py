@@ -1,7 +1,0 @@
-"""To be written."""
-
-from pumice_scheduler.engine.plugin import Plugin
-
-
-class ModelLimits(Plugin):
-    pass
