@@ -69,7 +69,7 @@ class GrantGate(Component):
                 steps = [
                     await stack.enter_async_context(preparer(pod, node, grant))
                     for grant in grants
-                    for kind, preparer in self.preparers.items()
+                    for kind, preparer in tuple(self.preparers.items())
                     if isinstance(grant, kind)
                 ]
                 given = *(grant.annotations(time.time()) for grant in grants), *(step.annotations for step in steps)
