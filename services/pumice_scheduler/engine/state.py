@@ -26,6 +26,7 @@ from pumice_scheduler.engine.messages import Notice
 from pumice_scheduler.engine.neighbours.census import Census
 from pumice_scheduler.engine.neighbours.selections import Labels
 from pumice_scheduler.engine.neighbours.siblings import Siblings
+from pumice_scheduler.engine.network.fabric import Network
 from pumice_scheduler.engine.nodes import Node, NodeTable
 from pumice_scheduler.engine.promises import GateSettings, awaits_its_queue
 from pumice_scheduler.engine.queue_info import QueueInfo
@@ -70,6 +71,7 @@ class State:
         self.jobs: dict[Key, Job] = {}
         self.queues = Queues(self.touch, self.announce)
         self.catalog = Catalog(self.announce)
+        self.network = Network(self.catalog, self.nodes)
         self.priorities = Priorities({})
         self.census = Census(self.nodes, self.tasks.values(), self._namespace_labels, self._reselected)
         self.siblings = Siblings(self.catalog)
