@@ -1,6 +1,6 @@
 """The engine's picture of the cluster. It lives as long as the process, and is updated, never copied."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pumice.api.objects import Key
@@ -32,6 +32,7 @@ from pumice_scheduler.engine.promises import GateSettings, awaits_its_queue
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.queues import Queues
 from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
+from pumice_scheduler.engine.resources import Resources
 from pumice_scheduler.engine.shapes import Shape, Traits, as_selected, with_traits
 from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.engine.storage.ledger import Storage
@@ -41,6 +42,7 @@ from pumice_scheduler.engine.usage import UsageRecord
 
 LONGEST_BIND_BACKOFF_SECONDS = 120.0
 
+_PLENTY = 2**44
 _FINISHED = {"Succeeded": TaskState.SUCCEEDED, "Failed": TaskState.FAILED}
 _ON_A_NODE = {"Pending": TaskState.BOUND, "Running": TaskState.RUNNING}
 _LOST = (TaskState.RELEASING, TaskState.FAILED, TaskState.ABSENT)
@@ -89,6 +91,8 @@ class State:
         self.unreported: dict[Job, None] = {}
         self._unsettled: dict[Job, None] = {}
         self._namespaces_changed = False
+        self._overlooked: Resources = {}
+        self._true_offers: dict[str, Resources] = {}
 
     def track(self) -> Tracker:
         """Start to follow changes. To a new tracker every job is news."""
@@ -113,6 +117,13 @@ class State:
         for tracker in self.trackers:
             if bits & ~tracker.changes._value_:  # most are no news, and a Flag's own operators are slow
                 tracker.changes |= change
+
+    def overlook(self, resources: Iterable[str]) -> None:
+        """Let every node count as having plenty of these, in place of those named before."""
+        if (overlooked := dict.fromkeys(resources, _PLENTY)) != self._overlooked:
+            self._overlooked, offers, self._true_offers = overlooked, self._true_offers, {}
+            for info in [node.info for node in self.nodes.by_name.values() if node.info]:
+                self._set_node(info.name, replace(info, allocatable=offers.get(info.name, info.allocatable)))
 
     def apply(self, update: Update) -> None:
         match update:
@@ -378,6 +389,11 @@ class State:
         self._observe(task, TaskState.RELEASING if task.info.deleting else TaskState.PENDING, None)
 
     def _set_node(self, name: str, info: NodeInfo | None) -> None:
+        if info and self._overlooked:
+            self._true_offers[name] = info.allocatable
+            info = replace(info, allocatable={**info.allocatable, **self._overlooked})
+        else:
+            self._true_offers.pop(name, None)
         if self.nodes.set_info(name, info):
             self.queues.unreported = True
             self.announce(Change.NODES)

@@ -66,6 +66,8 @@ class Binder(Component):
         self._nominator.withdraw(pod)
         await self._nominator.let_finish(pod)
         if instead:
+            if annotations:  # whoever binds knows nothing of them
+                await self._client.patch(POD, pod.key, {"metadata": {"uid": pod.uid, "annotations": dict(annotations)}})
             await self._write(pod, node, instead)
             return
         async with self._direct_binds:

@@ -21,7 +21,7 @@ from pumice_scheduler.engine.decisions import (
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.messages import Errand
 from pumice_scheduler.engine.usage import UsageRecord
-from pumice_scheduler.shell import devices, dra, extender, metrics, shards
+from pumice_scheduler.shell import devices, dra, extender, metrics, mishaps, shards
 from pumice_scheduler.shell.binder import Binder
 from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
@@ -72,7 +72,7 @@ class Scheduler:
         self._port = Port(
             manager, options, caches, configuration, driver.tell, driver.on_takeover, {}, self._grants.preparers
         )
-        for part in (devices, dra, extender, shards):
+        for part in (devices, dra, extender, mishaps, shards):
             part.install(self._port)
 
     def _take_over(self, driver: Driver) -> None:
