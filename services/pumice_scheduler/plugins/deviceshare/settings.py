@@ -2,44 +2,70 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
-import yaml
-
+from pumice.api.documents import DocumentError, read_documents
 from pumice.api.objects import JsonObject, Key
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.facts.devices import CONFIG_KEY, DeviceConfigMap
 from pumice_scheduler.engine.state import State
 
+POLICY = "deviceshare.SchedulePolicy"
+POLICIES = "binpack", "spread", "defrag"
+_NEED_THE_CONFIG = "deviceshare.VGPUEnable", "deviceshare.AscendHAMiVNPUEnable"
+
+
+class DeviceConfig(NamedTuple):
+    content: JsonObject | None
+    """None if the built-in values apply. Empty if there is a fault."""
+    fault: str = ""
+
 
 @dataclass(frozen=True)
 class Settings:
     policy: str
+    """One of POLICIES, or empty."""
     weight: int
     locks_nodes: bool
     config_map: Key
+    reads_config: bool = True
+    """Whether a mode that needs the device ConfigMap is on."""
 
     @classmethod
     def of(cls, arguments: Arguments) -> "Settings":
+        if (policy := arguments.text(POLICY, "")) and policy not in POLICIES:
+            arguments.remark(POLICY, f"has no effect: the policies are {', '.join(POLICIES)}")
         return cls(
-            arguments.parsed("deviceshare.SchedulePolicy", "", str, "a name"),
+            policy if policy in POLICIES else "",
             arguments.integer("deviceshare.ScheduleWeight", 0),
             arguments.boolean("deviceshare.NodeLockEnable", False),
             Key(
-                arguments.parsed("deviceshare.KnownGeometriesCMNamespace", "kube-system", str, "a name"),
-                arguments.parsed("deviceshare.KnownGeometriesCMName", "volcano-vgpu-device-config", str, "a name"),
+                arguments.text("deviceshare.KnownGeometriesCMNamespace", "") or "kube-system",
+                arguments.text("deviceshare.KnownGeometriesCMName", "") or "volcano-vgpu-device-config",
             ),
+            any(arguments.boolean(name, False) for name in _NEED_THE_CONFIG),
         )
 
     def device_config(self, state: State) -> JsonObject | None:
-        """The same object for as long as the text is the same. None if the built-in values apply."""
+        """The same object for as long as the text is the same. None if the built-in values apply.
+
+        A malformed one reads as empty. While it is malformed or unread, the Guard lets no pod have a card.
+        """
+        return parse_device_config(self.config_text(state)).content
+
+    def config_text(self, state: State) -> str:
         found = state.catalog[DeviceConfigMap].of(self.config_map.namespace).get(self.config_map.name)
-        return _parsed(found.data[CONFIG_KEY]) if found and CONFIG_KEY in found.data else None
+        return found.data.get(CONFIG_KEY, "") if found else ""
 
 
-@lru_cache(maxsize=2)
-def _parsed(text: str) -> JsonObject | None:
+@lru_cache(maxsize=4)
+def parse_device_config(text: str) -> DeviceConfig:
     try:
-        content = yaml.safe_load(text)
-    except yaml.YAMLError:
-        return None
-    return content if isinstance(content, dict) else None
+        documents = read_documents(text.encode())
+    except DocumentError as error:
+        return DeviceConfig({}, str(error))
+    if not documents:
+        return DeviceConfig(None)
+    if len(documents) > 1 or not isinstance(documents[0], dict):
+        return DeviceConfig({}, "it must be one YAML mapping")
+    return DeviceConfig(documents[0])
