@@ -7,16 +7,32 @@ from functools import cached_property, partial
 from pumice.api import kinds
 from pumice.api.cronjob import CronJob
 from pumice.api.jobflow import JobFlow, JobTemplate
-from pumice.api.objects import JsonObject
+from pumice.api.objects import JsonObject, Key
 from pumice.api.volcanojob import VolcanoJob
 from pumice.kube.informer import Informer
+from pumice.kube.store import Projection, T
 from pumice.runtime.manager import Manager
+from pumice_controllers.hypernode.views import HyperNodeView, hyper_node_view
 from pumice_controllers.job.views import JobPod, JobView, job_pod
+from pumice_controllers.nodes import CpuRequest, NodeView, cpu_request, node_view
 from pumice_controllers.owners.source import R, Source, read_source
 from pumice_controllers.podgroup.views import Workload, WorkloadPod, workload, workload_pod
 from pumice_controllers.views import CommandView, GroupView, QueueView, command_view, group_view, queue_view
 
 PodView = JobPod | WorkloadPod
+
+_HOLDING_ROOM = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+
+
+@dataclass(frozen=True)
+class _Part(kinds.Kind):
+    """Some objects of a kind that has other caches too. /readyz and the metrics tell them apart by `which`."""
+
+    which: str = ""
+
+    @property
+    def resource(self) -> str:
+        return f"{self.plural} ({self.which})"
 
 
 @dataclass(frozen=True)
@@ -76,6 +92,40 @@ class Caches:
     @cached_property
     def volcano_jobs(self) -> Informer[Source[VolcanoJob]]:
         return self._sources(kinds.VOLCANO_JOB, VolcanoJob)
+
+    @cached_property
+    def nodes(self) -> Informer[NodeView]:
+        return self.manager.informer(kinds.NODE, node_view)
+
+    @cached_property
+    def hyper_nodes(self) -> Informer[HyperNodeView]:
+        return self.manager.informer(kinds.HYPER_NODE, hyper_node_view)
+
+    @cached_property
+    def node_shards(self) -> Informer[list[str]]:
+        """The nodes that each is assigned."""
+        return self.manager.informer(kinds.NODE_SHARD, lambda raw: (raw.get("spec") or {}).get("nodesDesired") or [])
+
+    @cached_property
+    def cpu_requests(self) -> Informer[CpuRequest]:
+        """Those of every scheduler's pods, which `pods` leaves out."""
+        return self._part(kinds.POD, "bound", cpu_request, _HOLDING_ROOM)
+
+    def config_file(self, config_map: Key, file: str) -> Informer[str]:
+        """The text under one key of one ConfigMap."""
+
+        def text(raw: JsonObject) -> str:
+            return str((raw.get("data") or {}).get(file, ""))
+
+        return self._part(kinds.CONFIG_MAP, file, text, f"metadata.name={config_map.name}", config_map.namespace)
+
+    def _part(
+        self, kind: kinds.Kind, which: str, project: Projection[T], selector: str, namespace: str = ""
+    ) -> Informer[T]:
+        part = _Part(kind.api_version, kind.kind, kind.plural, kind.namespaced, which)
+        informer = Informer(self.manager.client, part, project, field_selector=selector, namespace=namespace)
+        self.manager.health.informers.append(informer)
+        return informer
 
     def _sources(self, kind: kinds.Kind, model: type[R]) -> Informer[Source[R]]:
         return self.manager.informer(kind, lambda raw: read_source(kind, model, raw))

@@ -1,11 +1,13 @@
 """The program pumice-controllers."""
 
+import os
 from argparse import Namespace
 from collections.abc import Callable
 
 import structlog
 
 from pumice.api.keys import DEFAULT_SCHEDULER_NAME
+from pumice.api.objects import Key
 from pumice.runtime.controller import Controller
 from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Flags
@@ -13,6 +15,8 @@ from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
 from pumice_controllers.caches import Caches
 from pumice_controllers.cronjob.controller import CronJobController
+from pumice_controllers.discovery.controller import DiscoveryController
+from pumice_controllers.hypernode.controller import HyperNodeController
 from pumice_controllers.job.controller import JobController
 from pumice_controllers.jobflow.controller import JobFlowController
 from pumice_controllers.jobflow.templates import JobTemplateController
@@ -20,12 +24,31 @@ from pumice_controllers.owners.expiry import OwnerAwareExpiry
 from pumice_controllers.podgroup.controller import PodGroupController
 from pumice_controllers.queue.controller import QueueController
 from pumice_controllers.selection import parse_selection
+from pumice_controllers.sharding import settings as sharding
+from pumice_controllers.sharding.controller import ShardingController
 from pumice_controllers.volcanojob.controller import VolcanoJobController
 
 log = structlog.get_logger()
 
 # The name of the Lease and the source of Events. Sharing Volcano's Lease keeps the two from working at once.
 COMPONENT = "vc-controller-manager"
+
+
+def _sharding_controller(name: str, caches: Caches, options: Namespace) -> Controller:
+    try:
+        schedulers = sharding.parse_flag(options.scheduler_configs)
+    except ValueError as error:
+        raise StartupError(f"--scheduler-configs: {error}") from None
+    flags = sharding.Settings(schedulers, options.shard_sync_period, options.enable_node_event_trigger)
+    return ShardingController(
+        name, caches, Key(options.sharding_configmap_namespace, options.sharding_configmap), flags
+    )
+
+
+def _discovery_config_map() -> Key:
+    release = os.environ.get("HELM_RELEASE_NAME") or "volcano"
+    return Key(os.environ.get("KUBE_POD_NAMESPACE") or "volcano-system", f"{release}-controller-configmap")
+
 
 CONTROLLERS: dict[str, Callable[[str, Caches, Namespace], Controller]] = {
     "job-controller": lambda name, caches, options: JobController(
@@ -54,6 +77,8 @@ CONTROLLERS: dict[str, Callable[[str, Caches, Namespace], Controller]] = {
     "jobflow-controller": lambda name, caches, _: JobFlowController(name, caches),
     "jobtemplate-controller": lambda name, caches, _: JobTemplateController(name, caches),
     "volcanojob-controller": lambda name, caches, _: VolcanoJobController(name, caches),
+    "hyperNode-controller": lambda name, caches, _: HyperNodeController(name, caches),
+    "sharding-controller": _sharding_controller,
 }
 _GATED_BY = {
     "job-controller": "VolcanoJobSupport",
@@ -62,13 +87,13 @@ _GATED_BY = {
     "cronjob-controller": "CronVolcanoJobSupport",
 }
 
-NOT_IN_THIS_RELEASE = ("hyperNode-controller", "colocation-config-controller", "sharding-controller")
+NOT_IN_THIS_RELEASE = ("colocation-config-controller",)
 
 
 def controller_flags() -> Flags:
     flags = service_flags(
         "pumice-controllers",
-        "Runs jobs, schedules and flows, opens and closes queues, and gives other workloads their PodGroups.",
+        "Runs jobs, schedules and flows, opens and closes queues, and makes PodGroups, HyperNodes and NodeShards.",
         metrics_address=":8081",
         lease_name=COMPONENT,
     )
@@ -86,15 +111,15 @@ def controller_flags() -> Flags:
         )
     )
     flags.no_effect("--max-requeue-num", "a job is never given up on; its status says what it waits for")
-    no_sharding = "this release has no sharding-controller"
-    for name in (
-        "--sharding-configmap",
-        "--sharding-configmap-namespace",
-        "--shard-sync-period",
+    flags.text("--sharding-configmap", "volcano-sharding-configmap", "the ConfigMap that holds sharding.yaml")
+    flags.text("--sharding-configmap-namespace", "volcano-system", "namespace of that ConfigMap")
+    flags.text(
         "--scheduler-configs",
-    ):
-        flags.no_effect(name, no_sharding)
-    flags.no_effect("--enable-node-event-trigger", no_sharding, boolean=True)
+        sharding.DEFAULT_SCHEDULERS,
+        "the shards without that ConfigMap, each as name:type:minUtil:maxUtil:warmup:minNodes:maxNodes",
+    )
+    flags.duration("--shard-sync-period", "60s", "longest time between two assignments of nodes to shards")
+    flags.boolean("--enable-node-event-trigger", True, "also assign shards whenever a node or its CPU use changes")
     return flags
 
 
@@ -109,6 +134,8 @@ def setup(manager: Manager, options: Namespace) -> None:
     for name, build in CONTROLLERS.items():
         if selection.includes(name) and (name not in _GATED_BY or options.feature_gates[_GATED_BY[name]]):
             manager.add(build(name, caches, options))
+    if selection.includes("hyperNode-controller"):
+        manager.add(DiscoveryController("hyperNode-discovery-controller", caches, _discovery_config_map()))
 
 
 def main() -> None:

@@ -102,7 +102,11 @@ _CONTROLLERS = (
     *_on_each((kinds.DAEMON_SET, kinds.BATCH_JOB), "get"),
     # What job plugins make is read by name and never listed.
     *_on_each((kinds.SERVICE, kinds.NETWORK_POLICY), "get create delete"),
-    *_on_each((kinds.CONFIG_MAP, kinds.SECRET), "get create update delete"),
+    _on(kinds.SECRET, "get create update delete"),
+    _on(kinds.CONFIG_MAP, "get list watch create update delete"),  # it watches those that configure it
+    _on(kinds.NODE, "list watch"),
+    *_on_each((kinds.HYPER_NODE, kinds.NODE_SHARD), "list watch create patch delete"),
+    _on(kinds.HYPER_NODE, "patch", "status"),
     _EVENTS,
 )
 
@@ -136,6 +140,9 @@ DASHBOARD = tuple(
     )
 )
 """The optional dashboard only fills its cache. Reviews and changes are made with the token of whoever signed in."""
+
+LLDP_COLLECTOR = (_on(kinds.NODE, "patch"),)
+"""RBAC cannot limit it to its own node and annotation, so the chart adds an admission policy that does."""
 
 RIGHTS = {
     "scheduler": Rights(_SCHEDULER, _LEASE, "volcano"),

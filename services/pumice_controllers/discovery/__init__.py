@@ -1,0 +1,1 @@
+"""Makes HyperNodes from node labels, from NVIDIA UFM and from LLDP neighbours."""

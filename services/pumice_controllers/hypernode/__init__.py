@@ -1,0 +1,1 @@
+"""Counts the nodes of each HyperNode, and says what is wrong with it."""

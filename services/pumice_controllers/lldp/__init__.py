@@ -1,0 +1,1 @@
+"""Records on each Node which switches it is cabled to."""

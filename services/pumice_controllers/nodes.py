@@ -1,0 +1,41 @@
+"""Nodes, cut down to what the HyperNode and sharding controllers read."""
+
+from sys import intern
+from typing import NamedTuple
+
+from pumice.api.objects import JsonObject
+from pumice.api.quantity import nanos
+from pumice.api.resources import pod_requests
+from pumice_controllers.lldp.record import NEIGHBORS
+
+
+class NodeView(NamedTuple):
+    name: str
+    labels: dict[str, str]
+    cpu: int = 0
+    """Its capacity, in nanos."""
+    neighbors: str = ""
+    """Its LLDP record, as written."""
+
+
+def node_view(raw: JsonObject) -> NodeView:
+    metadata = raw["metadata"]
+    capacity = (raw.get("status") or {}).get("capacity") or {}
+    return NodeView(
+        name=metadata["name"],
+        # Nodes have dozens of labels, and nearly all the same ones.
+        labels={intern(key): intern(value) for key, value in (metadata.get("labels") or {}).items()},
+        cpu=nanos(capacity.get("cpu", 0)),
+        neighbors=(metadata.get("annotations") or {}).get(NEIGHBORS, ""),
+    )
+
+
+class CpuRequest(NamedTuple):
+    node: str
+    cpu: int
+
+
+def cpu_request(raw: JsonObject) -> CpuRequest | None:
+    """Of a pod that is bound and has not ended."""
+    cpu = pod_requests(raw["spec"], raw.get("status")).get("cpu")
+    return CpuRequest(intern(raw["spec"]["nodeName"]), cpu) if cpu else None

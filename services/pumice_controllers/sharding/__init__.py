@@ -1,0 +1,1 @@
+"""Divides the nodes among several schedulers."""

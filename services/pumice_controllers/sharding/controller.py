@@ -1,0 +1,113 @@
+"""Keeps one NodeShard for each configured scheduler, and no others."""
+
+from collections import Counter
+from contextlib import suppress
+
+import structlog
+
+from pumice.api.kinds import CONFIG_MAP, NODE_SHARD
+from pumice.api.objects import Key
+from pumice.kube.errors import AlreadyExists, Conflict, NotFound
+from pumice.kube.events import Subject
+from pumice.runtime.component import Fault
+from pumice.runtime.controller import Controller, Result
+from pumice.runtime.metrics import LiveMetric
+from pumice_controllers.caches import Caches
+from pumice_controllers.nodes import CpuRequest
+from pumice_controllers.sharding.assignment import Write, assign, settle, writes
+from pumice_controllers.sharding.settings import FILE, Settings, parse_file
+
+log = structlog.get_logger()
+
+_ALL = Key("", "*")
+_BATCH_SECONDS = 0.5
+_SHORTEST_PERIOD = 0.1
+_FAULTS_SHOWN = 10
+_NODES = LiveMetric("pumice_shard_nodes", "Nodes that are assigned to a NodeShard", ["shard"])
+
+
+class ShardingController(Controller):
+    """It has a single key, since all shards are worked out over all nodes at once."""
+
+    def __init__(self, name: str, caches: Caches, config_map: Key, flags: Settings) -> None:
+        super().__init__(name, self.reconcile, core=False)
+        self._client, self._events = caches.manager.client, caches.manager.events
+        self._shards, self._nodes = caches.node_shards, caches.nodes
+        self._config_map, self._text = config_map, caches.config_file(config_map, FILE)
+        self._flags = flags
+        self._settings: Settings | None = None
+        self._loaded: str | None = None
+        self._faults: list[str] = []
+        self._requested = Counter[str]()
+        self.watch(self._text, lambda _: [_ALL])
+        self.watch(self._shards, lambda _: [_ALL])
+        self.needs(self._nodes)
+        self.needs(caches.cpu_requests)
+        self._nodes.subscribe(lambda *_: self._nodes_changed())
+        caches.cpu_requests.subscribe(self._request_changed)
+        _NODES.read_from(lambda: [(key.name, len(nodes)) for key, nodes in self._shards.items()])
+
+    def resync(self) -> None:
+        self.enqueue(_ALL)
+
+    def faults(self) -> list[Fault]:
+        where = f"{FILE} in the ConfigMap {self._config_map}"
+        return [Fault(f"{where}: {fault}", "correct it; no restart is needed") for fault in self._faults]
+
+    async def reconcile(self, _key: Key) -> Result:
+        self._reload()
+        if self._settings is None:
+            return Result.done()
+        nodes = {node.name: node for node in self._nodes.values()}
+        stored = {key.name: members for key, members in self._shards.items()}
+        shards = settle(assign(self._settings.schedulers, nodes.values(), self._requested), stored, nodes)
+        for step in writes(shards, stored):
+            await self._write(step)
+        return Result.after(max(self._settings.period, _SHORTEST_PERIOD))
+
+    def _reload(self) -> None:
+        text = self._text.get(self._config_map) or ""
+        if text == self._loaded:
+            return
+        self._loaded = text
+        try:
+            # The flags count only until there has been a file.
+            self._settings, notes = parse_file(text, self._flags) or (self._settings or self._flags, [])
+        except ValueError as error:
+            outcome = "the previous settings stay in force" if self._settings else "the shards stay as they are"
+            notes = [f"{error}; {outcome}"]
+        self._faults = notes[:_FAULTS_SHOWN]
+        for fault in self._faults:
+            log.warning("the sharding configuration has a fault", fault=fault)
+            if entry := self._text.entry(self._config_map):
+                self._events.warning(Subject(CONFIG_MAP, entry.key, entry.uid), "InvalidConfiguration", fault)
+
+    async def _write(self, step: Write) -> None:
+        entry = self._shards.entry(Key("", step.shard))
+        if step.nodes is None:
+            with suppress(NotFound):
+                await self._client.delete(NODE_SHARD, Key("", step.shard), uid=entry.uid if entry else None)
+            log.info("shard deleted", shard=step.shard)
+            return
+        spec = {"spec": {"nodesDesired": list(step.nodes)}}
+        if entry:
+            await self._shards.patch(entry, spec)
+        else:
+            head = {"apiVersion": NODE_SHARD.api_version, "kind": NODE_SHARD.kind, "metadata": {"name": step.shard}}
+            try:
+                await self._client.create(NODE_SHARD, head | spec)
+            except AlreadyExists:
+                raise Conflict(409, "Conflict", f"the cache of NodeShard {step.shard} lags") from None
+        log.info("shard written", shard=step.shard, nodes=len(step.nodes))
+
+    def _request_changed(self, _key: Key, old: CpuRequest | None, new: CpuRequest | None) -> None:
+        for request, sign in ((old, -1), (new, 1)):
+            if request:
+                self._requested[request.node] += sign * request.cpu
+                if not self._requested[request.node]:
+                    del self._requested[request.node]
+        self._nodes_changed()
+
+    def _nodes_changed(self) -> None:
+        if self._settings and self._settings.follow_nodes:
+            self.enqueue(_ALL, after=_BATCH_SECONDS)
