@@ -67,6 +67,7 @@ class PodInfo:
     annotations: Annotations
     """Those that plugins get to see."""
     claims: tuple[PodClaim, ...]
+    scheduler: str = keys.DEFAULT_SCHEDULER_NAME
 
     @classmethod
     def of(cls, raw: JsonObject) -> Self:
@@ -98,6 +99,7 @@ class PodInfo:
             containers=containers,
             annotations=of_pod(annotations),
             claims=_claims(spec, status) if spec.get("resourceClaims") else (),
+            scheduler=sys.intern(spec.get("schedulerName", "")),
         )
 
 

@@ -23,7 +23,8 @@ _SHARES_PER_SECOND = 20
 
 
 class QueueStatusWriter:
-    def __init__(self, caches: Caches, events: EventRecorder, binds: Traffic) -> None:
+    def __init__(self, caches: Caches, events: EventRecorder, binds: Traffic, *, insists: bool) -> None:
+        """Schedulers that split a cluster see different demand. None `insists`, or they would take turns for ever."""
         self.reports: dict[Key, QueueReport] = {}
         self._queues, self._events, self._binds = caches.queues, events, binds
         self._written_at: dict[Key, float] = {}
@@ -32,7 +33,10 @@ class QueueStatusWriter:
         self._pruned = False
         """Whether the CRD is Volcano's, which drops our fields. They then only go along with other writes."""
         self.controller = Controller("queue-status", self._write, workers=4)
-        self.controller.watch(caches.queues)
+        if insists:
+            self.controller.watch(caches.queues)
+        else:
+            self.controller.needs(caches.queues)
         caches.queues.subscribe(self._forget_deleted)
 
     def take(self, report: QueueReport) -> None:

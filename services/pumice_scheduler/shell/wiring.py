@@ -21,7 +21,7 @@ from pumice_scheduler.engine.decisions import (
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.messages import Errand
 from pumice_scheduler.engine.usage import UsageRecord
-from pumice_scheduler.shell import devices, dra, extender, metrics, mishaps, shards
+from pumice_scheduler.shell import devices, dra, extender, metrics, mishaps, numa, shards, warnings
 from pumice_scheduler.shell.binder import Binder
 from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
@@ -50,11 +50,12 @@ class Scheduler:
         driver = Driver(caches, configuration, options.schedule_period, self._obey)
         self._caches, self._health = caches, manager.health
         self._binder = Binder(manager.client, manager.events, driver.tell)
-        self._groups = GroupStatusWriter(caches, manager.events, self._binder.traffic)
+        sharding = shards.sharding_of(options)
+        self._groups = GroupStatusWriter(caches, manager.events, self._binder.traffic, sharding)
         self._pods = PodStatusWriter(caches, manager.events, self._binder.traffic)
         self._grants = GrantGate(self._binder, driver.tell)
         self._volumes = VolumeGate(caches, self._grants.bind, self._pods.take, driver.tell)
-        self._queues = QueueStatusWriter(caches, manager.events, self._binder.traffic)
+        self._queues = QueueStatusWriter(caches, manager.events, self._binder.traffic, insists=sharding is None)
         self._gates = gates
         if gates.settings:
             driver.tell(gates.settings)
@@ -72,7 +73,7 @@ class Scheduler:
         self._port = Port(
             manager, options, caches, configuration, driver.tell, driver.on_takeover, {}, self._grants.preparers
         )
-        for part in (devices, dra, extender, mishaps, shards):
+        for part in (devices, dra, extender, mishaps, numa, shards, warnings):
             part.install(self._port)
 
     def _take_over(self, driver: Driver) -> None:

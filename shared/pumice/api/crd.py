@@ -158,11 +158,10 @@ DEFINITIONS = (
             Column("NodeCount", ".status.nodeCount", "integer"),
             _age("Age"),
         ),
-        acted_on=False,
     ),
-    Definition(kinds.NUMATOPOLOGY, Numatopology, short_names=("numatopo",), status_subresource=False, acted_on=False),
+    Definition(kinds.NUMATOPOLOGY, Numatopology, short_names=("numatopo",), status_subresource=False),
     Definition(kinds.COLOCATION_CONFIGURATION, ColocationConfiguration, acted_on=False),
-    Definition(kinds.NODE_SHARD, NodeShard, short_names=("nsh",), columns=(_age("AGE"),), acted_on=False),
+    Definition(kinds.NODE_SHARD, NodeShard, short_names=("nsh",), columns=(_age("AGE"),)),
 )
 
 
