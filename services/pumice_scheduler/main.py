@@ -18,6 +18,7 @@ from pumice_scheduler.shell.configuration_file import ConfigurationFile
 from pumice_scheduler.shell.profile import Profile
 from pumice_scheduler.shell.profile_writer import ProfileWriter
 from pumice_scheduler.shell.queue_gates import QueueGates
+from pumice_scheduler.shell.shards import sharding_of
 from pumice_scheduler.shell.wiring import Scheduler
 
 _QUEUE_GATES = "SchedulingGatesQueueAdmission"
@@ -33,7 +34,6 @@ _WITHOUT_EFFECT = {
     "--resource-sync-timeout": "scheduling always waits for its caches, and /readyz says for which",
     "--plugins-dir": "plugins are Python packages, found by entry point",
     "--cache-dump-dir": _NOT_IN_THIS_RELEASE,
-    "--scheduler-sharding-name": _NOT_IN_THIS_RELEASE,
 }
 
 
@@ -49,8 +49,9 @@ def scheduler_flags() -> Flags:
     flags.texts("--node-selector", [], "use only the nodes that have one of these labels, given as KEY:VALUE,...")
     flags.boolean("--csi-storage", False, "provision volumes only where a CSIStorageCapacity has room for them")
     flags.texts("--ignored-provisioners", [], "CSI drivers whose volumes count towards no attach limit, as NAME,...")
-    # Without shards, two schedulers that were meant to split the nodes would both fill all of them.
-    flags.text("--scheduler-sharding-mode", "none", "this release of Pumice has no node shards", choices=["none"])
+    modes = ["none", "soft", "hard"]
+    flags.text("--scheduler-sharding-mode", "none", "whether to prefer, or keep to, its shard's nodes", choices=modes)
+    flags.text("--scheduler-sharding-name", DEFAULT_SCHEDULER_NAME, "the NodeShard that lists this scheduler's nodes")
     flags.integer("--gate-removal-worker-num", 5, "how many queue gates are lifted at a time", minimum=1)
     flags.duration("--queue-gate-timeout", "15m", "how long a queue keeps room for a pod whose gate was lifted")
     flags.feature_gates({"PriorityClass": True, "DynamicResourceAllocation": True, _QUEUE_GATES: False})
@@ -75,7 +76,9 @@ def storage_settings(options: Namespace) -> StorageSettings:
 
 def _setup(manager: Manager, options: Namespace) -> None:
     if os.environ.get("MULTI_SCHEDULER_ENABLE") == "true":
-        raise StartupError("MULTI_SCHEDULER_ENABLE is not supported: the replicas would all fill the same nodes")
+        raise StartupError("MULTI_SCHEDULER_ENABLE is not supported: split the nodes with --scheduler-sharding-mode")
+    if (sharding := sharding_of(options)) and not sharding.key.name:
+        raise StartupError("--scheduler-sharding-name must name a NodeShard")
     if options.schedule_period <= 0:
         raise StartupError("--schedule-period must be positive")
     if options.queue_gate_timeout < 1:
@@ -92,7 +95,9 @@ def _setup(manager: Manager, options: Namespace) -> None:
     Scheduler(manager, caches, configuration, options, gates)
     manager.add(gates)
     manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
-    profile = Profile(scope=scope, priorities=priorities, gates=gate_settings, storage=caches.storage.flags)
+    profile = Profile(
+        scope=scope, priorities=priorities, gates=gate_settings, storage=caches.storage.flags, sharding=sharding
+    )
     manager.add(ProfileWriter(manager.client, caches.queues, profile, configuration))
 
 

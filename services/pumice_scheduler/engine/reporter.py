@@ -9,6 +9,7 @@ from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.resources import Tally
 from pumice_scheduler.engine.statuses import JobStatus
 from pumice_scheduler.engine.timers import Timers
+from pumice_scheduler.engine.wishes import Warnings
 
 QUIET_SECONDS = 0.3
 """A job is reported once it has not changed for this long ..."""
@@ -24,6 +25,7 @@ class Reporter:
         """When each unreported job first and last changed."""
         self._queues_due: float | None = None
         self._cluster_size: Tally = {}
+        self._warnings = Warnings()
 
     def next_deadline(self) -> float | None:
         return min((due for due in (self._timers.next_deadline(), self._queues_due) if due is not None), default=None)
@@ -57,6 +59,8 @@ class Reporter:
             cycle.emit(status.of_pods())
         if job.info:
             cycle.emit(status.of_group())
+        if warning := self._warnings.review(cycle.state, cycle.policy, job):
+            cycle.emit(warning)
 
     def _report_queues(self, cycle: Cycle) -> None:
         for queue in cycle.state.queues.existing():

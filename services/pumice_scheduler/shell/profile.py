@@ -9,9 +9,10 @@ import orjson
 import yaml
 
 from pumice.api.keys import DEFAULT_QUEUE, DEFAULT_SCHEDULER_NAME, SCHEDULER_PROFILE_PREFIX
-from pumice.api.objects import JsonObject
+from pumice.api.objects import JsonObject, Key
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.configuration import DEFAULT, Configuration, Entry, parse_configuration
+from pumice_scheduler.engine.facts.shards import Sharding
 from pumice_scheduler.engine.promises import GateSettings
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.storage.inputs import StorageSettings
@@ -33,6 +34,7 @@ class Profile:
     priorities: bool = True
     gates: GateSettings | None = None
     storage: StorageSettings = field(default_factory=StorageSettings)
+    sharding: Sharding | None = None
 
 
 def annotation_name(scope: Scope) -> str:
@@ -54,6 +56,8 @@ def encode(profile: Profile, configuration: Configuration) -> str:
         "ignoredProvisioners": sorted(profile.storage.ignored_provisioners),
         "configuration": _as_file(configuration),
     }
+    if sharding := profile.sharding:
+        document["shard"] = {"name": sharding.key.name, "mode": "hard" if sharding.is_hard else "soft"}
     return orjson.dumps(document, default=str).decode()
 
 
@@ -75,13 +79,15 @@ def _decode(text: str) -> Profile | None:
         configuration = yaml.safe_dump(document["configuration"], sort_keys=False).encode()
         assemble(parse_configuration(configuration), State())
         labels = tuple((str(key), str(value)) for key, value in document["nodeSelector"])
-        timeout = document["queueGateTimeout"]
+        timeout, shard = document["queueGateTimeout"], document.get("shard")
+        names = tuple(map(str, document["schedulerNames"]))
         return Profile(
             configuration,
-            Scope(tuple(map(str, document["schedulerNames"])), str(document["defaultQueue"]), labels),
+            Scope(names, str(document["defaultQueue"]), labels),
             bool(document["priorityClass"]),
             GateSettings(float(timeout)) if timeout else None,
             StorageSettings(bool(document["csiStorage"]), frozenset(map(str, document["ignoredProvisioners"]))),
+            Sharding(Key("", str(shard["name"])), shard["mode"] == "hard", names) if shard else None,
         )
     except (KeyError, RecursionError, TypeError, ValueError):
         return None

@@ -11,8 +11,10 @@ from pumice.kube.events import EventRecorder, Subject
 from pumice.kube.pacing import Traffic
 from pumice.runtime.controller import Controller, Result
 from pumice_scheduler.engine.decisions import Bind, GroupReport, PodReports
+from pumice_scheduler.engine.facts.shards import Sharding
 from pumice_scheduler.engine.reasons import Wait
 from pumice_scheduler.shell.caches import Caches
+from pumice_scheduler.shell.ownership import Ownership
 from pumice_scheduler.shell.patches import group_patch, pod_patch, says
 
 # Statuses sit out a burst of binds. If it goes on for longer than this, they are written alongside.
@@ -20,8 +22,9 @@ PATIENCE_SECONDS = 10.0
 
 
 class GroupStatusWriter:
-    def __init__(self, caches: Caches, events: EventRecorder, binds: Traffic) -> None:
+    def __init__(self, caches: Caches, events: EventRecorder, binds: Traffic, sharding: Sharding | None = None) -> None:
         self.reports: dict[Key, GroupReport] = {}
+        self._ownership = sharding and Ownership(caches.pods, caches.groups, sharding.scheduler_names)
         self._groups, self._events, self._binds = caches.groups, events, binds
         # Pods are created only once their group is Inqueue, so that write has workers of its own and never waits.
         self._admissions = Controller("podgroup-admission", self._write, workers=8)
@@ -37,21 +40,32 @@ class GroupStatusWriter:
 
     async def _write_in_a_lull(self, key: Key) -> Result:
         report, view = self.reports.get(key), self._groups.get(key)
-        if report and view and group_patch(view.status, report, time.time()):
+        if not (report and view and self._may_write(report, view.status.phase)):
+            return Result.done()
+        if group_patch(view.status, report, time.time()):
             await self._binds.sit_out(PATIENCE_SECONDS)
             await self._write(key)
+        elif self._ownership:
+            self._ownership.note_shown(report)
         return Result.done()
 
     async def _write(self, key: Key) -> Result:
         report, entry = self.reports.get(key), self._groups.entry(key)
-        if not (report and entry and report.group.uid == entry.uid):
+        if not (
+            report and entry and report.group.uid == entry.uid and self._may_write(report, entry.value.status.phase)
+        ):
             return Result.done()
         if patch := group_patch(entry.value.status, report, time.time()):
             with suppress(NotFound):
                 await self._groups.patch(entry, {"status": patch})
                 if "conditions" in patch:
                     self._record_event(report)
+        if self._ownership:
+            self._ownership.note_shown(report)
         return Result.done()
+
+    def _may_write(self, report: GroupReport, shown_phase: str) -> bool:
+        return self._ownership is None or self._ownership.may_write(report, shown_phase)
 
     def _record_event(self, report: GroupReport) -> None:
         subject = Subject(POD_GROUP, report.group.key, report.group.uid)

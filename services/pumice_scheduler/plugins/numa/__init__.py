@@ -1,7 +1,5 @@
-"""To be written."""
+"""`numa-aware`: keeps pods off the nodes whose kubelet could not align their CPUs."""
 
-from pumice_scheduler.engine.plugin import Plugin
+from pumice_scheduler.plugins.numa.plugin import NumaAware
 
-
-class NumaAware(Plugin):
-    pass
+__all__ = ["NumaAware"]

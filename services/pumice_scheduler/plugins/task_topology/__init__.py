@@ -1,7 +1,5 @@
-"""To be written."""
+"""`task-topology`: keeps a job's roles together or apart, as far as there is room."""
 
-from pumice_scheduler.engine.plugin import Plugin
+from pumice_scheduler.plugins.task_topology.plugin import TaskTopology
 
-
-class TaskTopology(Plugin):
-    pass
+__all__ = ["TaskTopology"]
