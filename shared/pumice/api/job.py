@@ -20,7 +20,7 @@ from pumice.api.fields import (
 from pumice.api.keys import DEFAULT_QUEUE
 from pumice.api.meta import Model, Resource
 from pumice.api.objects import JsonObject
-from pumice.api.topology import NOT_PLACED_BY_TOPOLOGY, NetworkTopology
+from pumice.api.topology import NetworkTopology
 
 DEFAULT_MAX_RETRY = 3
 
@@ -120,9 +120,7 @@ class PartitionPolicy(Model):
         0, description="Pods in each partition. Times totalPartitions, it must equal replicas."
     )
     min_partitions: Annotated[Count, Schema(default=0)] = Field(0, description="Partitions that must fit together.")
-    network_topology: NetworkTopology | None = Field(
-        None, description=f"Network locality inside each partition. {NOT_PLACED_BY_TOPOLOGY}"
-    )
+    network_topology: NetworkTopology | None = Field(None, description="Network locality inside each partition.")
 
 
 class TaskSpec(Model):
@@ -140,7 +138,7 @@ class TaskSpec(Model):
         description="Container restarts, summed over the task, that raise TaskFailed. Absent or 0 means 3.",
     )
     topology_policy: Annotated[str, Schema(enum=["none", "best-effort", "restricted", "single-numa-node"])] = Field(
-        "", description="The NUMA policy to ask of the node. This release of Pumice does not place by NUMA topology."
+        "", description="The NUMA policy to ask of the node."
     )
     depends_on: DependsOn | None = Field(None, description="Tasks that must be ready before these pods are created.")
     partition_policy: PartitionPolicy | None = Field(
@@ -183,9 +181,7 @@ class JobSpec(Model):
     )
     policies: tuple[LifecyclePolicy, ...] = Field((), description="What to do when something happens to the job.")
     volumes: tuple[Volume, ...] = Field((), description="Claims to mount in every pod.")
-    network_topology: NetworkTopology | None = Field(
-        None, description=f"Network locality of the whole job. {NOT_PLACED_BY_TOPOLOGY}"
-    )
+    network_topology: NetworkTopology | None = Field(None, description="Network locality of the whole job.")
     # Not Required: the webhook's message for a job without tasks is the one that clients expect.
     tasks: Annotated[tuple[TaskSpec, ...], Schema(minItems=1)] = Field(
         (), description="The roles of the job. Each is a set of identical pods."

@@ -9,7 +9,7 @@ from pumice.api.fields import Count, DnsSubdomain, Int32, Name, PositiveCount, R
 from pumice.api.keys import DEFAULT_QUEUE, GROUP_NAME, TASK_SPEC
 from pumice.api.meta import Model, Resource
 from pumice.api.selectors import LabelSelector
-from pumice.api.topology import NOT_PLACED_BY_TOPOLOGY, NetworkTopology
+from pumice.api.topology import NetworkTopology
 
 
 class PodGroupPhase(StrEnum):
@@ -28,9 +28,7 @@ class SubGroupPolicy(Model):
     )
     sub_group_size: Annotated[PositiveCount, Schema(default=1)] = Field(1, description="Pods in each subgroup.")
     min_sub_groups: Annotated[Count, Schema(default=0)] = Field(0, description="Subgroups that must fit together.")
-    network_topology: NetworkTopology | None = Field(
-        None, description=f"Network locality inside each subgroup. {NOT_PLACED_BY_TOPOLOGY}"
-    )
+    network_topology: NetworkTopology | None = Field(None, description="Network locality inside each subgroup.")
 
 
 class PodGroupSpec(Model):
@@ -47,9 +45,7 @@ class PodGroupSpec(Model):
         DEFAULT_QUEUE, description="The queue to charge. It must be Open and have no child queues."
     )
     priority_class_name: Name = Field("", description="The group's priority. Absent: the cluster's default class.")
-    network_topology: NetworkTopology | None = Field(
-        None, description=f"Network locality of the whole group. {NOT_PLACED_BY_TOPOLOGY}"
-    )
+    network_topology: NetworkTopology | None = Field(None, description="Network locality of the whole group.")
     sub_group_policy: tuple[SubGroupPolicy, ...] = Field(
         (), description="Splits the group into smaller gangs, each of which starts whole or not at all."
     )

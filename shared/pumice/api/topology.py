@@ -7,10 +7,6 @@ from pydantic import Field
 from pumice.api.fields import Count, Name, Schema
 from pumice.api.meta import Model
 
-NOT_PLACED_BY_TOPOLOGY = (
-    "This release of Pumice does not place by topology: a hard limit keeps the pods waiting, a soft one is ignored."
-)
-
 
 class NetworkTopology(Model):
     mode: Annotated[str, Schema(enum=["hard", "soft"], default="hard")] = Field(
