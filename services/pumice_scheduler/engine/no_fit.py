@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from pumice_scheduler.engine.nodes import NodeView
+from pumice_scheduler.engine.nodes import Mask, NodeView
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.ranking import amounts
 from pumice_scheduler.engine.reasons import Change, Wait, tally
@@ -13,9 +13,15 @@ from pumice_scheduler.engine.resources import PODS, quantity
 from pumice_scheduler.engine.shapes import Shape
 
 
-def explain(shape: Shape, nodes: NodeView, policy: Policy) -> Wait:
+class AtNode(str):
+    """A refusal's reason that goes on with "on node" and the name of one that refuses."""
+
+    __slots__ = ()
+
+
+def explain(shape: Shape, nodes: NodeView, policy: Policy, within: Mask | None = None) -> Wait:
     """Charge each node to the first thing that rules it out."""
-    unexplained = nodes.table.present.copy()
+    unexplained = nodes.table.present.copy() if within is None else nodes.table.present & within
     if not (total := int(np.count_nonzero(unexplained))):
         return Wait("0/0 nodes are unavailable: the cluster has no nodes.", ends_on=Change.NODES)
     counts: Counter[str] = Counter()
@@ -33,8 +39,14 @@ def explain(shape: Shape, nodes: NodeView, policy: Policy) -> Wait:
                 figures.append(f"{quantity(name, shape.requests[name])} {name} (they have at most {most} free)")
     for refusal in chain(policy.filter(shape.local or shape, nodes), policy.spanning_filter(shape, nodes)):
         if not refusal.for_now and (refused := unexplained & refusal.refused).any():
-            counts[refusal.reason] += int(np.count_nonzero(refused))
+            counts[_label(refusal.reason, refused, nodes)] += int(np.count_nonzero(refused))
             unexplained &= ~refused
             ends_on |= refusal.ends_on
     asked = f" The pod asks for {' and '.join(figures)}." if figures else ""
     return Wait(f"0/{total} nodes are unavailable: {tally(counts)}.{asked}", ends_on=ends_on)
+
+
+def _label(reason: str, refused: Mask, nodes: NodeView) -> str:
+    if isinstance(reason, AtNode) and (first := nodes.table.rows[int((nodes.table.name_order * refused).argmax())]):
+        return f"{reason} on node {first.name}{' and others' if np.count_nonzero(refused) > 1 else ''}"
+    return reason

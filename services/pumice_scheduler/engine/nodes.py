@@ -83,6 +83,8 @@ class NodeTable:
         self._info_changed_at: Column = np.zeros(0, np.int64)
         self.info_stamp = 0
         """The stamp of the last change to a node's own fields."""
+        self.scoring_stamp = 0
+        """The stamp of the last change to how all nodes are scored."""
         self._unsynced: dict[Node, None] = {}
         self._unsynced_info: dict[Node, None] = {}
         self._derived: OrderedDict[Hashable, _Derived] = OrderedDict()
@@ -121,6 +123,10 @@ class NodeTable:
         """Note a change to something about a node that is kept elsewhere, and that a tracked column may show."""
         self.stamp += 1
         self._unsynced[node] = None
+
+    def rescore(self) -> None:
+        """Note that every cached score is out of date, though no node has changed."""
+        self.scoring_stamp = self.stamp = self.stamp + 1
 
     def view(self, rows: Column | None = None) -> "NodeView":
         """The given rows, or all of them."""

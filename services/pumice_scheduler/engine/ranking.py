@@ -64,7 +64,7 @@ class Rankings:
         table, shape = self._table, shape.local or shape
         table.sync()
         ranking = self._cache.get(shape)
-        if ranking is None or len(ranking.ranks) != len(table.rows):
+        if ranking is None or len(ranking.ranks) != len(table.rows) or ranking.stamp < table.scoring_stamp:
             ranking = self._cache[shape] = Ranking(self.evaluate(shape, table.view()), table.stamp)
         elif ranking.stamp != table.stamp:
             rows = table.changed_since(ranking.stamp)
