@@ -102,7 +102,7 @@ WHY_NOT = {
     "cordon": ([node("a", unschedulable=True)], {}, "1 node(s) were unschedulable"),
     "an empty term matches nothing": (ZONES, needs({}), "3 node(s) didn't match Pod's node affinity/selector"),
     "a host port": ([node("a"), resident(**listens(80, "TCP", "10.0.0.1"))], listens(80), "didn't have free ports"),
-    "a device claim": (ZONES, {"resourceClaims": [{"name": "c"}]}, "a resource claim"),
+    "a device claim": (ZONES, {"resourceClaims": [{"name": "c", "resourceClaimName": "gpu"}]}, '"gpu" not found'),
     "a hard topology": (ZONES, {"group": {"networkTopology": {"highestTierAllowed": 1}}}, "a hard networkTopology"),
     "a hard topology in a subgroup": (
         ZONES,

@@ -170,7 +170,7 @@ PROBLEMS = {
     "a parent's weight": (PROPORTION, [cpus("p", weight=2), cpus("q", "p")], {"p": "weight has no effect"}),
     "device classes": (
         FLAT,
-        [queue("q", capability={"deviceclass/gpu": 1, "cores.deviceclass/gpu": 1})],
+        [queue("q", deserved={"deviceclass/gpu": 1, "cores.deviceclass/gpu": 1})],
         {"q": "cores.deviceclass/gpu, deviceclass/gpu: no effect"},
     ),
     "a capability of pods": (PROPORTION, [queue("q", capability={"pods": 2})], {"q": "of pods has no effect"}),

@@ -15,7 +15,11 @@ def problems(queue: Queue, children: Sequence[Queue], plugins: Collection[str], 
     yield from spec.entry.faults
     if spec.unread_keys:
         keys = ", ".join(spec.unread_keys[:10])
-        yield f"{keys}: no effect, since only resources that nodes offer are counted, and no device classes"
+        yield f"{keys}: no effect, since only device classes and resources that nodes offer are counted"
+    if spec.idle_device_keys:
+        yield f"{', '.join(spec.idle_device_keys[:10])}: no effect, since only a capability limits a device class"
+    if spec.device_limits and "capacity" not in plugins:
+        yield "a capability of device classes has no effect: only the capacity plugin reads it"
     if PODS in spec.capability:
         yield f"a capability of pods has no effect: limit other resources, or the jobs with {MAX_RUNNING_JOBS}"
     # The webhook demands a deserved that covers the guarantee, under any plugin.
