@@ -1,11 +1,13 @@
 """One pass over a job's waiting pods, in one order and with one aim. It remembers what it has run into."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 
+from pumice_scheduler.actions.routing.courses import Course, no_domain
+from pumice_scheduler.actions.routing.route import Route
 from pumice_scheduler.actions.sites import Sites
 from pumice_scheduler.engine.bookings import NO_NODES
 from pumice_scheduler.engine.cycle import Cycle
@@ -40,6 +42,15 @@ class Refusals:
         self.by_subgroup[subgroup.key] = wait
         self.first = self.first or wait
 
+    def reworded(self, reword: Callable[[Wait], Wait]) -> "Refusals":
+        """A copy in which what is said of shapes and subgroups reads differently."""
+        new = {wait: reword(wait) for wait in {*self.by_shape.values(), *self.by_subgroup.values()}}
+        copy = Refusals()
+        copy.first, copy.by_pod = self.first and new.get(self.first, self.first), self.by_pod
+        copy.by_shape = {shape: new[wait] for shape, wait in self.by_shape.items()}
+        copy.by_subgroup = {key: new[wait] for key, wait in self.by_subgroup.items()}
+        return copy
+
     def forget(self, shapes: Iterable[Shape]) -> None:
         if self.first in [self.by_shape.pop(shape) for shape in shapes]:
             self.first = next(chain(self.by_shape.values(), self.by_pod.values(), self.by_subgroup.values()), None)
@@ -56,6 +67,7 @@ class Attempt:
         barred: frozenset[Node] = NO_NODES,
         homes: Mapping[Task, Node] | None = None,
         sites: Sites | None = None,
+        route: Route | None = None,
     ) -> None:
         """`twins` counts the waiting tasks by shape. Pods with volumes stay off the `barred` nodes.
 
@@ -64,6 +76,7 @@ class Attempt:
         self._cycle, self._job, self._tasks = cycle, job, tasks
         self._twins, self._aim, self._barred, self._homes = twins, aim, barred, homes
         self._search = sites or cycle.search
+        self.route, self._course = route, route.course if route else None
         self.refusals = Refusals()
         self.used_nodes: set[Node] = set()
         """By `fill`, if it fell short, and by the subgroups that were undone."""
@@ -106,12 +119,12 @@ class Attempt:
     def place(self, trial: Trial, task: Task) -> bool:
         """Place a task or, if its subgroup is not whole yet, all that the subgroup lacks."""
         if (subgroup := task.subgroup) is None:
-            return self._place_pod(trial, task, self.refusals)
+            return self._place_pod(trial, task, self.refusals, self._course)
         if subgroup.key in self.refusals.by_subgroup:
             return False
         mark, minimum = len(trial), self._cycle.policy.subgroup_minimum(subgroup)
         if subgroup.counts[READY_SOON] >= minimum:
-            if not self._place_pod(trial, task, self.refusals):
+            if not self._add_to_subgroup(trial, task):
                 return False
         elif wait := self._make_whole(trial, subgroup, minimum):
             self.used_nodes.update(member.node for member in self._members[subgroup] if member.node)
@@ -129,6 +142,13 @@ class Attempt:
             members.setdefault(task.subgroup, []).append(task)
         return members
 
+    def _add_to_subgroup(self, trial: Trial, task: Task) -> bool:
+        if not (self.route and self.route.party_of(task)):
+            return self._place_pod(trial, task, self.refusals, self._course)
+        if wait := self._place_some(trial, [task], 1):
+            self.refusals.of_pod(task, Wait(f"subgroup {task.subgroup} {wait.message}", wait.code, wait.ends_on))
+        return wait is None
+
     def _make_whole(self, trial: Trial, subgroup: Subgroup, minimum: int) -> Wait | None:
         members = [task for task in self._members[subgroup] if task.state is TaskState.PENDING]
         lacking = minimum - subgroup.counts[READY_SOON]
@@ -140,14 +160,27 @@ class Attempt:
 
     def _place_some(self, trial: Trial, tasks: list[Task], count: int) -> Wait | None:
         """Its refusals are its own: once it is undone, there is room again for other pods of these shapes."""
-        likeness = count, tuple(task.shape for task in tasks)
+        route = self.route
+        party = route.party_of(tasks[0]) if route else None
+        likeness = count, tuple(task.shape for task in tasks), route.likeness(party) if route and party else None
         if likeness in self._misfits:
             return self._misfits[likeness]
-        refusals, placed = Refusals(), 0
-        for task in tasks:
-            placed += self._place_pod(trial, task, refusals)
-            if placed == count:
-                return None
+        mark, course, refusals, placed = len(trial), None, Refusals(), 0
+        for course in route.courses(party, count) if route and party else (self._course,):
+            refusals, placed, cramps = Refusals(), 0, route.cramps if route else 0
+            for task in tasks:
+                placed += self._place_pod(trial, task, refusals, course)
+                if placed == count:
+                    return None
+            if route and party and course:
+                self.used_nodes.update(task.node for task in tasks if task.node)
+                trial.undo(to=mark)
+                if route.cramps == cramps:
+                    break
+                refusals = refusals.reworded(partial(course.with_limit, placed=placed, least=count))
+        if route and party and not course:
+            route.cramps += 1
+            refusals.of_shape(tasks[0], no_domain(party))
         assert refusals.first is not None
         ends_on = Change.NONE
         for each in refusals.by_shape.values():
@@ -160,24 +193,27 @@ class Attempt:
             self._misfits[likeness] = wait
         return wait
 
-    def _place_pod(self, trial: Trial, task: Task, refusals: Refusals) -> bool:
+    def _place_pod(self, trial: Trial, task: Task, refusals: Refusals, course: Course | None) -> bool:
         cycle, shape = self._cycle, task.shape
         if shape in refusals.by_shape:
             return False
         if wait := self._backing_off(task) or cycle.policy.pre_filter(task):
             refusals.of_pod(task, wait)
             return False
-        wait = (shape.volumes and cycle.policy.volume_wait(shape.volumes)) or self._queue_refusal(task)
-        if wait := wait or self._find_node(trial, task):
+        wait = (shape.volumes and cycle.policy.volume_wait(shape.volumes)) or self._queue_refusal(task, course)
+        if wait := wait or self._find_node(trial, task, course):
             refusals.of_shape(task, wait)
         return wait is None
 
-    def _find_node(self, trial: Trial, task: Task) -> Wait | None:
+    def _find_node(self, trial: Trial, task: Task, course: Course | None) -> Wait | None:
         cycle, shape = self._cycle, task.shape
         reserved = cycle.bookings.barred(task)
         barred = reserved | self._barred if shape.volumes else reserved
         if self._homes and (home := self._homes.get(task)):
             placed = cycle.search.place(trial, task, within=np.arange(len(cycle.state.nodes.rows)) == home.row)
+        elif course:
+            place = partial(self._search.place, trial, task, self._twins[shape], self._aim, barred)
+            return None if course.place(task, place) else self._cramp(task, course)
         else:
             placed = self._search.place(trial, task, self._twins[shape], self._aim, barred)
         if placed:
@@ -186,6 +222,11 @@ class Attempt:
             return cycle.bookings.node_refusal(count)
         return cycle.search.why_not(shape)
 
+    def _cramp(self, task: Task, course: Course) -> Wait:
+        assert self.route is not None
+        self.route.cramps += 1
+        return course.why_not(task)
+
     def _backing_off(self, task: Task) -> Wait | None:
         state = self._cycle.state
         if task.setback is None or task.setback.retry_at <= state.now:
@@ -193,7 +234,7 @@ class Attempt:
         state.timers.set(self._job, task.setback.retry_at)
         return task.setback.wait
 
-    def _queue_refusal(self, task: Task) -> Wait | None:
+    def _queue_refusal(self, task: Task, course: Course | None) -> Wait | None:
         policy, search = self._cycle.policy, self._cycle.search
         if task.shape.best_effort:
             return None
@@ -204,5 +245,5 @@ class Attempt:
             wait = _OVERUSED
         # On a full cluster every queue is at its share. The lack of nodes is then the more useful thing to hear.
         if wait and wait.code is Code.UNSCHEDULABLE and not search.fitting_nodes(task.shape):
-            return search.why_not(task.shape)
+            return self._cramp(task, course) if course else search.why_not(task.shape)
         return wait

@@ -63,14 +63,14 @@ class Enqueue(Action):
         if job.admitted and job.hold is not Hold.AWAITED:
             return None
         spec, hints = job.spec, frozenset([task.info.hints for task in job.unplaced])
-        demand = self._demands[job] = demand_of(job, self._policy)
+        demand = self._demands[job] = demand_of(self._state, job, self._policy)
         size = spec.min_member, spec.quota_needs, _is_covered(job), demand
         return job.admitted, job.key.namespace, standing(job), hints, size
 
     def _turn(self, cycle: Cycle, job: Job) -> Verdict | None:
         if wait := self.rules.fifo.refusal(job):
             return Verdict(wait)
-        demand = self._demands.get(job) or demand_of(job, self._policy)
+        demand = self._demands.get(job) or demand_of(self._state, job, self._policy)
         if self.rules.seat_refusal(job) and (
             wait := self.rules.seat_refusal(job, ignored=self._leeway.passable(cycle, job, demand).jobs)
         ):

@@ -6,6 +6,7 @@ from pumice_scheduler.actions.enqueue import Enqueue
 from pumice_scheduler.engine.charges import Hold
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job
+from pumice_scheduler.engine.network.parties import limit_refusal
 from pumice_scheduler.engine.obstacles import trespass
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.task_states import ACTIVE
@@ -20,6 +21,8 @@ def start_refusal(cycle: Cycle, job: Job, *, evicting: bool = False) -> Wait | N
 
     With `evicting` the job wants others' room, which one that already runs may not have past its queue's limits either.
     """
+    if job.spec.topologies and (wait := limit_refusal(cycle.state.network, job)):
+        return wait
     if job.mending or job.claiming:
         return None
     if job.count(ACTIVE):

@@ -8,11 +8,13 @@ import numpy as np
 
 from pumice_scheduler.actions.attempt import Attempt
 from pumice_scheduler.actions.eviction.seats import take_seat
+from pumice_scheduler.actions.routing.route import first_route
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.claims import Claim
 from pumice_scheduler.engine.cycle import Action, Cycle
 from pumice_scheduler.engine.decisions import Evict, Nominate
 from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.network.parties import keeps_limits, parties_of
 from pumice_scheduler.engine.nodes import Node
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.policy import Policy
@@ -142,7 +144,7 @@ class HoldClaims(Action):
             refusals = policy.filter(shape.local or shape, nodes)
             if any(each.ends_on == Change.NODES and each.refused.any() for each in refusals):
                 return False
-        return policy.job_ready(job) or policy.job_has_room(job)
+        return (policy.job_ready(job) or policy.job_has_room(job)) and keeps_limits(self._state, policy, job, waiting)
 
     def _bind(self, cycle: Cycle, job: Job, trial: Trial) -> None:
         if not job.claiming:
@@ -205,7 +207,10 @@ class HoldClaims(Action):
         if not (is_clear or any((cycle.search.rankings.of(shape).ranks > FITS_NOW).any() for shape in twins)):
             return False
         trial.undo()
-        Attempt(cycle, job, list(seats), twins).fill(trial)
+        parties = parties_of(self._state, self._policy, job, seats)
+        route = first_route(cycle, parties) if parties else None
+        if route or not parties:
+            Attempt(cycle, job, list(seats), twins, route=route).fill(trial)
         if started := self._policy.job_ready(job):
             cycle.bind(job, trial)
         trial.undo()

@@ -1,14 +1,17 @@
 """Gets a partly bound gang, or a partly bound subgroup of one, its missing members before newcomers take the room."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from pumice.api.duration import format_duration
 from pumice_scheduler.actions.needs import may_hold_room, role_shortfalls, split_by_need
 from pumice_scheduler.actions.placement import Placement
+from pumice_scheduler.actions.routing.route import first_route
 from pumice_scheduler.actions.sites import Sites
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.network.parties import parties_of
 from pumice_scheduler.engine.obstacles import obstacle
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Verdict, Wait
@@ -134,12 +137,20 @@ class Mender:
         needed, optional = split_by_need(job, [*sorted(members, key=self._policy.task_order), *stand_ins])
         # Any pod can make up the count, but not in the place of one that a role lacks.
         spare = job.spec.min_member - job.count(READY) - max(len(needed), sum(role_shortfalls(job).values()))
+        parties = parties_of(self._state, self._policy, job, needed + optional)
+        route = first_route(cycle, parties) if parties else None
+        if parties and not route:
+            return
         with cycle.trial() as trial:
             for tasks, count in ((needed, len(needed)), (optional, spare)):
                 goal = len(trial) + count
                 for task in Sites(cycle, tasks).in_order(tasks):
                     if len(trial) < goal and self._may_hold(task):
-                        cycle.search.place(trial, task, twins=goal - len(trial))
+                        place = partial(cycle.search.place, trial, task, twins=goal - len(trial))
+                        if route:
+                            route.place(task, place)
+                        else:
+                            place()
             cycle.hold(trial)
 
     def _may_hold(self, task: Task) -> bool:

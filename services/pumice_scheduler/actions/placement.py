@@ -1,16 +1,20 @@
 """One job's turns at the nodes: first its whole minimum at once, then one pod or subgroup a turn."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 
 from pumice.api.objects import Key
-from pumice_scheduler.actions.attempt import Attempt, Refusals
+from pumice_scheduler.actions.attempt import Attempt
 from pumice_scheduler.actions.entry import start_refusal
 from pumice_scheduler.actions.needs import split_by_need
+from pumice_scheduler.actions.routing.courses import Course, Guide, no_domain
+from pumice_scheduler.actions.routing.route import Route
 from pumice_scheduler.actions.sites import Sites
-from pumice_scheduler.engine.bookings import standing
+from pumice_scheduler.engine.bookings import NO_NODES, standing
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.network.parties import limit_refusal, parties_of
 from pumice_scheduler.engine.nodes import Node
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
@@ -33,7 +37,8 @@ def likeness(job: Job, policy: Policy) -> Hashable | None:
     if len(job.tasks) != job.count(TaskState.PENDING):
         return job
     pods = tuple((task.shape, task.seat, time_limit(task)) for task in sorted(job.unplaced, key=policy.task_order))
-    return job.spec.min_member, tuple(job.spec.role_minimums.items()), job.spec.subgroup_rules, standing(job), pods
+    spec = job.spec
+    return spec.min_member, tuple(spec.role_minimums.items()), spec.subgroup_rules, spec.topology, standing(job), pods
 
 
 class Placement:
@@ -51,10 +56,15 @@ class Placement:
         # Pods without requests go last: nothing that the others need is at stake for them.
         self._waiting = deque(self._sites.in_order(sorted(pending, key=lambda task: task.shape.best_effort)))
         self._twins = Counter(task.shape for task in pending)
-        self._growth = Attempt(cycle, job, self._sites.in_order(pending), self._twins, sites=self._sites)
+        self._pending = pending
+        parties = parties_of(cycle.state, cycle.policy, job, pending) if job.spec.topologies else None
+        self._guide = Guide(cycle, parties) if parties else None
+        self._growth: Attempt | None = None
         self._held: dict[str, Wait] = {}
 
     def turn(self) -> Verdict | None:
+        if self._guide and (wait := limit_refusal(self._cycle.state.network, self._job)):
+            return Verdict(wait, dict.fromkeys(self._twins, wait))
         if wait := start_refusal(self._cycle, self._job):
             return Verdict(wait)
         return self._grow() if self._cycle.policy.job_ready(self._job) else self._start()
@@ -62,62 +72,116 @@ class Placement:
     def rehearse(self) -> dict[Task, Node]:
         """Where the job's minimum would go if it had its turn now. Empty if it would not fit."""
         cycle, job = self._cycle, self._job
-        for tasks, aim in self._orders():
-            with cycle.trial() as trial:
-                Attempt(cycle, job, self._sites.in_order(tasks), self._twins, aim, sites=self._sites).fill(trial)
-                if cycle.policy.job_has_room(job):
-                    return {task: task.node for task in trial if task.node}
+        for course in self._courses():
+            for tasks, aim in self._orders():
+                with cycle.trial() as trial:
+                    self._attempt(tasks, course, aim).fill(trial)
+                    if cycle.policy.job_has_room(job):
+                        return {task: task.node for task in trial if task.node}
         return {}
 
+    def _courses(self) -> Iterable[Course | None]:
+        """The domains to try. A job without a topology has one try, and needs no course for it."""
+        guide = self._guide
+        return guide.courses(guide.parties.whole, guide.parties.least()) if guide else (None,)
+
+    def _attempt(
+        self, tasks: Sequence[Task], course: Course | None, aim: Aim, barred: frozenset[Node] = NO_NODES
+    ) -> Attempt:
+        route = Route(self._guide, course) if self._guide and course else None
+        tasks = self._sites.in_order(tasks) if self._sites else tasks
+        return Attempt(self._cycle, self._job, tasks, self._twins, aim, barred, sites=self._sites, route=route)
+
     def _grow(self) -> Verdict | None:
+        if self._growth:
+            return self._add_one(self._growth)
+        waiting, verdict = self._waiting, None
+        is_settled = not self._guide or bool(self._guide.parties.whole.anchors())
+        for course in self._courses():
+            self._waiting = waiting.copy() if course else waiting
+            attempt = self._attempt(self._pending, course, Aim.BEST_SCORE)
+            self._growth = attempt if is_settled else None  # its first pod leaves the others a wider choice
+            if not (verdict := self._add_one(attempt)) or not (attempt.route and attempt.route.cramps):
+                return verdict
+        return verdict or self._no_domain()
+
+    def _add_one(self, attempt: Attempt) -> Verdict | None:
         with self._cycle.trial() as trial:
             while self._waiting:
                 task = self._waiting[0]
-                if task.state is TaskState.PENDING and self._grows_by(task) and self._growth.place(trial, task):
+                if task.state is TaskState.PENDING and self._grows_by(task) and attempt.place(trial, task):
                     self._commit(trial)
                     return None
                 self._waiting.popleft()
-        return self._verdict(self._growth.refusals, self._held, holding=bool(self._held))
+        return self._verdict(attempt, self._held, holding=bool(self._held))
 
     def _start(self) -> Verdict | None:
+        verdict = None
+        for course in self._courses():
+            verdict, is_final = self._start_in(course)
+            if verdict is None or Change.CYCLE in verdict.ends_on:
+                return verdict
+            if is_final:
+                break
+        return None if self._start_at_home() else verdict or self._no_domain()
+
+    def _start_in(self, course: Course | None) -> tuple[Verdict | None, bool]:
+        """Also says whether no other domain could do better."""
         cycle, job = self._cycle, self._job
         verdicts: list[Verdict] = []
-        barred: frozenset[Node] = frozenset()
-        for tasks, aim, homes in self._attempts():
+        barred, is_final = NO_NODES, True
+        for tasks, aim in self._orders():
             with cycle.trial() as trial:
-                attempt = Attempt(cycle, job, tasks, self._twins, aim, barred, homes, self._sites)
+                attempt = self._attempt(tasks, course, aim, barred)
                 attempt.fill(trial)
                 if cycle.policy.job_ready(job):
-                    self._commit(trial)
-                    self._waiting = deque(task for task in self._waiting if task.state is TaskState.PENDING)
-                    return None
+                    self._commit_start(trial)
+                    return None, True
+                is_final &= not (attempt.route and attempt.route.cramps and not attempt.route.course.is_last)
                 holding = bool(trial) and cycle.policy.job_pipelined(job)
-                verdicts.append(self._verdict(attempt.refusals, _where_they_could_go(trial), holding=holding))
+                holding &= is_final or cycle.policy.job_has_room(job)
+                placed = _where_they_could_go(trial) if is_final or holding else {}
                 if holding:
+                    verdict = self._verdict(attempt, placed, holding=True)
                     cycle.hold(trial)
-                    return verdicts[-1]
-                if not attempt.used_nodes:
-                    break  # it failed with all the room to itself, so no other order can do better
-                if aim is Aim.ROOMIEST:
-                    barred |= attempt.used_nodes
+                    return verdict, True
+            verdicts.append(self._verdict(attempt, placed, holding=False))
+            if not attempt.used_nodes:
+                break  # it failed with all the room to itself, so no other order can do better
+            if aim is Aim.ROOMIEST:
+                barred |= attempt.used_nodes
         for other in verdicts[1:]:
             verdicts[0].ends_on |= other.ends_on
-        return verdicts[0]
+        return verdicts[0], is_final
 
-    def _attempts(self) -> Iterator[tuple[Sequence[Task], Aim, Mapping[Task, Node] | None]]:
+    def _start_at_home(self) -> bool:
         """Room that was drained for a gang may take it in one arrangement only, which no order need find."""
-        for tasks, aim in self._orders():
-            yield self._sites.in_order(tasks), aim, None
-        booking = self._cycle.bookings.current
-        if booking and booking.job is self._job and booking.homes:
-            yield [task for task in booking.homes if task in self._job.unplaced], Aim.BEST_SCORE, booking.homes
+        cycle, job, booking = self._cycle, self._job, self._cycle.bookings.current
+        if not (booking and booking.job is job and booking.homes):
+            return False
+        tasks = [task for task in booking.homes if task in job.unplaced]
+        with cycle.trial() as trial:
+            Attempt(cycle, job, tasks, self._twins, homes=booking.homes).fill(trial)
+            if not cycle.policy.job_ready(job) or (self._guide and not self._guide.parties.keep_their_limits()):
+                return False
+            self._commit_start(trial)
+        return True
+
+    def _commit_start(self, trial: Trial) -> None:
+        self._commit(trial)
+        self._waiting = deque(task for task in self._waiting if task.state is TaskState.PENDING)
+
+    def _no_domain(self) -> Verdict:
+        assert self._guide is not None
+        wait = no_domain(self._guide.parties.whole)
+        return Verdict(wait, dict.fromkeys(self._twins, wait))
 
     def _orders(self) -> Iterator[tuple[Sequence[Task], Aim]]:
         """In order on the best nodes. Failing that, an uneven gang may still fit if its awkward pods choose first."""
         tasks = list(self._waiting)
         if self._job.subgroups:
             needed, optional = split_by_need(self._job, tasks)
-            tasks = needed + optional
+            tasks = (self._guide.parties.hardest_first(needed) if self._guide else needed) + optional
         yield tasks, Aim.BEST_SCORE
         needed, optional = split_by_need(self._job, tasks)
         # Among equal pods the order matters only if surplus ones can take the room of those that a role needs.
@@ -158,7 +222,11 @@ class Placement:
         if self._job.committed:
             self._job.reserved = False  # that was for its minimum: it grows within its queue's share
 
-    def _verdict(self, refusals: Refusals, placed: dict[str, Wait], *, holding: bool) -> Verdict:
+    def _verdict(self, attempt: Attempt, placed: dict[str, Wait], *, holding: bool) -> Verdict:
+        refusals, route = attempt.refusals, attempt.route
+        if self._guide and route and route.cramps:
+            least = self._guide.parties.least()
+            refusals = refusals.reworded(partial(route.course.with_limit, placed=len(placed), least=least))
         return Verdict(
             refusals.first or (_AWAITS_RELEASE if holding else _TOO_FEW),
             refusals.by_shape,

@@ -153,7 +153,8 @@ class Sites:
         lacking, usable = np.zeros(layout.size), np.zeros(len(nodes), np.bool_)
         needs: Tally = {}
         for shape, count in members.items():
-            lacking += np.maximum(count - np.bincount(layout.of_row, self._apart(shape, rooms[shape]), layout.size), 0)
+            room = room_apart(self._cycle, shape, rooms[shape])
+            lacking += np.maximum(count - np.bincount(layout.of_row, room, layout.size), 0)
             usable |= rooms[shape] > 0
             add(needs, shape.requests, max(0, count - may_lack))
         for name, amount in needs.items() if len(members) > 1 else ():
@@ -162,17 +163,18 @@ class Sites:
         lacking[NO_DOMAIN] = np.inf
         return lacking
 
-    def _apart(self, shape: Shape, room: Column) -> Column:
-        """The room that is left of use if pods of the shape keep away from each other."""
-        if shape.host_ports:
-            room = np.minimum(room, 1)
-        for term in shape.demands.anti_affinity if shape.demands else ():
-            if term.pods.takes(shape.selected_by):
-                domains, rows = self._cycle.state.census.domains.layout(term.key).of_row, np.flatnonzero(room)
-                room = np.where(domains == NO_DOMAIN, room, 0)
-                firsts = rows[np.unique(domains[rows], return_index=True)[1]]
-                room[firsts] = np.maximum(room[firsts], 1)
-        return room
+
+def room_apart(cycle: Cycle, shape: Shape, room: Column) -> Column:
+    """The room that is left of use if pods of the shape keep away from each other."""
+    if shape.host_ports:
+        room = np.minimum(room, 1)
+    for term in shape.demands.anti_affinity if shape.demands else ():
+        if term.pods.takes(shape.selected_by):
+            domains, rows = cycle.state.census.domains.layout(term.key).of_row, np.flatnonzero(room)
+            room = np.where(domains == NO_DOMAIN, room, 0)
+            firsts = rows[np.unique(domains[rows], return_index=True)[1]]
+            room[firsts] = np.maximum(room[firsts], 1)
+    return room
 
 
 def _affinity(shape: Shape) -> Affinity | None:

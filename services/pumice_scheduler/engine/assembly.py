@@ -1,20 +1,17 @@
 """Builds the plugins and actions that a configuration names. Ours are found as anybody's are, by entry point."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 from itertools import takewhile
 from typing import Any
 
 from pumice_scheduler.engine.arguments import Arguments, ConfigurationError
 from pumice_scheduler.engine.configuration import Configuration, Entry
 from pumice_scheduler.engine.cycle import Action
+from pumice_scheduler.engine.outside.registry import ACTIONS, PLUGINS, build, installed
 from pumice_scheduler.engine.policy import Member, Policy
 from pumice_scheduler.engine.state import State
 
-PLUGINS, ACTIONS = "pumice.plugins", "pumice.actions"
 _ALWAYS_THERE = (Entry("node-shards", {}, {}),)
 _HOLD_CLAIMS = Entry("hold-claims", {}, {})
 
@@ -37,7 +34,7 @@ def assemble(configuration: Configuration, state: State) -> Assembly:
     built: dict[str, Action] = {}
     actions = [(member.name, own) for member in policy.members if (own := member.plugin.companion(policy))]
     for entry in _with_gates(_with_admission(configuration.actions)):
-        if entry.name in _installed(ACTIONS):
+        if entry.name in installed(ACTIONS):
             if entry.name not in built:
                 built[entry.name] = _build(ACTIONS, entry, remarks, state, policy)
             actions.append((entry.name, built[entry.name]))
@@ -51,9 +48,11 @@ def assemble(configuration: Configuration, state: State) -> Assembly:
 def _members(tier: tuple[Entry, ...], state: State, remarks: list[str]) -> list[Member]:
     members: list[Member] = []
     for entry in tier:
-        if entry.name in _installed(PLUGINS):
+        if entry.name in installed(PLUGINS):
             plugin = _build(PLUGINS, entry, remarks, state)
-            members += (Member(entry.name, each, entry.switches) for each in (plugin, *plugin.parts()))
+            members += (
+                Member(entry.name, each, each.applied_switches(entry.switches)) for each in (plugin, *plugin.parts())
+            )
         elif entry.name in _ABSENT_PLUGINS:
             remarks.append(f"plugin {entry.name} is skipped: this release of Pumice does not have it")
         else:
@@ -74,24 +73,11 @@ def _with_gates(actions: tuple[Entry, ...]) -> tuple[Entry, ...]:
 
 def _build(group: str, entry: Entry, remarks: list[str], *needs: object) -> Any:
     arguments = Arguments(entry.name, entry.arguments, hierarchy=entry.switches.get("enableHierarchy", False))
-    try:
-        built = _installed(group)[entry.name].load()(*needs, arguments)
-    except ConfigurationError:
-        raise
-    except Exception as error:  # somebody else's package may be broken in any way
-        raise ConfigurationError(f"{entry.name} cannot be loaded: {error!r}") from error
+    built = build(group, entry.name, remarks, needs, arguments)
     remarks += arguments.remarks()
     return built
 
 
-@cache
-def _installed(group: str) -> Mapping[str, EntryPoint]:
-    return {point.name: point for point in _entry_points().select(group=group)}
-
-
-_entry_points = cache(entry_points)
-
-
 def _suggestion(name: str, group: str) -> str:
-    matches = get_close_matches(name, _installed(group), n=1)
+    matches = get_close_matches(name, installed(group), n=1)
     return f" (did you mean {matches[0]}?)" if matches else ""

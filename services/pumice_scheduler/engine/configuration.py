@@ -1,7 +1,7 @@
 """Reads `volcano-scheduler.conf`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pumice.api.documents import DocumentError, read_documents
 from pumice.api.keys import parse_bool
@@ -11,6 +11,7 @@ MAX_BYTES = 2**20
 """The size of a ConfigMap."""
 MAX_ENTRIES = 100
 """Of any one list in the file."""
+INIT_PARAMS = "init-params"
 
 DEFAULT = b"""
 actions: enqueue, allocate, backfill
@@ -28,6 +29,7 @@ tiers:
   - name: proportion
   - name: nodeorder
   - name: binpack
+  - name: network-topology-aware
   - name: reservation
 """
 
@@ -82,8 +84,19 @@ def parse_configuration(content: bytes) -> Configuration:
         entry.name: entry for entry in reversed([*_entries(file.get("configurations"), "configurations", remarks)])
     }
     names = _action_names(file.get("actions"))
+    if any(entry.name == "deviceshare" for tier in tiers for entry in tier) and INIT_PARAMS in configured:
+        tiers = _with_init_params(tiers, configured.pop(INIT_PARAMS))
     remarks += [f"configurations: {name} is not among the actions" for name in configured if name not in names]
     return Configuration(tuple(configured.get(name, Entry(name, {}, {})) for name in names), tiers, tuple(remarks))
+
+
+def _with_init_params(tiers: tuple[tuple[Entry, ...], ...], params: Entry) -> tuple[tuple[Entry, ...], ...]:
+    """MindCluster's settings stand among those of the actions, though it is deviceshare that reads them."""
+
+    def given(entry: Entry) -> Entry:
+        return replace(entry, arguments={**entry.arguments, INIT_PARAMS: dict(params.arguments)})
+
+    return tuple(tuple(given(entry) if entry.name == "deviceshare" else entry for entry in tier) for tier in tiers)
 
 
 def _action_names(actions: object) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from pumice.api import keys
 from pumice.api.meta import ObjectMeta
 from pumice.api.objects import Key
-from pumice.api.podgroup import PodGroup
+from pumice.api.podgroup import PodGroup, SubGroupPolicy
 from pumice.api.resources import parse_resources
 from pumice.api.selectors import LabelSelector
 from pumice.api.topology import NetworkTopology
@@ -28,6 +28,18 @@ _HINTS = (
 )
 
 
+class Topology(NamedTuple):
+    """A networkTopology. A soft one has no limit, whatever it gives."""
+
+    hard: bool
+    tier: int | None = None
+    tier_name: str = ""
+    """It counts only without a number."""
+
+    def __str__(self) -> str:
+        return f'tier "{self.tier_name}"' if self.tier is None else f"tier {self.tier}"
+
+
 class SubgroupRule(NamedTuple):
     """An entry of a subGroupPolicy."""
 
@@ -38,6 +50,7 @@ class SubgroupRule(NamedTuple):
     size: int
     minimum: int
     """Of whole subgroups."""
+    topology: Topology | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,12 +73,18 @@ class GroupInfo:
     lapsed: bool = field(compare=False)
     """Whether its status has the LAPSE_NOTE. Like the phase, it matters only at first."""
     owned: bool
-    needs_topology: bool
+    topology: Topology | None
+    topologies: tuple[Topology, ...]
+    """Its own and those of its subgroups."""
     subgroup_rules: tuple[SubgroupRule, ...]
     preemptable: bool | None
     """None unless the group says."""
     hints: dict[str, str]
     """The annotations that plugins read, as they were written."""
+
+    @property
+    def wants_soft_topology(self) -> bool:
+        return not all(each.hard for each in self.topologies)
 
     @classmethod
     def of(cls, group: PodGroup, default_queue: str = keys.DEFAULT_QUEUE) -> Self:
@@ -73,6 +92,8 @@ class GroupInfo:
         preemptable = annotations.get(keys.PREEMPTABLE, group.metadata.labels.get(keys.PREEMPTABLE))
         roles = {role: minimum for role, minimum in spec.min_task_member.items() if minimum > 0}
         needs = parse_resources(spec.min_resources)
+        topology = _topology(spec.network_topology)
+        rules = tuple(map(_subgroup_rule, spec.sub_group_policy))
         return cls(
             key=group.key,
             uid=group.metadata.uid,
@@ -87,14 +108,9 @@ class GroupInfo:
             phase=group.status.phase,
             lapsed=any(LAPSE_NOTE in condition.message for condition in group.status.conditions),
             owned=bool(group.metadata.owner_references),
-            needs_topology=_is_hard_limit(spec.network_topology)
-            or any(_is_hard_limit(policy.network_topology) for policy in spec.sub_group_policy),
-            subgroup_rules=tuple(
-                SubgroupRule(
-                    each.name, each.label_selector, each.match_label_keys, each.sub_group_size, each.min_sub_groups
-                )
-                for each in spec.sub_group_policy
-            ),
+            topology=topology,
+            topologies=tuple(dict.fromkeys(filter(None, (topology, *(rule.topology for rule in rules))))),
+            subgroup_rules=rules,
             preemptable=None if preemptable is None else bool(keys.parse_bool(preemptable)),
             hints={name: annotations[name] for name in _HINTS if name in annotations} | dict(of_group(annotations)),
         )
@@ -111,7 +127,18 @@ def _shared(needs: QuotaNeeds) -> QuotaNeeds:
     return needs
 
 
-def _is_hard_limit(topology: NetworkTopology | None) -> bool:
-    if topology is None or topology.mode == "soft":
-        return False
-    return topology.highest_tier_allowed is not None or bool(topology.highest_tier_name)
+def _subgroup_rule(policy: SubGroupPolicy) -> SubgroupRule:
+    counts = policy.sub_group_size, policy.min_sub_groups
+    topology = _topology(policy.network_topology)
+    return SubgroupRule(policy.name, policy.label_selector, policy.match_label_keys, *counts, topology)
+
+
+def _topology(given: NetworkTopology | None) -> Topology | None:
+    """A hard one without a limit asks for nothing."""
+    if given is None:
+        return None
+    if given.mode == "soft":
+        return Topology(hard=False)
+    if given.highest_tier_allowed is not None:
+        return Topology(hard=True, tier=given.highest_tier_allowed)
+    return Topology(hard=True, tier_name=given.highest_tier_name) if given.highest_tier_name else None

@@ -17,9 +17,6 @@ def obstacle(state: State, job: Job) -> Wait | None:
     if job.info.priority_class and not state.priorities.readable:
         message = f"the scheduler cannot read PriorityClass {job.info.priority_class}; its /readyz says why"
         return Wait(message, Code.SCHEDULER_ERROR)
-    if job.info.needs_topology:
-        message = "the group has a hard networkTopology, which this release of Pumice does not evaluate"
-        return Wait(message, Code.UNSUPPORTED)
     return None if job.is_underway else trespass(job)
 
 

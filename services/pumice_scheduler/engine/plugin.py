@@ -11,6 +11,8 @@ from pumice_scheduler.engine.features import Feature
 from pumice_scheduler.engine.grants import Grant
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.messages import Errand, Notice
+from pumice_scheduler.engine.network.fabric import Fabric
+from pumice_scheduler.engine.network.zones import DomainSearch
 from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.obstruction import Obstruction
 from pumice_scheduler.engine.queue_heap import TreeOrder
@@ -61,6 +63,14 @@ class Plugin:
 
     def parts(self) -> Iterable["Plugin"]:
         """More plugins that come with this one. They share its name, tier and switches."""
+        return ()
+
+    def applied_switches(self, switches: Mapping[str, bool]) -> Mapping[str, bool]:
+        """Those of its entry's switches that the engine applies. It must heed the others itself."""
+        return switches
+
+    def overlooks(self) -> Iterable[str]:
+        """Resources that somebody else accounts for, so that every node counts as having enough of them."""
         return ()
 
     def evaluates(self) -> Iterable[Feature]:
@@ -180,6 +190,14 @@ class Plugin:
     def tastes(self, task: Task) -> Iterable[Taste]:
         """Scores that depend on more of the pod than its shape. It is asked each time that the pod is placed."""
         return ()
+
+    def domain_search(self) -> DomainSearch | None:
+        """The first plugin to give one decides. Without any, hard network topologies are kept and soft ones ignored."""
+        return None
+
+    def domain_score(self, requests: Resources, fabric: Fabric) -> Scores | None:
+        """By network domain, for pods that request this in all. It decides among domains that are equally tight."""
+        return None
 
     def obstructs(self, shape: Shape) -> Obstruction | None:
         """Whom to evict to lift its resolvable refusals. None if placed pods matter only by their resources."""

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from pumice_scheduler.engine.bids import NO_RELIEF, Allowance, Headroom, Relief
 from pumice_scheduler.engine.decisions import Sample, VolumeChoice
 from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.network.fabric import Fabric
+from pumice_scheduler.engine.network.zones import DomainSearch
 from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.obstruction import Obstruction, Rank
 from pumice_scheduler.engine.plugin import Plugin, Refusal, Vote
@@ -41,6 +43,8 @@ SWITCH_OF = {
     "score": "enableNodeOrder",
     "relative_score": "enableNodeOrder",
     "tastes": "enableNodeOrder",
+    "domain_search": "enabledHyperNodeGradient",
+    "domain_score": "enabledHyperNodeOrder",
     "obstructs": "enablePredicate",
     "headroom": "enabledAllocatable",
     "job_starving": "enableJobStarving",
@@ -150,6 +154,12 @@ class Policy:
 
     def tastes(self, task: Task) -> list[Taste]:
         return [taste for plugin in self._all["tastes"] for taste in plugin.tastes(task)]
+
+    def domain_search(self) -> DomainSearch | None:
+        return next(filter(None, (plugin.domain_search() for plugin in self._all["domain_search"])), None)
+
+    def domain_score(self, requests: Resources, fabric: Fabric) -> Scores | None:
+        return _sum(plugin.domain_score(requests, fabric) for plugin in self._all["domain_score"])
 
     def obstructs(self, shape: Shape) -> Obstruction | None:
         each = [obstruction for plugin in self._all["obstructs"] if (obstruction := plugin.obstructs(shape))]

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from pumice_scheduler.engine.shapes import Shape
 
-_NUMBERS_AND_EXAMPLES = re.compile(r"(?<![\w./-])\d[\w./]*|(?:assigned to|reason is) \S+")
+_NUMBERS_AND_EXAMPLES = re.compile(r"(?<![\w./-])\d[\w./]*|(?:assigned to|reason is|best is|In hyperNode) \S+")
 _WORD = re.compile(r"[\w./-]*\w")
 
 
@@ -56,7 +56,7 @@ WAITING_FOR_ADMISSION, WAITING_FOR_PODS = "WaitingForAdmission", "WaitingForPods
 
 @lru_cache(maxsize=4096)
 def kind_of(message: str) -> frozenset[str]:
-    """A message less its numbers, its word order, and the pod or node that it gives as an example.
+    """A message less its numbers, its word order, and the pod, node or domain that it gives as an example.
 
     A status is rewritten only when this changes. It works on the text, so that it holds across a restart.
     """

@@ -2,6 +2,8 @@
 
 import heapq
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -9,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.network.zones import Zone
 from pumice_scheduler.engine.no_fit import explain
 from pumice_scheduler.engine.nodes import Column, Mask, Node, NodeTable, NodeView
 from pumice_scheduler.engine.policy import Policy
@@ -48,6 +51,7 @@ class _Plan:
     tastes: list[Taste]
     spots: deque[_Spot]
     stamp: int
+    zone: Zone | None
 
 
 class NodeSearch:
@@ -55,10 +59,20 @@ class NodeSearch:
         self.rankings = Rankings(table, policy, stopwatch)
         self._table, self._policy = table, policy
         self._plan: _Plan | None = None
+        self._zone: Zone | None = None
 
     def begin_cycle(self) -> None:
         """What spans nodes may have changed since the last one, though no node has."""
         self._plan = None
+
+    @contextmanager
+    def confined(self, zone: Zone | None) -> Iterator[None]:
+        """Within it, no other node fits any pod."""
+        outer, self._zone = self._zone, zone
+        try:
+            yield
+        finally:
+            self._zone = outer
 
     def place(
         self,
@@ -113,6 +127,8 @@ class NodeSearch:
     def _ranks(self, shape: Shape, barred: frozenset[Node] = frozenset()) -> Column:
         """The cached ranks, with the rules that span nodes on top."""
         ranks = self.rankings.of(shape).ranks
+        if zone := self._zone:
+            ranks = _only(ranks, zone.rows & (ranks > FITS_NOW) if zone.now else zone.rows)
         if not (shape.local or barred) or np.count_nonzero(refused := ranks <= FITS) == len(ranks):
             return ranks
         if barred:
@@ -133,7 +149,8 @@ class NodeSearch:
     ) -> _Spot | None:
         shape, plan = task.shape, self._plan
         tastes = self._policy.tastes(task) if aim is Aim.BEST_SCORE else []
-        is_current = plan and plan.spots and plan.stamp == self._table.stamp and within is None
+        is_current = plan and plan.spots and plan.stamp == self._table.stamp and plan.zone is self._zone
+        is_current = is_current and within is None
         if not (
             plan and is_current and (plan.shape, plan.aim, plan.barred, plan.tastes) == (shape, aim, barred, tastes)
         ):
@@ -146,7 +163,7 @@ class NodeSearch:
                 spots = self._best_spots(shape, tastes, ranks, count)
             else:
                 spots = self._spots_by_room(shape, ranks, count, aim)
-            plan = self._plan = _Plan(shape, aim, barred, tastes, deque(spots), self._table.stamp)
+            plan = self._plan = _Plan(shape, aim, barred, tastes, deque(spots), self._table.stamp, self._zone)
         return plan.spots.popleft() if plan.spots else None
 
     def _best_spots(self, shape: Shape, tastes: list[Taste], ranks: Column, count: int) -> list[_Spot]:

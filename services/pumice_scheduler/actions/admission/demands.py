@@ -7,17 +7,22 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.group_info import Topology
 from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.network.fabric import Network
+from pumice_scheduler.engine.network.parties import Parties, Party, limit_refusal
+from pumice_scheduler.engine.network.survey import Need, Supply, Survey
 from pumice_scheduler.engine.nodes import Column, NodeTable
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.ranking import amounts
 from pumice_scheduler.engine.reasons import Change
 from pumice_scheduler.engine.resources import PODS
 from pumice_scheduler.engine.shapes import Shape
+from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.task_states import TaskState
 
 
-class Room(Protocol):
+class Room(Supply, Protocol):
     def pods(self, shape: Shape) -> int:
         """No more than this many pods of the shape fit."""
 
@@ -30,16 +35,32 @@ class _Minimum(NamedTuple):
     candidates: frozenset[tuple[Shape, int]]
 
 
+class _Confinement(NamedTuple):
+    """What the hard network topologies of a job ask of one domain."""
+
+    network: Network
+    topology: Topology | None
+    need: Need | None
+    """None while a limit means nothing."""
+
+    def fits(self, room: Room) -> bool:
+        if self.need is None:
+            return False
+        fabric = self.network.fabric()
+        return bool((Party(fabric, self.topology, ()).allowed(()) & Survey(fabric, room, self.need).fits).any())
+
+
 class PodDemand(NamedTuple):
     """The minimums of a job that has its pods, each with the pods that count towards it."""
 
     minimums: tuple[_Minimum, ...]
+    confinement: _Confinement | None = None
 
     def fits(self, room: Room) -> bool:
         return all(
             sum([min(count, room.pods(shape)) for shape, count in minimum.candidates]) >= minimum.lacking
             for minimum in self.minimums
-        )
+        ) and (self.confinement is None or self.confinement.fits(room))
 
 
 class Guess(NamedTuple):
@@ -54,20 +75,30 @@ class Guess(NamedTuple):
 Demand = PodDemand | Guess
 
 
-def demand_of(job: Job, policy: Policy) -> Demand:
+def demand_of(state: State, job: Job, policy: Policy) -> Demand:
     """Equal for jobs that need the same."""
     if not job.count(TaskState.GATED) and (not job.unplaced or policy.job_valid(job)):
         return _guess(job)
     usable = _without_hopeless(job, policy)
+    confinement = _confinement(state, job, policy) if job.spec.topologies else None
     if policy.job_ready(job):  # any one pod starts it
-        return PodDemand((_minimum(job, None, 1 + job.count(TaskState.SUCCEEDED), usable),))
+        return PodDemand((_minimum(job, None, 1 + job.count(TaskState.SUCCEEDED), usable),), confinement)
     minimums = [_minimum(job, None, job.spec.min_member, usable)]
     if job.spec.role_minimums and job.spec.min_member < len(job.tasks):
         by_role: dict[str, list[Task]] = {}
         for task in usable:
             by_role.setdefault(task.info.role, []).append(task)
         minimums += [_minimum(job, role, need, by_role.get(role, [])) for role, need in job.spec.role_minimums.items()]
-    return PodDemand(tuple(minimums))
+    return PodDemand(tuple(minimums), confinement)
+
+
+def _confinement(state: State, job: Job, policy: Policy) -> _Confinement | None:
+    if job.count(TaskState.GATED) or not job.count(TaskState.PENDING) or not any(t.hard for t in job.spec.topologies):
+        return None
+    if limit_refusal(state.network, job):
+        return _Confinement(state.network, None, None)
+    parties = Parties(state, policy, job, job.unplaced)
+    return _Confinement(state.network, parties.whole.topology, parties.need(parties.whole, parties.least()))
 
 
 def _minimum(job: Job, role: str | None, count: int, tasks: list[Task]) -> _Minimum:
@@ -105,19 +136,19 @@ class EmptyNodes:
     def pods(self, shape: Shape) -> int:
         shape = shape.local or shape
         if (count := self._counts.get(shape)) is None:
-            count = self._counts[shape] = self._count(shape)
+            count = self._counts[shape] = int(self.room(shape).sum(dtype=np.float64))
         return count
 
     def amounts(self, name: str) -> Column:
         return self._table.view().allocatable(name)
 
-    def _count(self, shape: Shape) -> int:
-        nodes = self._table.view()
+    def room(self, shape: Shape) -> Column:
+        nodes, shape = self._table.view(), shape.local or shape
         counts: Column = np.minimum.reduce([nodes.allocatable(name) // amount for name, amount in amounts(shape)])
         for refusal in self._policy.filter(shape, nodes) if counts.any() else ():
             if refusal.ends_on == Change.NODES:
                 counts[refusal.refused] = 0
-        return int(counts.sum(dtype=np.float64))
+        return counts
 
 
 class FreeRoom:
@@ -128,6 +159,9 @@ class FreeRoom:
 
     def pods(self, shape: Shape) -> int:
         return self._search.room_for(shape)
+
+    def room(self, shape: Shape) -> Column:
+        return self._search.room_by_node(shape, now=False)
 
     def amounts(self, name: str) -> Column:
         nodes = self._table.view()

@@ -68,7 +68,7 @@ class Holds:
             return Hold.AWAITED
         if job.claiming:
             return Hold.HELD
-        demand = demand_of(job, self._policy)
+        demand = demand_of(self._state, job, self._policy)
         if not isinstance(demand, Guess):
             self._podless_since.pop(job, None)
         elif self._has_lapsed(job):

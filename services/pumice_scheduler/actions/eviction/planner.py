@@ -5,9 +5,12 @@ from itertools import combinations, islice
 
 import numpy as np
 
+from pumice_scheduler.actions.eviction.districts import District, Districts
 from pumice_scheduler.actions.eviction.stock import Stock
 from pumice_scheduler.actions.eviction.sweep import Batch, Plan, Sweep
 from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.network.parties import Party, parties_of
+from pumice_scheduler.engine.network.zones import DomainSearch
 from pumice_scheduler.engine.nodes import Mask, Node
 from pumice_scheduler.engine.resources import dominant_share
 from pumice_scheduler.engine.shapes import Shape
@@ -16,25 +19,62 @@ from pumice_scheduler.engine.shapes import Shape
 _CELLS_TESTED, _CELLS_PER_TEST = 200_000, 150
 _PODS_MOVED, _PODS_PER_SWEEP = 600, 8
 _VETTED_AT_ONCE = 512
+# Once one network domain has a plan, others are compared with it until this many pods have been placed.
+_PODS_COMPARED = 2000
 
 
 class Planner:
     def __init__(self, stock: Stock, *, breaks_gangs: bool, most_sites: int) -> None:
         self._stock, self._breaks_gangs, self._most_sites = stock, breaks_gangs, most_sites
         self._job_count = len(stock.pods.size_of_job)
+        self._parties = parties_of(stock.cycle.state, stock.cycle.policy, stock.bid.job, stock.bid.tasks)
+        self._area: tuple[Districts, District] | None = None
 
     def best_plan(self) -> Plan | None:
         stock, breakable = self._stock, np.full(self._job_count, self._breaks_gangs)
-        if np.count_nonzero(stock.allowed) <= _VETTED_AT_ONCE:
-            stock.allowed[stock.refused(stock.allowed)] = False
-        plan = self._sweep(breakable) if stock.could_suffice(breakable) else None
+        if is_vetted := np.count_nonzero(stock.allowed) <= _VETTED_AT_ONCE:
+            self._vet()
+        if not stock.could_suffice(breakable):
+            return None
+        if self._parties is None:
+            plan = self._sweep(breakable)
+        elif not (plan := self._cheapest_domain(Districts(stock, self._parties), breakable)) and not is_vetted:
+            self._vet()  # the domains that looked cheapest may be full of pods that are protected
+            plan = self._cheapest_domain(Districts(stock, self._parties), breakable)
         return self._improved(plan) if plan and plan.broken else plan
+
+    def _vet(self) -> None:
+        self._stock.allowed[self._stock.refused(self._stock.allowed)] = False
+
+    def _cheapest_domain(self, districts: Districts, breakable: Mask) -> Plan | None:
+        """Of equally cheap plans, that in the lowest tier."""
+        stock, tiers = self._stock, districts.parties.fabric.tiers
+        most = (stock.cycle.policy.domain_search() or DomainSearch()).most_for_eviction
+        sweeps = _PODS_COMPARED // (_PODS_PER_SWEEP + len(stock.bid.tasks))
+        tried: dict[int, set[int]] = {}
+        plans: list[tuple[Plan, District]] = []
+        for district in districts.of_job(breakable):
+            of_tier = tried.setdefault(int(tiers[district.domain]), set())
+            if len(of_tier) == most and district.domain not in of_tier:
+                continue
+            of_tier.add(district.domain)
+            self._area, sweeps = (districts, district), sweeps - 1
+            if plan := self._sweep(breakable):
+                plan.absence.undo()
+                plans.append((plan, district))
+            if plans and (sweeps <= 0 or not plans[-1][0].victims):
+                break
+        if not plans:
+            return None
+        plan, district = min(plans, key=lambda each: (each[0].cost, tiers[each[1].domain]))
+        self._area = districts, district
+        return plan
 
     def _sweep(self, breakable: Mask) -> Plan | None:
         for batches in self._orders():
             barred: frozenset[Node] = frozenset()
             for _ in range(self._most_sites):
-                sweep = Sweep(self._stock, breakable, barred)
+                sweep = Sweep(self._stock, breakable, barred, self._area)
                 if plan := sweep.run(batches):
                     return plan
                 if not sweep.dead_end:
@@ -45,9 +85,10 @@ class Planner:
     def _orders(self) -> Iterator[Sequence[Batch]]:
         """Pods that may not evict choose first, then the largest. Failing that, those with the fewest nodes."""
         stock = self._stock
-        batches: dict[tuple[Shape, bool], list[Task]] = {}
+        batches: dict[tuple[Shape, bool, Party | None], list[Task]] = {}
         for task in stock.bid.tasks:
-            batches.setdefault((task.shape, task.info.hints.may_preempt), []).append(task)
+            party = self._parties.of(task) if self._parties else None
+            batches.setdefault((task.shape, task.info.hints.may_preempt, party), []).append(task)
         total = stock.cycle.state.nodes.total
         by_size = sorted(batches, key=lambda key: (key[1], key[0].best_effort, -dominant_share(key[0].requests, total)))
         yield [batches[key] for key in by_size]

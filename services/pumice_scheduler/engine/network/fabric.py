@@ -26,6 +26,7 @@ class Fabric:
         self.tiers: Column = np.array([min(each.tier, _HIGHEST_TIER) for each in self.domains], np.int64)
         self.parents: Column = np.array([numbers[each.parent or each] for each in self.domains], np.int64)
         self.children = [[numbers[child] for child in each.children] for each in self.domains]
+        self.has_nodes: Mask = np.array([bool(each.nodes) for each in self.domains], np.bool_)
         lineages = [list(self._lineage(number)) for number in range(len(self.domains))]
         self.levels = max(map(len, lineages))
         self._lower, self._upper = _pairs(lineages)
@@ -59,6 +60,12 @@ class Fabric:
     def beneath(self, domain: int) -> Mask:
         """It and its descendants."""
         return self._marked(self._lower[self._upper == domain], len(self))
+
+    def widest(self, among: Mask) -> Mask:
+        """Those whose parent is not among them."""
+        widest: Mask = among & ~among[self.parents]
+        widest[self.top] = among[self.top]
+        return widest
 
     def rows_of(self, domain: int) -> Mask:
         return self._marked(self.cells[self.holders == domain], self.cell_count)[self.cell_of_row]

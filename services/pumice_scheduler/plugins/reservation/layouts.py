@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,19 @@ from pumice_scheduler.actions.placement import Placement
 from pumice_scheduler.actions.sites import Sites
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job, Task
+from pumice_scheduler.engine.network.parties import Parties, Party, parties_of
 from pumice_scheduler.engine.nodes import Mask, Node
 from pumice_scheduler.engine.plugin import Refusal
 from pumice_scheduler.engine.ranking import amounts
 from pumice_scheduler.engine.resources import Resources, Tally, add, dominant_share, excess
 from pumice_scheduler.engine.shapes import Shape
-from pumice_scheduler.engine.task_states import TaskState
+from pumice_scheduler.engine.task_states import READY, TaskState
 from pumice_scheduler.engine.trial import Trial
+from pumice_scheduler.plugins.reservation.domains import Prospects
 from pumice_scheduler.plugins.reservation.forecast import Delay, Forecast
+
+# How many network domains are laid out in full to be compared, and fewer for a job of many pods.
+_MOST_DOMAINS, _PODS_COMPARED = 16, 1000
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,10 @@ class LayoutSearch:
         tasks = self._in_order()
         self._sites = Sites(cycle, tasks)
         self._tasks = self._sites.in_order(tasks)
+        self._parties = parties_of(cycle.state, cycle.policy, job, self._tasks)
         self._offers: dict[Shape, list[_Offer]] = {}
+        self._by_row: dict[Shape, dict[int, _Offer]] = {}
+        """The first offers, from which those of a network domain are picked."""
         self._allowed: dict[Shape, Mask] = {}
         self._taken: dict[Node, Tally] = {}
         self._guests: Counter[Node] = Counter()
@@ -96,16 +105,76 @@ class LayoutSearch:
         """Each pod in turn takes the room that is free soonest. For a gang of equal pods that is the best there is."""
         policy, shapes = self._cycle.policy, {task.shape for task in self._tasks}
         self._offers = {shape: self._first_offers(shape) for shape in shapes}
+        if self._parties:
+            return self._soonest_domain(self._parties)
         with self._cycle.trial() as trial:
             for task in self._tasks:
                 if not policy.pre_filter(task) and self._place(trial, task) and policy.job_ready(self._job):
                     return Layout({task: task.node for task in trial if task.node})
         return None
 
+    def _soonest_domain(self, parties: Parties) -> Layout | None:
+        if not self._tasks:
+            return None
+        self._by_row = {shape: {each.node.row: each for each in offers} for shape, offers in self._offers.items()}
+        delays = {shape: {each.node: each.delay for each in offers} for shape, offers in self._offers.items()}
+        prospects = Prospects(parties, self._cycle.state.nodes, self._forecast, delays, self._last)
+        domains = islice(prospects.domains(parties.whole, parties.least()), _MOST_DOMAINS)
+        options: list[tuple[list[Delay], int, Layout]] = []
+        for tries, domain in enumerate(domains, 1):
+            if (layout := self._within(parties, prospects, domain)) and (waits := layout.delays(self._forecast)):
+                options.append((waits, int(parties.fabric.tiers[domain]), layout))
+            if options and tries * len(self._tasks) >= _PODS_COMPARED:
+                break
+        return min(options, key=lambda option: option[:2])[2] if options else None
+
+    def _within(self, parties: Parties, prospects: Prospects, domain: int) -> Layout | None:
+        policy, met = self._cycle.policy, set[Party]()
+        self._taken.clear()
+        self._guests.clear()
+        offers = self._offers_on(parties.fabric.rows_of(domain), self._tasks)
+        needed, optional = split_by_need(self._job, self._tasks)
+        with self._cycle.trial() as trial:
+            for task in parties.hardest_first(needed) + optional:
+                if (party := parties.of(task)) is None:
+                    self._offers = offers
+                    if not policy.pre_filter(task):
+                        self._place(trial, task)
+                elif party not in met:
+                    met.add(party)
+                    self._place_subgroup(trial, party, prospects, domain)
+                if len(trial) and policy.job_ready(self._job):
+                    return Layout({task: task.node for task in trial if task.node})
+        return None
+
+    def _place_subgroup(self, trial: Trial, party: Party, prospects: Prospects, within: int) -> None:
+        assert party.subgroup is not None
+        policy, mark = self._cycle.policy, len(trial)
+        lacking = max(1, policy.subgroup_minimum(party.subgroup) - party.subgroup.counts[READY])
+        tasks = [task for task in party.waiting if not policy.pre_filter(task)]
+        for domain in islice(prospects.domains(party, lacking, within), _MOST_DOMAINS):
+            self._offers = self._offers_on(party.fabric.rows_of(domain), tasks)
+            for task in tasks:
+                if self._place(trial, task) and len(trial) - mark >= lacking and policy.job_ready(self._job):
+                    break
+            if len(trial) - mark >= lacking:
+                return
+            for task in tasks:
+                if task.node:
+                    add(self._taken[task.node], task.shape.requests, -1)
+                    self._guests[task.node] -= 1
+            trial.undo(to=mark)
+
+    def _offers_on(self, rows: Mask, tasks: Iterable[Task]) -> dict[Shape, list[_Offer]]:
+        numbers, shapes = np.flatnonzero(rows).tolist(), {task.shape for task in tasks}
+        return {shape: sorted(filter(None, map(self._by_row[shape].get, numbers))) for shape in shapes}
+
     def eventual(self) -> Layout | None:
         """Where `soonest` has failed: where the gang would go if every pod had ended that can. This is costly."""
         state = self._cycle.state
-        order_matters = self._met_neighbours or self._sites or len(self._offers) > 1
+        order_matters = (
+            self._met_neighbours or self._sites or len(self._allowed) > 1 or (self._parties and self._job.subgroups)
+        )
         if not order_matters or self._is_plainly_too_large():
             return None
         residents = [task for node in state.nodes.view() if node for task in node.tasks]

@@ -9,6 +9,7 @@ from pumice_scheduler.engine.bids import Relief
 from pumice_scheduler.engine.bookings import Booking
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job
+from pumice_scheduler.engine.network.parties import keeps_limits, limit_refusal
 from pumice_scheduler.engine.reasons import Change
 from pumice_scheduler.engine.resources import PODS, Resources, excess
 from pumice_scheduler.engine.run_times import UNKNOWN
@@ -101,9 +102,11 @@ class Tenure:
         """It moves to other nodes only if they are free sooner, so no draining is lost."""
         if not all(map(may_hold_room, self.job.unplaced)):
             raise HopelessError("its binds keep being refused")
+        if limit_refusal(cycle.state.network, self.job):
+            raise HopelessError("no domain is known for its networkTopology")
         last = self._layout
         search = LayoutSearch(cycle, self._forecast, self.job, set(last.homes.values()) if last else ())
-        options = [last] if last and keeps_layout and _still_stands(cycle, last) else []
+        options = [last] if last and keeps_layout and _still_stands(cycle, self.job, last) else []
         if (soonest := search.soonest()) and soonest not in options:
             options.append(soonest)
         viable = [(delays, each) for each in options if (delays := each.delays(self._forecast))]
@@ -115,10 +118,12 @@ class Tenure:
         return self._layout, max(delays, key=lambda delay: delay.until)
 
 
-def _still_stands(cycle: Cycle, layout: Layout) -> bool:
+def _still_stands(cycle: Cycle, job: Job, layout: Layout) -> bool:
     """Whether no node has gone, or refuses its pod for a cause that draining cannot lift."""
     table = cycle.state.nodes
     if not all(node.info for node in layout.homes.values()):
+        return False
+    if not keeps_limits(cycle.state, cycle.policy, job, layout.homes):
         return False
     for shape in {task.shape for task in layout.homes}:
         rows = np.array([node.row for task, node in layout.homes.items() if task.shape is shape], np.int64)

@@ -1,0 +1,1 @@
+"""Steers the pods of a job with a network topology to one domain."""
