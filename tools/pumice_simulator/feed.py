@@ -48,7 +48,7 @@ class Feed:
         self._store, self._readers = store, readers(profile)
         self._told: dict[Kind, dict[Key, tuple[str, Info]]] = {kind: {} for kind in self._readers}
         self._changed: dict[Kind, dict[Key, None]] = {}
-        self._settings: list[Update] = [profile.storage, *filter(None, [profile.gates])]
+        self._settings: list[Update] = [profile.storage, *filter(None, [profile.gates, profile.sharding])]
         self._priorities_changed = False
         for kind in self._readers:
             store.watch(kind, partial(self._note, kind))
@@ -58,6 +58,9 @@ class Feed:
 
     def __bool__(self) -> bool:
         return bool(self._changed or self._settings or self._priorities_changed)
+
+    def tell(self, update: Update) -> None:
+        self._settings.append(update)
 
     def take(self) -> list[Update]:
         updates, self._settings = self._settings, []

@@ -16,9 +16,12 @@ from pumice_scheduler.engine.decisions import (
     QueueReport,
 )
 from pumice_scheduler.engine.engine import Engine
+from pumice_scheduler.engine.inputs import BindFailed
+from pumice_scheduler.plugins.dra.grants import ClaimGrant, FreeClaim
 from pumice_scheduler.shell.eviction_records import marks
 from pumice_scheduler.shell.profile import Profile
 from pumice_simulator.cluster.objects import annotations_of, status_of, with_pod_status
+from pumice_simulator.cluster.resource_claims import ResourceClaims
 from pumice_simulator.cluster.store import Store
 from pumice_simulator.cluster.volumes import Volumes
 from pumice_simulator.feed import Feed
@@ -31,6 +34,7 @@ class Scheduler:
     def __init__(self, store: Store, profile: Profile, volumes: Volumes, recorder: Recorder) -> None:
         self._store, self._volumes, self._recorder = store, volumes, recorder
         self._name = next(iter(profile.scope.scheduler_names))
+        self._claims = ResourceClaims(store)
         self._feed = Feed(store, profile)
         self.engine = Engine(parse_configuration(profile.configuration), is_simulated=True)
         self.last_cycle: Cycle | None = None
@@ -68,21 +72,32 @@ class Scheduler:
                 for pod in decision.pods:
                     self._lift_gate(pod.key, format_time(decision.at))
             case GroupReport():
-                self._recorder.take_group_report(decision)
-                raw = self._store.get(POD_GROUP, decision.group.key)
-                if raw and status_of(raw).get("phase") != decision.phase:
-                    self._store.put(POD_GROUP, raw | {"status": {"phase": decision.phase.value}})
+                self._report_group(decision)
             case PodReports():
                 self._recorder.take_pod_reports(decision)
             case QueueReport():
                 self._recorder.take_queue_report(decision)
+            case FreeClaim(claim):
+                self._claims.release(claim.key, {each.uid for each in claim.consumers})
+
+    def _report_group(self, report: GroupReport) -> None:
+        self._recorder.take_group_report(report)
+        raw = self._store.get(POD_GROUP, report.group.key)
+        if raw and status_of(raw).get("phase") != report.phase:
+            self._store.put(POD_GROUP, raw | {"status": {"phase": report.phase.value}})
 
     def _bind(self, decision: Bind) -> None:
         for pod, node in decision.placements:
+            grants = decision.grants.get(pod.uid, ())
+            if claims := next((each for each in grants if isinstance(each, ClaimGrant)), None):
+                if claims.fault:
+                    self._feed.tell(BindFailed(pod.uid, node, claims.fault))
+                    continue
+                self._claims.reserve(pod, claims)
             for choice in decision.volumes.get(pod.uid, ()):
                 self._volumes.carry_out(choice)
             change: JsonObject = {"spec": {"nodeName": node}, "status": {"nominatedNodeName": None}}
-            if grants := decision.grants.get(pod.uid):
+            if grants:
                 given = (grant.annotations(self._store.now) for grant in grants)
                 change["metadata"] = {"annotations": {name: text for each in given for name, text in each.items()}}
             self._store.patch(POD, pod.key, change)

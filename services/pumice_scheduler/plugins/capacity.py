@@ -6,13 +6,14 @@ from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.bids import Headroom, Relief
 from pumice_scheduler.engine.decisions import Sample, Standing, resource_samples
 from pumice_scheduler.engine.jobs import Job, Task
-from pumice_scheduler.engine.plugin import SortKey, Vote
+from pumice_scheduler.engine.plugin import Plugin, SortKey, Vote
 from pumice_scheduler.engine.queue_heap import TreeOrder
 from pumice_scheduler.engine.queues import Queue, Sums
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.resources import PODS, Resources, Tally, add, dominant_share
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.plugins.ceilings import Ceilings
+from pumice_scheduler.plugins.dra.quota import DeviceQuota
 from pumice_scheduler.plugins.lending import Shares
 from pumice_scheduler.plugins.sharing import BELOW_PARENT, Sharing
 
@@ -26,8 +27,10 @@ class Capacity(Sharing):
         if self._is_tree:
             self._ancestor_levels = max(0, arguments.integer("ancestorReclaimLevel", 0))
         arguments.no_effect("ancestorReclaimLevel", "it needs enableHierarchy")
-        for name in ("capacity.DynamicResourceAllocationEnable", "capacity.DRAConsumableCapacityEnable"):
-            arguments.no_effect(name, "this release of Pumice has no quota on device classes")
+        self._device_quota = DeviceQuota(state, arguments)
+
+    def parts(self) -> Iterable[Plugin]:
+        return (self._device_quota,)
 
     def queue_order(self, queue: Queue) -> SortKey:
         if not self._is_tree:

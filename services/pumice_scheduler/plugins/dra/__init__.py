@@ -1,7 +1,5 @@
-"""To be written."""
+"""Dynamic resource allocation: ResourceClaims, their devices, and queues' quotas of device classes."""
 
-from pumice_scheduler.engine.plugin import Plugin
+from pumice_scheduler.plugins.dra.plugin import ResourceClaims
 
-
-class ResourceClaims(Plugin):
-    pass
+__all__ = ["ResourceClaims"]
