@@ -61,6 +61,7 @@ class Engine:
         state.evaluated = frozenset(
             each for plugin in policy.all_taking_part("evaluates") for each in plugin.evaluates()
         )
+        state.overlook(name for plugin in policy.all_taking_part("overlooks") for name in plugin.overlooks())
         for bookkeeper in state.bookkeepers:
             for task in state.tasks.values():
                 if task.node:

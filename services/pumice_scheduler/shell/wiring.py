@@ -21,7 +21,7 @@ from pumice_scheduler.engine.decisions import (
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.messages import Errand
 from pumice_scheduler.engine.usage import UsageRecord
-from pumice_scheduler.shell import devices, dra, extender, metrics, mishaps, numa, shards, warnings
+from pumice_scheduler.shell import devices, dra, extender, metrics, mishaps, network, numa, shards, warnings
 from pumice_scheduler.shell.binder import Binder
 from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
@@ -73,7 +73,7 @@ class Scheduler:
         self._port = Port(
             manager, options, caches, configuration, driver.tell, driver.on_takeover, {}, self._grants.preparers
         )
-        for part in (devices, dra, extender, mishaps, numa, shards, warnings):
+        for part in (devices, dra, extender, mishaps, network, numa, shards, warnings):
             part.install(self._port)
 
     def _take_over(self, driver: Driver) -> None:
