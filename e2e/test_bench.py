@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from hack.bench import topology
 from hack.bench.spreading import broken_rules
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
@@ -33,8 +34,9 @@ def test_a_tiny_benchmark_reports_each_system():
 
 @needs_linux
 def test_the_workloads_that_check_their_outcome_pass_at_a_small_size():
-    rows = bench("spread", "victims", "--nodes=60", "--only=pumice")
-    assert [row[0] for row in rows] == ["spread", *["preempt"] * 4, *["reclaim"] * 4]
+    rows = bench("spread", "victims", "topology", "--nodes=60", "--topology-nodes=200", "--only=pumice")
+    placed_by_topology = [case.name for case in topology.CASES]
+    assert [row[0] for row in rows] == ["spread", *["preempt"] * 4, *["reclaim"] * 4, *placed_by_topology]
 
 
 @needs_linux

@@ -2,7 +2,7 @@
 
 `ceiling` is no scheduler: it creates and binds the pods blindly, which is as fast as the API server allows.
 kube-scheduler runs without its client rate limit. It knows no gangs, so it has less to do.
-`victims` needs no control plane: it times the engine alone, in this process.
+`victims` and `topology` need no control plane: they time the engine alone, in this process.
 """
 
 import argparse
@@ -11,9 +11,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from hack.bench import dashboard, victims
+from hack.bench import dashboard, topology, victims
 from hack.bench.arena import NODE_SHAPE, Contestant, Size, open_arena
-from hack.bench.report import Run, dashboard_table, number, table, victims_table
+from hack.bench.report import Run, dashboard_table, number, table, topology_table, victims_table
 from hack.bench.workloads import PODS_PER_GANG, PODS_PER_JOB, WORKLOADS, Workload
 from pumice_cli.terminal import showing_progress
 from pumice_sandbox.errors import Interrupted, SandboxError
@@ -21,10 +21,12 @@ from pumice_sandbox.programs import find_programs
 from pumice_sandbox.tasks import run_until_signal
 
 VICTIMS = "victims"
+TOPOLOGY = "topology"
 DASHBOARD = "dashboard"
 SUMMARIES = {
     **{name: each.summary for name, each in WORKLOADS.items()},
     VICTIMS: victims.SUMMARY,
+    TOPOLOGY: topology.SUMMARY,
     DASHBOARD: dashboard.SUMMARY,
 }
 
@@ -47,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", action="append", type=Contestant, choices=Contestant, help="repeatable; default: all")
     for flag, default, meaning in (
         ("--nodes", 2000, f"nodes of {NODE_SHAPE.cpu} CPUs"),
+        ("--topology-nodes", 10_000, "nodes in the topology workload"),
         ("--pods", 5000, f"pods, a multiple of {PODS_PER_JOB}"),
         ("--jobs", 10_000, "jobs in the dashboard's long list"),
         ("--repeats", 3, "runs of each workload on each system"),
@@ -63,6 +66,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"{arguments.pods} pods of one CPU do not fit on {arguments.nodes} nodes")
     if "spread" in arguments.workloads and arguments.nodes < PODS_PER_GANG:
         parser.error(f"spread needs {PODS_PER_GANG} nodes, one for each pod of a gang")
+    if arguments.topology_nodes < topology.FEWEST_NODES:
+        parser.error(f"--topology-nodes must be at least {topology.FEWEST_NODES}")
     if arguments.jobs < dashboard.FEW:
         parser.error(f"--jobs must be at least {dashboard.FEW}")
     if sys.platform != "linux":
@@ -83,6 +88,12 @@ def main() -> None:
         timings = {case: victims.measure(case, arguments.nodes, arguments.repeats) for case in victims.CASES}
         gang = f"a gang of {victims.gang_size(arguments.nodes)} pods"
         print(f"\n{arguments.nodes:,} nodes of {victims.GPUS_PER_NODE} GPUs, {gang}\n\n{victims_table(timings)}")
+    if TOPOLOGY in arguments.workloads and Contestant.PUMICE in (arguments.only or Contestant):
+        nodes = arguments.topology_nodes
+        by_case = {case.name: topology.measure(case, nodes, arguments.repeats) for case in topology.CASES}
+        print(
+            f"\n{nodes:,} nodes in three tiers, a job of {topology.job_size(nodes):,} pods\n\n{topology_table(by_case)}"
+        )
     if DASHBOARD in arguments.workloads and Contestant.PUMICE in (arguments.only or Contestant):
         with showing_progress() as progress:
             programs = find_programs(progress)

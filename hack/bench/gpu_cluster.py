@@ -36,7 +36,7 @@ class Tenants(StrEnum):
 
 @cache
 def empty_cluster(nodes: int) -> list[Update]:
-    queues = (_stored(queue(name, reclaimable=True)) for name in (TENANTS_QUEUE, OTHER_QUEUE))
+    queues = (stored(queue(name, reclaimable=True)) for name in (TENANTS_QUEUE, OTHER_QUEUE))
     return [
         Priorities({**_LOW_PRIORITIES, URGENT: 1000}),
         *(QueueInfo.of(Queue.model_validate(raw)) for raw in queues),
@@ -64,15 +64,15 @@ def running_jobs(nodes: int, tenants: Tenants) -> list[Update]:
 def gang(name: str, queue_name: str, priority: str, gpus: int, nodes: Sequence[str]) -> Iterator[Info]:
     """An admitted group and a pod for each of the nodes. Empty names make it wait."""
     runs = all(nodes)
-    group = _stored(pod_group(name, len(nodes), queue_name, priorityClassName=priority))
+    group = stored(pod_group(name, len(nodes), queue_name, priorityClassName=priority))
     group["status"] = {"phase": PodGroupPhase.RUNNING if runs else PodGroupPhase.INQUEUE}
     yield GroupInfo.of(PodGroup.model_validate(group))
     for index, node in enumerate(nodes):
-        raw = _stored(pod(f"{name}-w-{index}", name, cpu=6 * gpus, memory=f"{48 * gpus}Gi", gpu=gpus, nodeName=node))
+        raw = stored(pod(f"{name}-w-{index}", name, cpu=6 * gpus, memory=f"{48 * gpus}Gi", gpu=gpus, nodeName=node))
         raw["metadata"]["ownerReferences"] = [{"kind": "Job", "name": name, "controller": True}]
         yield PodInfo.of({**raw, "status": {"phase": "Running" if runs else "Pending"}})
 
 
-def _stored(raw: JsonObject) -> JsonObject:
+def stored(raw: JsonObject) -> JsonObject:
     raw["metadata"] |= {"uid": f"uid-{next(_serials)}", "creationTimestamp": format_time(NOW - 60)}
     return raw

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Mapping, Sequence
 
+from hack.bench import topology
 from hack.bench.arena import Contestant
 from hack.bench.victims import Case, Timing
 from hack.bench.workloads import WORKLOADS
@@ -51,6 +52,14 @@ def victims_table(results: Mapping[Case, Timing]) -> str:
         for case, timing in results.items()
     ]
     return _markdown([_VICTIM_HEADINGS, *rows])
+
+
+def topology_table(results: Mapping[str, topology.Timing]) -> str:
+    rows = [
+        (name, f"{number(1000 * timed)} ms", f"{number(1000 * without)} ms", f"{timed / without:.1f}", f"{racks:,}")
+        for name, (timed, without, racks) in results.items()
+    ]
+    return _markdown([("Topology", "Placing", "Without it", "Ratio", "Racks spanned"), *rows])
 
 
 def dashboard_table(results: Mapping[str, tuple[float, float]], few: int, many: int) -> str:

@@ -5,10 +5,8 @@ to place the gang that fails first. Both engines are at rest, and have met one p
 cycle pays for what a scheduler does only once.
 """
 
-import gc
 import itertools
 import statistics
-import time
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +14,6 @@ from typing import NamedTuple
 from hack.bench.gpu_cluster import (
     GPUS_PER_NODE,
     LOWEST,
-    NOW,
     OTHER_QUEUE,
     TENANTS_QUEUE,
     URGENT,
@@ -25,18 +22,16 @@ from hack.bench.gpu_cluster import (
     gang,
     running_jobs,
 )
+from hack.bench.rested_engine import RestedEngine, placements
 from pumice_sandbox.errors import SandboxError
 from pumice_sandbox.nodes import GPU
 from pumice_scheduler.engine.configuration import DEFAULT, Configuration, Entry, parse_configuration
-from pumice_scheduler.engine.decisions import Bind, Decision, Evict, Nominate
-from pumice_scheduler.engine.engine import Engine
-from pumice_scheduler.engine.inputs import Info, PodInfo, Removed, Update
+from pumice_scheduler.engine.decisions import Decision, Evict, Nominate
+from pumice_scheduler.engine.inputs import PodInfo, Removed
 
 SUMMARY = "A gang of 256 pods meets a full cluster; the time to choose victims, and to place it on an empty one."
 
 _LARGEST_GANG = 256
-_SETTLE_SECONDS = 30
-_SCHEDULERS_GC_THRESHOLDS = 50_000, 20, 20
 
 
 class Case(NamedTuple):
@@ -63,7 +58,6 @@ def gang_size(nodes: int) -> int:
 
 def measure(case: Case, nodes: int, repeats: int) -> Timing:
     """The medians of the runs after the first, which pays for imports and for numpy's first calls."""
-    gc.set_threshold(*_SCHEDULERS_GC_THRESHOLDS)
     runs = [_run(case, nodes) for _ in range(1 + repeats)][1:]
     choosing, placing = (statistics.median(seconds) for seconds in zip(*(run[:2] for run in runs), strict=True))
     return runs[-1]._replace(choosing=choosing, placing=placing)
@@ -75,47 +69,25 @@ def _run(case: Case, nodes: int) -> Timing:
     claimant = list(gang("claimant", queue, URGENT, case.gpus, [""] * size))
     forerunner = list(gang("forerunner", TENANTS_QUEUE, LOWEST, case.gpus, [""]))
 
-    placing, decisions = _Scheduler(configuration, empty_cluster(nodes), forerunner).cycle(claimant)
-    _require(len(_placements(decisions)) == size, case, "the gang was not placed on the empty cluster")
+    placing, decisions = RestedEngine(configuration, empty_cluster(nodes), forerunner).cycle(claimant)
+    _require(len(placements(decisions)) == size, case, "the gang was not placed on the empty cluster")
 
-    full = _Scheduler(configuration, [*empty_cluster(nodes), *running_jobs(nodes, case.tenants)], forerunner)
+    full = RestedEngine(configuration, [*empty_cluster(nodes), *running_jobs(nodes, case.tenants)], forerunner)
     choosing, decisions = full.cycle(claimant)
     victims = _victims(decisions)
     _require(bool(victims), case, "nobody was evicted")
 
     _, decisions = full.cycle([replace(victim, deleting=True) for victim in victims])
     decisions += full.cycle([Removed(victim) for victim in victims])[1]
-    placements = _placements(decisions)
-    _require(len(placements) == size and not _victims(decisions), case, "the victims did not make room for the gang")
+    placed = placements(decisions)
+    _require(len(placed) == size and not _victims(decisions), case, "the victims did not make room for the gang")
     freed: Counter[str] = Counter()
     for victim in victims:
         freed[victim.node] += victim.shape.requests[GPU]
-    for pod, node in placements:
+    for pod, node in placed:
         freed[node] -= pod.shape.requests[GPU]
     _require(min(freed.values()) >= 0, case, "a node was overbooked")
     return Timing(choosing, placing, len(victims), len({victim.group for victim in victims}))
-
-
-class _Scheduler:
-    def __init__(self, configuration: Configuration, cluster: list[Update], forerunner: list[Info]) -> None:
-        self._engine, self._now = Engine(configuration), NOW
-        self.cycle([*cluster, *forerunner])
-        self.cycle([Removed(info) for info in forerunner])
-        while (deadline := self._engine.next_deadline()) is not None and deadline < NOW + _SETTLE_SECONDS:
-            self._now = max(self._now, deadline)
-            self.cycle([])
-        gc.collect()  # or else the timed cycle might pay for setting up
-
-    def cycle(self, updates: list[Update]) -> tuple[float, list[Decision]]:
-        """Its CPU seconds and its decisions."""
-        self._engine.apply(updates, self._now)
-        decisions: list[Decision] = []
-        began = time.thread_time()
-        faults = self._engine.run_cycle(decisions.append).faults
-        seconds = time.thread_time() - began
-        for _, error in faults:
-            raise error
-        return seconds, decisions
 
 
 def _configuration(action: str) -> Configuration:
@@ -123,10 +95,6 @@ def _configuration(action: str) -> Configuration:
     default = parse_configuration(DEFAULT)
     *first, last = default.actions
     return replace(default, actions=(*first, Entry(action, {}, {}), last))
-
-
-def _placements(decisions: list[Decision]) -> list[tuple[PodInfo, str]]:
-    return [placement for each in decisions if isinstance(each, Bind) for placement in each.placements]
 
 
 def _victims(decisions: list[Decision]) -> list[PodInfo]:

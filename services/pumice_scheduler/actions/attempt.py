@@ -69,7 +69,7 @@ class Attempt:
         sites: Sites | None = None,
         route: Route | None = None,
     ) -> None:
-        """`twins` counts the waiting tasks by shape. Pods with volumes stay off the `barred` nodes.
+        """`twins` counts the waiting tasks by shape. Pods with volumes or claims stay off the `barred` nodes.
 
         A task in `homes` may go only to that node.
         """
@@ -208,7 +208,7 @@ class Attempt:
     def _find_node(self, trial: Trial, task: Task, course: Course | None) -> Wait | None:
         cycle, shape = self._cycle, task.shape
         reserved = cycle.bookings.barred(task)
-        barred = reserved | self._barred if shape.volumes else reserved
+        barred = reserved | self._barred if shape.volumes or task.info.claims else reserved
         if self._homes and (home := self._homes.get(task)):
             placed = cycle.search.place(trial, task, within=np.arange(len(cycle.state.nodes.rows)) == home.row)
         elif course:

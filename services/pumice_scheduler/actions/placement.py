@@ -208,6 +208,9 @@ class Placement:
             yield retry, Aim.TIGHTEST
 
     def _shares_an_unbound_claim(self) -> bool:
+        claims = (each for task in self._waiting for each in task.info.claims if not each.template)
+        if any(count > 1 for count in Counter(each.claim for each in claims).values()):
+            return True
         users: Counter[Key] = Counter()
         for shape, count in self._twins.items():
             if shape.volumes:

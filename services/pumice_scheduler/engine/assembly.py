@@ -8,11 +8,13 @@ from typing import Any
 from pumice_scheduler.engine.arguments import Arguments, ConfigurationError
 from pumice_scheduler.engine.configuration import Configuration, Entry
 from pumice_scheduler.engine.cycle import Action
+from pumice_scheduler.engine.network.lookout import Lookout
 from pumice_scheduler.engine.outside.registry import ACTIONS, PLUGINS, build, installed
 from pumice_scheduler.engine.policy import Member, Policy
 from pumice_scheduler.engine.state import State
 
 _ALWAYS_THERE = (Entry("node-shards", {}, {}),)
+_LOOKOUT = "hyper-nodes"
 _HOLD_CLAIMS = Entry("hold-claims", {}, {})
 
 # A configuration written for Volcano may name these. The rest of it is honoured.
@@ -30,7 +32,9 @@ class Assembly:
 def assemble(configuration: Configuration, state: State) -> Assembly:
     """Raises ConfigurationError. To check a configuration, assemble it on an empty State."""
     remarks = list(configuration.remarks)
-    policy = Policy([_members(tier, state, remarks) for tier in (*configuration.tiers, _ALWAYS_THERE)])
+    tiers = [_members(tier, state, remarks) for tier in (*configuration.tiers, _ALWAYS_THERE)]
+    tiers[-1].append(Member(_LOOKOUT, Lookout(state, Arguments(_LOOKOUT, {})), {}))
+    policy = Policy(tiers)
     built: dict[str, Action] = {}
     actions = [(member.name, own) for member in policy.members if (own := member.plugin.companion(policy))]
     for entry in _with_gates(_with_admission(configuration.actions)):

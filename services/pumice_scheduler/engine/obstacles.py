@@ -1,6 +1,7 @@
 """What keeps a job out of the cycle altogether, whatever the plugins say."""
 
 from pumice.api import keys
+from pumice_scheduler.engine.facts.shards import sharding_in
 from pumice_scheduler.engine.jobs import Job
 from pumice_scheduler.engine.reasons import Code, Wait
 from pumice_scheduler.engine.state import State
@@ -12,12 +13,22 @@ def obstacle(state: State, job: Job) -> Wait | None:
         return Wait(message, Code.WAITING_FOR_POD_GROUP)
     if job.info is None:
         return Wait(f"PodGroup {job.key} does not exist", Code.WAITING_FOR_POD_GROUP)
+    if not job.unplaced and (other := _other_scheduler(state, job)):
+        return Wait(f"its pods are placed by the scheduler {other}")
     if job.queue.info is None:
         return Wait(f"queue {job.queue.name} does not exist", Code.WAITING_FOR_QUEUE)
     if job.info.priority_class and not state.priorities.readable:
         message = f"the scheduler cannot read PriorityClass {job.info.priority_class}; its /readyz says why"
         return Wait(message, Code.SCHEDULER_ERROR)
     return None if job.is_underway else trespass(job)
+
+
+def _other_scheduler(state: State, job: Job) -> str | None:
+    """Only the bound pods of its job are seen here, so the gang must not be mended or given back."""
+    if not (job.tasks and (sharding := sharding_in(state.catalog))):
+        return None
+    name = next(iter(job.tasks)).info.scheduler
+    return None if name in sharding.scheduler_names else name
 
 
 def trespass(job: Job) -> Wait | None:

@@ -11,6 +11,7 @@ from pumice_scheduler.engine.facts.hypernodes import HyperNodeInfo
 from pumice_scheduler.engine.network.members import Members, NodeLabels
 
 MOST_LEVELS = 16
+MISSING_MEMBER = "MissingMember"
 _MOST_NAMES = 5
 _LONGEST_CYCLE_SEARCH = 200
 
@@ -133,7 +134,7 @@ class _Builder:
         missing += [f"node {each}" for each in info.names if each not in self._nodes]
         if missing:
             shown = ", ".join(missing[:_MOST_NAMES]) + (" and more" if len(missing) > _MOST_NAMES else "")
-            self._note(name, "MissingMember", f"has {len(missing)} member(s) that do not exist: {shown}")
+            self._note(name, MISSING_MEMBER, f"has {len(missing)} member(s) that do not exist: {shown}")
         for pattern in info.patterns:
             if cause := self._members.pattern_faults.get(pattern):
                 self._note(name, "BadPattern", f"has a pattern that RE2 refuses, and that selects nothing: {cause}")
