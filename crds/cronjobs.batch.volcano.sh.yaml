@@ -207,8 +207,7 @@ spec:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                       networkTopology:
-                        description: 'Network locality of the whole job. This release of Pumice does not place by topology:
-                          a hard limit keeps the pods waiting, a soft one is ignored.'
+                        description: Network locality of the whole job.
                         type: object
                         properties:
                           mode:
@@ -328,8 +327,7 @@ spec:
                               format: int32
                               minimum: 0
                             topologyPolicy:
-                              description: The NUMA policy to ask of the node. This release of Pumice does not place by NUMA
-                                topology.
+                              description: The NUMA policy to ask of the node.
                               type: string
                               enum:
                               - none
@@ -372,8 +370,7 @@ spec:
                                   minimum: 0
                                   default: 0
                                 networkTopology:
-                                  description: 'Network locality inside each partition. This release of Pumice does not place
-                                    by topology: a hard limit keeps the pods waiting, a soft one is ignored.'
+                                  description: Network locality inside each partition.
                                   type: object
                                   properties:
                                     mode:

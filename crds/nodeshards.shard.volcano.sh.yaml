@@ -27,8 +27,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: The nodes that the scheduler of the same name may use, when several schedulers share a cluster. This
-          release of Pumice stores objects of this kind, but nothing acts on them.
+        description: The nodes that the scheduler of the same name may use, when several schedulers share a cluster.
         type: object
         properties:
           apiVersion:
@@ -40,7 +39,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The assignment. This release of Pumice stores objects of this kind, but nothing acts on them.
+            description: The assignment.
             type: object
             required:
             - nodesDesired

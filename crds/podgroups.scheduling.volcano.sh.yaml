@@ -85,8 +85,7 @@ spec:
                 type: string
                 maxLength: 253
               networkTopology:
-                description: 'Network locality of the whole group. This release of Pumice does not place by topology: a hard
-                  limit keeps the pods waiting, a soft one is ignored.'
+                description: Network locality of the whole group.
                 type: object
                 properties:
                   mode:
@@ -162,8 +161,7 @@ spec:
                       minimum: 0
                       default: 0
                     networkTopology:
-                      description: 'Network locality inside each subgroup. This release of Pumice does not place by topology:
-                        a hard limit keeps the pods waiting, a soft one is ignored.'
+                      description: Network locality inside each subgroup.
                       type: object
                       properties:
                         mode:

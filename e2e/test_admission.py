@@ -111,9 +111,10 @@ async def test_kubectl_shows_every_fault_at_once(hooked):
 
 
 async def test_kubectl_shows_what_has_no_effect(hooked):
-    applied = await apply(hooked, job("j", WORKER, networkTopology={"highestTierAllowed": 1}))
+    step = {"name": "b", "dependsOn": {"targets": ["a"], "probe": {"tcpSocketList": [{"port": 80}]}}}
+    applied = await apply(hooked, manifest(kinds.JOB_FLOW, "f", spec={"flows": [{"name": "a"}, step]}))
     assert applied.returncode == 0
-    assert applied.stderr.startswith("Warning: spec.networkTopology: not supported by this release")
+    assert applied.stderr.startswith("Warning: spec.flows[1].dependsOn.probe.tcpSocketList: not supported by this")
 
 
 async def test_generated_names_and_dry_runs(hooked):

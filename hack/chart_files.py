@@ -4,7 +4,7 @@ import yaml
 
 from hack.helm import CHART
 from pumice.api.objects import JsonObject
-from pumice.api.rights import DASHBOARD, RIGHTS
+from pumice.api.rights import DASHBOARD, LLDP_COLLECTOR, RIGHTS
 from pumice_admission.hooks import HOOKS
 from pumice_admission.registration import USUAL_PATHS, ServiceReference, webhook_configurations
 
@@ -20,7 +20,10 @@ def rights() -> JsonObject:
             "namespace": [right.rule(granted.own_name) for right in granted.namespace],
         }
         for service, granted in RIGHTS.items()
-    } | {"dashboard": {"cluster": [right.rule() for right in DASHBOARD]}}
+    } | {
+        name: {"cluster": [right.rule() for right in granted]}
+        for name, granted in (("dashboard", DASHBOARD), ("lldp-collector", LLDP_COLLECTOR))
+    }
 
 
 def webhooks() -> JsonObject:

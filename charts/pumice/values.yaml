@@ -56,6 +56,8 @@ custom:
   scheduler_config_override: ~
   # The text of the webhook's resource groups. A change needs no restart.
   admission_config_override: ~
+  # The text that configures the discovery of HyperNodes. A change needs no restart.
+  controller_config_override: ~
   # The webhooks to register, as paths with commas between. The default is all but /pods/mutate, /pods/validate and
   # /podgroups/mutate. Those that Volcano lacks, such as /commands/validate, are on whatever is listed.
   enabled_admissions: ~
@@ -66,6 +68,15 @@ custom:
   controller_enabled_controllers: ~
   # The scheduler's --ignored-provisioners.
   ignored_provisioners: ~
+
+  # The scheduler's --scheduler-sharding-mode: none, soft or hard.
+  scheduler_sharding_mode: ~
+  # The scheduler's --scheduler-sharding-name: the name of its NodeShard.
+  scheduler_sharding_name: ~
+  # Whether the chart makes the sharding controller's ConfigMap. controller_enabled_controllers switches that on.
+  sharding_configmap_enable: true
+  # The text of its sharding.yaml. A change needs no restart.
+  sharding_configmap_data: ~
 
   # The scheduler's most requests a second to the API server. The default is no limit.
   scheduler_kube_api_qps: ~
@@ -232,6 +243,26 @@ certificates:
     enabled: false
     # The issuerRef of an Issuer or ClusterIssuer of yours, which must fill in ca.crt. By default the chart makes a CA.
     issuerRef: ~
+
+lldpCollector:
+  # Whether to run a DaemonSet that records each node's switches, for RoCE discovery. The hosts must run lldpd.
+  enabled: false
+  # Its image, which must be given: Pumice's, with lldpctl added.
+  image: ~
+  # The path of lldpd's socket on the hosts.
+  socket: /run/lldpd.socket
+  # The number of the group that owns that socket.
+  socketGroup: ~
+  # The time between two readings. The default is 1m.
+  interval: ~
+  # Whether an admission policy limits each collector to one annotation of its own Node. It needs Kubernetes 1.30.
+  admissionPolicy: true
+  # The labels of the nodes to run on. The default is all nodes.
+  nodeSelector: ~
+  # Its tolerations. The default tolerates every taint.
+  tolerations: ~
+  # Its requests and limits. It requests 5m of CPU and 64Mi of memory, unless this names that resource.
+  resources: ~
 
 monitoring:
   # What gets the prometheus.io annotations: pods, services or none. The default is pods, or none with ServiceMonitors.

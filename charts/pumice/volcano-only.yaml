@@ -1,23 +1,16 @@
 # What becomes of the values of Volcano's chart that values.yaml does not list. `keys` is a regular expression.
 
-# The installation stops if one of these is set to anything but `harmless`.
+# The installation stops if one of these is set.
 refused:
   - keys: custom.colocation_enable
     why: Pumice has no node agent, so nothing would hold back the offline pods that share nodes with online ones
   - keys: custom.agent_scheduler_enable
     why: Pumice has no agent scheduler, so its pods would stay Pending
-  - keys: custom.scheduler_sharding_mode
-    harmless: none
-    why: Pumice has no node shards, so it would also fill the nodes that are meant for another scheduler
 
 # The notes after an installation name those of these that are set.
 ignored:
   - keys: basic.agent_.*|custom.agent_.*
     why: Pumice has no node agent and no agent scheduler
-  - keys: custom.sharding_configmap_.*|custom.scheduler_sharding_name
-    why: Pumice has no node shards
-  - keys: custom.controller_config_override
-    why: Pumice does not discover HyperNodes
   - keys: custom.metrics_enable|custom.kube_state_metrics_ns
     why: the chart installs no Prometheus, Grafana or kube-state-metrics; the values under `monitoring` feed yours
   - keys: custom.vap_enable|custom.map_enable

@@ -10,6 +10,7 @@ from hack.reference.metrics import Definition, definitions
 from hack.reference.values import values
 from pumice.runtime.flags import Description, Flags
 from pumice_admission.main import admission_flags
+from pumice_controllers.lldp.collector import collector_flags
 from pumice_controllers.main import controller_flags
 from pumice_dashboard.main import dashboard_flags
 from pumice_scheduler.main import scheduler_flags
@@ -69,6 +70,10 @@ def _flags() -> Iterator[str]:
         yield _table(("Flag", "Default", "Meaning"), map(_flag_row, described))
         if title in parsers and parsers[title].gate_defaults:
             yield _gates(parsers[title])
+    collector = collector_flags()
+    yield f"### Flags of {collector.program}"
+    yield "It takes only these."
+    yield _table(("Flag", "Default", "Meaning"), map(_flag_row, collector.descriptions))
 
 
 def _flag_row(flag: Description) -> tuple[str, ...]:

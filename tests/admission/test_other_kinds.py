@@ -39,6 +39,7 @@ def volcano_job(*tasks, **fields):
 
 
 ADMITTED = {
+    "patterns that only RE2 has, or that are large": hyper_node(r"^\pL{900}\z"),
     "a schedule in a zone": cron(timeZone="America/Argentina/Buenos_Aires"),
     "a descriptor in an offset zone": cron(schedule="@every 90s", timeZone="Etc/GMT+5"),
     "a flow without steps": flow(),
@@ -94,7 +95,11 @@ WARNED = {
     "a template that a patch may complete": (job_template(), "spec.tasks", "unless a flow patches this: No task"),
     "a step listed twice, of which the last counts": (flow("ax", "a"), "spec.flows[1].name", "twice"),
     "a step that no Job can be named after": (flow(["s" * 62]), "spec.flows[0].name", "will be refused"),
-    "patterns that only RE2 has, or that are large": (hyper_node(r"^\pL{900}\z"), "spec", "nothing acts on it"),
+    "a member that selects nothing": (
+        ("/hypernodes/validate", {"spec": {"members": [{"type": "Node", "selector": {"labelMatch": {}}}]}}),
+        "spec.members[0].selector",
+        "an empty labelMatch selects nothing",
+    ),
 }
 
 

@@ -6,16 +6,15 @@ from pumice_admission.rules.unsupported import unsupported
 CASES = {
     "a plain job": (kinds.JOB, {"tasks": [{"topologyPolicy": "none"}], "plugins": {}}, []),
     "plugins and partitions": (kinds.JOB, {"plugins": {"env": []}, "tasks": [{"partitionPolicy": {"a": 1}}]}, []),
-    "many tasks get one warning": (
+    "placement by hardware": (
         kinds.JOB,
-        {"tasks": [{}, *[{"partitionPolicy": {"networkTopology": {"highestTierAllowed": 0}}}] * 3]},
-        ["spec.tasks[1].partitionPolicy.networkTopology"],
+        {"networkTopology": {"highestTierAllowed": 1}, "tasks": [{"topologyPolicy": "restricted"}]},
+        [],
     ),
-    "a topology without a limit": (kinds.JOB, {"networkTopology": {"mode": "hard"}}, []),
-    "a group's topologies": (
-        kinds.POD_GROUP,
-        {"networkTopology": {"mode": "soft"}, "subGroupPolicy": [{}, {"networkTopology": {"highestTierName": "a"}}]},
-        ["spec.subGroupPolicy[1].networkTopology", "spec.networkTopology"],
+    "many steps get one warning": (
+        kinds.JOB_FLOW,
+        {"flows": [{}, *[{"dependsOn": {"probe": {"httpGetList": [{}]}}}] * 3]},
+        ["spec.flows[1].dependsOn.probe.httpGetList"],
     ),
     "a flow's probes": (
         kinds.JOB_FLOW,
@@ -23,8 +22,8 @@ CASES = {
         ["spec.flows[0].dependsOn.probe.tcpSocketList"],
     ),
     "all of a queue works": (kinds.QUEUE, {"dequeueStrategy": "fifo", "affinity": {"nodeGroupAffinity": {}}}, []),
-    "a kind that is only stored": (kinds.HYPER_NODE, {"tier": 1}, ["spec"]),
-    "a wrong shape": (kinds.JOB, {"tasks": ["text", None]}, []),
+    "a HyperNode": (kinds.HYPER_NODE, {"tier": 1}, []),
+    "a wrong shape": (kinds.JOB_FLOW, {"flows": ["text", None]}, []),
 }
 
 

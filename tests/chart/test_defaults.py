@@ -19,7 +19,9 @@ def test_objects_have_volcanos_names(default):
     assert set(default.named("Deployment")) == set(default.named("ServiceAccount")) == own
     assert set(default.named("ClusterRoleBinding")) == {f"{name}-role" for name in own}
     assert set(default.named("Service")) == {f"{name}-service" for name in own}
-    assert set(default.named("ConfigMap")) == {"volcano-scheduler-configmap", "volcano-admission-configmap"}
+    assert set(default.named("ConfigMap")) == {
+        f"volcano-{name}-configmap" for name in ("scheduler", "admission", "controller", "sharding")
+    }
     assert set(default.named("ClusterRole")) == own | {"vcjob-viewer-role", "vcjob-editor-role", "vcqueue-viewer-role"}
 
 

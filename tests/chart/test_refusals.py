@@ -7,7 +7,7 @@ from hack.helm import HelmError
 CASES = {
     "the node agent": ("custom.colocation_enable=true", "custom.colocation_enable cannot be honoured"),
     "the agent scheduler": ("custom.agent_scheduler_enable=true", "its pods would stay Pending"),
-    "node shards": ("custom.scheduler_sharding_mode=hard", "meant for another scheduler"),
+    "a collector without lldpctl": ("lldpCollector.enabled=true", "needs lldpCollector.image"),
     "policies in place of the webhook": ("custom.vap_enable=true,custom.admission_enable=false", "nothing would be"),
     "an unknown webhook": ("custom.enabled_admissions=/job/validate", 'names "/job/validate", but the paths are'),
     "a file that the chart lacks": ("basic.scheduler_config_file=config/ci.conf", "--set-file"),
@@ -24,6 +24,7 @@ MISTAKES = {
         "controller_replicas": "two",
         "admission_replicas": -1,
         "scheduler_enable": "no",
+        "scheduler_sharding_mode": "strict",
         "scheduler_name": 'a" || true',
         "scheduler_schedule_period": 1,
         "scheduler_config_override": {"actions": "allocate"},

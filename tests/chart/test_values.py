@@ -5,7 +5,7 @@ import pytest
 from pumice import __version__
 from pumice_admission.hooks import HOOKS
 from pumice_admission.registration import ServiceReference, webhook_configurations
-from tests.chart.rendering import SERVICES
+from tests.chart.rendering import FLAGS, SERVICES
 
 AWKWARD = "a: b # {{ .c }} 'd' \"e\"\n---\n\t- f\\"
 CONFIGURATION = f"  # begins indented\nactions: allocate\n# {AWKWARD}"
@@ -71,7 +71,7 @@ OPTIONS = {
         "schedule_period": 0.25,
         "enable_metrics": False,
         "v": 0,
-        "feature_gates": {"PriorityClass": False, "SchedulingGatesQueueAdmission": False},
+        "feature_gates": FLAGS["scheduler"]().gate_defaults | {"PriorityClass": False},
         "default_queue": AWKWARD,
         "ignored_provisioners": ["a.example.com,b.example.com"],
         "leader_elect_resource_namespace": "007",
@@ -228,7 +228,8 @@ def test_scheduling_gates_bring_their_webhook_and_the_notes_name_what_they_lack(
 def test_services_can_be_left_out(render):
     rendered = render("--set=custom.scheduler_enable=false,custom.admission_enable=false")
 
-    assert set(rendered.named("Deployment", "ConfigMap", "Role")) == {"volcano-controllers"}
+    assert set(rendered.named("Deployment", "Role")) == {"volcano-controllers"}
+    assert set(rendered.named("ConfigMap")) == {"volcano-controller-configmap", "volcano-sharding-configmap"}
     assert rendered.webhooks() == rendered.named("CustomResourceDefinition") == {}
     assert "can close any Queue" in rendered.notes
 

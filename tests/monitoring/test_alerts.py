@@ -87,6 +87,10 @@ CASES = {
     "a right is missing": (cache("forbidden"), "PumiceCacheStale"),
     "a watch keeps failing": (cache("unreachable"), "PumiceCacheStale"),
     "the configuration is faulty": ({CONFIGURATION: ALWAYS}, "PumiceConfigurationFault"),
+    "UFM does not answer": (
+        {series("pumice_controller_faults", "controllers-0", controller="hyperNode-discovery-controller"): ALWAYS},
+        "PumiceTopologyFault",
+    ),
     "the certificate ends in six days": (expiry(6 * DAY), "PumiceCertificateExpiring"),
     "the certificate has ended": (expiry(1), "PumiceCertificateExpiring"),
     "the certificate ends in eight days": (expiry(8 * DAY), None),

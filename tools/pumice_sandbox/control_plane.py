@@ -40,6 +40,7 @@ _BUILT_IN_CONTROLLERS = (
     "pv-protection",
     "pvc-protection",
     "replicaset",
+    "resourceclaim-controller",
     "resourcequota",
     "statefulset",
     "ttl-after-finished",

@@ -18,6 +18,7 @@ custom:
   controller_replicas: 2
   admission_replicas: 2
   scheduler_name: volcano
+  sharding_configmap_enable: true
   scheduler_metrics_enable: true
   controller_metrics_enable: true
   scheduler_log_level: 3
@@ -38,6 +39,10 @@ userRoles:
 certificates:
   certManager:
     enabled: false
+lldpCollector:
+  enabled: false
+  socket: /run/lldpd.socket
+  admissionPolicy: true
 monitoring:
   serviceMonitor:
     enabled: false

@@ -210,6 +210,12 @@ scheduler:
     - list
     - watch
   - apiGroups:
+    - nodeinfo.volcano.sh
+    resources:
+    - numatopologies
+    verbs:
+    - delete
+  - apiGroups:
     - ''
     resources:
     - nodes
@@ -476,7 +482,7 @@ controllers:
   - apiGroups:
     - ''
     resources:
-    - configmaps
+    - secrets
     verbs:
     - get
     - create
@@ -485,12 +491,47 @@ controllers:
   - apiGroups:
     - ''
     resources:
-    - secrets
+    - configmaps
     verbs:
     - get
+    - list
+    - watch
     - create
     - update
     - delete
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - topology.volcano.sh
+    resources:
+    - hypernodes
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - shard.volcano.sh
+    resources:
+    - nodeshards
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - topology.volcano.sh
+    resources:
+    - hypernodes/status
+    verbs:
+    - patch
   - apiGroups:
     - ''
     resources:
@@ -822,3 +863,11 @@ dashboard:
     verbs:
     - list
     - watch
+lldp-collector:
+  cluster:
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - patch

@@ -95,6 +95,15 @@ groups:
           summary: All or part of the configuration of {{ $labels.program }} is not in force.
           remedy: Run `pumice doctor` to see which part, and correct the ConfigMap. No restart is needed.
 
+      - alert: PumiceTopologyFault
+        expr: |
+          max by (namespace, controller) (pumice_controller_faults{controller=~"hyperNode-.*|sharding-controller"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.controller }} has a fault, so jobs may be placed by a stale or wrong map of the cluster.
+          remedy: Run `pumice doctor`, which names the HyperNode, source or ConfigMap. No restart is needed.
+
       - alert: PumiceCertificateExpiring
         # It is 0 until there is a certificate, which PumiceNotReady covers.
         expr: (pumice_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 24 * 3600

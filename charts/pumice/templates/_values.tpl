@@ -55,11 +55,18 @@ Gives every value that is absent or null its default, in place. Each template in
 {{- range $section := list "basic" "custom" }}
   {{- range $key, $value := index $.root.Values $section }}
     {{- $path := printf "%s.%s" $section $key }}
-    {{- $asks := and $value (not (has (toString $value) (list "false" $.rule.harmless))) }}
+    {{- $asks := and $value (ne (toString $value) "false") }}
     {{- if and $asks (regexMatch (printf "^(%s)$" $.rule.keys) $path) }}
       {{- $paths = append $paths $path }}
     {{- end }}
   {{- end }}
 {{- end }}
 {{- join ", " $paths }}
+{{- end }}
+
+{{/* Not empty if the values switch the sharding controller on. */}}
+{{- define "pumice.keepsShards" -}}
+{{- $items := .Values.custom.controller_enabled_controllers | default "" | nospace | splitList "," }}
+{{- $byStar := and (has "*" $items) (not (has "-sharding-controller" $items)) }}
+{{- if or $byStar (has "sharding-controller" $items) (has "+sharding-controller" $items) }}true{{ end }}
 {{- end }}

@@ -2,6 +2,7 @@
 A service's Deployment and disruption budget. Beside what _metadata.tpl lists, it takes:
   container  the container's name, which is Volcano's
   flags      a map of flags to values
+  environment  a map of variables to values
   requests   what it requests unless the values say otherwise
   ports      a map of names to numbers, beside `health`
   mounts     a list of volumes, each with its `mountPath`
@@ -118,6 +119,13 @@ args:
   {{- range .own.extra_args }}
   - {{ quote . }}
   {{- end }}
+{{- with .environment }}
+env:
+  {{- range $name, $value := . }}
+  - name: {{ $name }}
+    value: {{ quote $value }}
+  {{- end }}
+{{- end }}
 ports:
   - name: health
     containerPort: 11251
@@ -239,4 +247,16 @@ metadata:
   {{- include "pumice.metadata" (merge (dict "suffix" "-configmap") .) | nindent 2 }}
 data:
   {{- dict (printf "volcano-%s.conf" .component) $text | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* A ConfigMap of the controllers: RELEASE-`name`-configmap. Without a `text`, upgrades leave one written by hand. */}}
+{{- define "pumice.watchedConfigMap" -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- set (include "pumice.metadata" . | fromYaml) "name" (printf "%s-%s-configmap" .root.Release.Name .name) | toYaml | nindent 2 }}
+{{- if .text }}
+data:
+  {{- dict .file .text | toYaml | nindent 2 }}
+{{- end }}
 {{- end }}

@@ -14,6 +14,8 @@
   "worker-threads" $custom.controller_worker_threads
   "worker-threads-for-gc" $custom.controller_worker_threads_for_gc
   "worker-threads-for-podgroup" $custom.controller_worker_threads_for_podgroup
+  "sharding-configmap" (print .Release.Name "-sharding-configmap")
+  "sharding-configmap-namespace" .Release.Namespace
 }}
 {{- $service := dict
   "root" .
@@ -21,12 +23,19 @@
   "prefix" "controller"
   "container" (print .Release.Name "-controllers")
   "flags" $flags
+  "environment" (dict "HELM_RELEASE_NAME" .Release.Name "KUBE_POD_NAMESPACE" .Release.Namespace)
   "requests" (dict "cpu" "250m" "memory" "256Mi")
   "ports" (ternary (dict "metrics" 8081) dict $custom.controller_metrics_enable)
   "metricsPort" 8081
   "ownName" $lease
 }}
 {{ include "pumice.rights" $service }}
+---
+{{ include "pumice.watchedConfigMap" (merge (dict "name" "controller" "file" "volcano-controller.conf" "text" $custom.controller_config_override) $service) }}
+{{- if $custom.sharding_configmap_enable }}
+---
+{{ include "pumice.watchedConfigMap" (merge (dict "name" "sharding" "file" "sharding.yaml" "text" $custom.sharding_configmap_data) $service) }}
+{{- end }}
 ---
 {{ include "pumice.workload" $service }}
 {{- if $custom.controller_metrics_enable }}

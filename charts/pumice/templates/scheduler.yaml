@@ -14,6 +14,8 @@
   "kube-api-burst" $custom.scheduler_kube_api_burst
   "schedule-period" $custom.scheduler_schedule_period
   "ignored-provisioners" $custom.ignored_provisioners
+  "scheduler-sharding-mode" $custom.scheduler_sharding_mode
+  "scheduler-sharding-name" $custom.scheduler_sharding_name
 }}
 {{- $configuration := dict
   "name" "scheduler-config"

@@ -19,7 +19,12 @@ def validate_hyper_node(hyper_node: HyperNode) -> Verdict:
             )
             for position, member in enumerate(hyper_node.spec.members)
             if (regex := member.selector.regex_match) and (fault := _pattern_fault(regex.pattern))
-        ]
+        ],
+        [
+            Finding(f"spec.members[{position}].selector", futility)
+            for position, member in enumerate(hyper_node.spec.members)
+            if (futility := member.futility())
+        ],
     )
 
 

@@ -1,8 +1,7 @@
 """Warnings about what a manifest may ask for, but this release does not act on."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from operator import ne
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from pumice.api import kinds
@@ -15,35 +14,13 @@ class Unsupported(NamedTuple):
     field: str
     """A path, in which `[]` stands for every item of a list."""
     consequence: str
-    applies: Callable[[Any], object] = bool
-    """Whether a value that is there asks for anything."""
 
 
-def _is_hard_limit(topology: Any) -> bool:
-    if not isinstance(topology, dict) or topology.get("mode") == "soft":
-        return False
-    return topology.get("highestTierAllowed") is not None or bool(topology.get("highestTierName"))
-
-
-def _is_soft(topology: Any) -> bool:
-    return isinstance(topology, dict) and topology.get("mode") == "soft"
-
-
-_TOPOLOGIES = (
-    (kinds.JOB, "spec.networkTopology"),
-    (kinds.JOB, "spec.tasks[].partitionPolicy.networkTopology"),
-    (kinds.POD_GROUP, "spec.networkTopology"),
-    (kinds.POD_GROUP, "spec.subGroupPolicy[].networkTopology"),
-)
 _NO_PROBE = "the probe has no effect, so the step waits until its targets are Completed"
 
 UNSUPPORTED = (
-    *(Unsupported(*place, "a hard tier limit keeps the pods waiting", _is_hard_limit) for place in _TOPOLOGIES),
-    *(Unsupported(*place, "a soft tier limit is ignored", _is_soft) for place in _TOPOLOGIES),
-    Unsupported(kinds.JOB, "spec.tasks[].topologyPolicy", "pods are not placed by NUMA topology", partial(ne, "none")),
     Unsupported(kinds.JOB_FLOW, "spec.flows[].dependsOn.probe.httpGetList", _NO_PROBE),
     Unsupported(kinds.JOB_FLOW, "spec.flows[].dependsOn.probe.tcpSocketList", _NO_PROBE),
-    Unsupported(kinds.HYPER_NODE, "spec", "the object is checked and stored, but nothing acts on it"),
 )
 
 
@@ -51,7 +28,7 @@ def unsupported(kind: kinds.Kind, raw: JsonObject) -> Findings:
     """One warning for each entry, at the first place where the object uses it."""
     for entry, steps in _entries_for(kind):
         found = _values_at(raw, steps, "")
-        if path := next((path for path, value in found if value and entry.applies(value)), None):
+        if path := next((path for path, value in found if value), None):
             yield Finding(path, f"not supported by this release of Pumice: {entry.consequence}")
 
 

@@ -42,7 +42,7 @@ log = structlog.get_logger()
 _RELOAD = Key("", FILE)
 _BATCH_SECONDS = 0.3
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2.0, 300.0
-_WRITING_SECONDS = 30.0
+_WRITING_SECONDS, _REFUSED_RETRY_SECONDS = 30.0, 5.0
 _FAULTS_SHOWN = 10
 
 _SOURCE = ["source"]
@@ -183,7 +183,7 @@ class DiscoveryController(Controller):
         taken = [f"these HyperNodes are someone else's, and are left alone: {some(plan.taken)}"] if plan.taken else []
         source.write_faults = [*taken, *refusals[:1]]
         self._tell_news(name, source, known)
-        return Result.after(_FIRST_RETRY_SECONDS * 5) if refusals else Result.done()
+        return Result.after(_REFUSED_RETRY_SECONDS) if refusals else Result.done()
 
     async def _carry_out(self, name: str, plan: Plan, entries: dict[str, Entry[HyperNodeView]]) -> list[str]:
         """Returns what the API server refused. Nothing is deleted until its replacement is there."""
@@ -195,6 +195,8 @@ class DiscoveryController(Controller):
                 raise Conflict(409, "Conflict", f"the cache of HyperNode {domain.name} lags") from None
             except ApiError as error:
                 refusals.append(f"cannot write HyperNode {domain.name}: {error}")
+                if error.code >= 500:  # such as a webhook that is down, which would refuse all the others too
+                    break
         for doomed in () if refusals else plan.deletions:
             with suppress(NotFound):
                 await self._client.delete(HYPER_NODE, entries[doomed].key, uid=entries[doomed].uid)

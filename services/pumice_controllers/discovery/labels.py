@@ -52,10 +52,10 @@ def discover_labels(
     return Finding(domains, spared=spared)
 
 
-def _held_by_none(hyper_nodes: Iterable[HyperNodeView], nodes: list[NodeView]) -> list[NodeView]:
+def _held_by_none(hyper_nodes: list[HyperNodeView], nodes: list[NodeView]) -> list[NodeView]:
     if not nodes:
         return nodes
-    finder = NodeFinder(nodes)
+    finder = NodeFinder(nodes, (each.spec for each in hyper_nodes))
     held = {name for each in hyper_nodes for name in own_nodes(each.spec, finder)[0]}
     return [node for node in nodes if node.name not in held]
 
@@ -83,7 +83,7 @@ def _names(
         for label in each.labels.items():
             by_label[label].append(each.name)
     names: dict[_Place, str] = {}
-    taken, used = set(stored), set()
+    taken, used = set(stored), set[str]()
     for place, allowed in sorted(prefixes.items()):
         fitting = (name for name in by_label[place.key, place.value] if name.startswith(tuple(allowed)))
         name = min(set(fitting) - used, default="") or free_name(allowed[0], (place.key, place.value), taken)

@@ -57,10 +57,10 @@ def own_nodes(spec: HyperNodeSpec, finder: NodeFinder) -> tuple[set[str], list[F
     flaws = [] if spec.members else [Flaw("InvalidSelector", "it has no members")]
     for position, member in enumerate(spec.members):
         try:
+            if futility := member.futility():
+                raise ValueError(futility)
             if member.type != "HyperNode":
                 nodes.update(finder.select(member.selector))
-            elif not member.selector.exact_match:
-                raise ValueError("only exactMatch can select a HyperNode")
         except ValueError as error:
             flaws.append(Flaw("InvalidSelector", f"spec.members[{position}]: {error}"))
     return nodes, flaws
@@ -74,7 +74,7 @@ def _cycle(group: list[str]) -> Flaw:
 def _misplaced(name: str, specs: Mapping[str, HyperNodeSpec], parents: Mapping[str, list[str]]) -> Iterator[Flaw]:
     tier, children = specs[name].tier, named_children(specs[name]) - {name}
     if len(others := set(parents[name]) - {name}) > 1:
-        yield Flaw("MultipleParents", f"it is a member of {len(others)} HyperNodes: {some(others)}")
+        yield Flaw("TwoParents", f"it is a member of {len(others)} HyperNodes: {some(others)}")
     if too_high := [child for child in children if child in specs and specs[child].tier >= tier]:
         yield Flaw("TierOrder", f"its tier, {tier}, is not above that of its members {some(too_high)}")
     if missing := [child for child in children if child not in specs]:

@@ -54,8 +54,8 @@ class HyperNodeController(Controller):
         if not specs:
             self._finder, self._tallies = None, {}
             return
-        self._finder = NodeFinder(self._nodes.values(), self._finder)
-        # Many new patterns on many nodes take seconds, which the lease cannot spare.
+        # In threads, since users decide how long this takes, and the lease cannot wait.
+        self._finder = await asyncio.to_thread(NodeFinder, list(self._nodes.values()), specs.values(), self._finder)
         self._tallies = await asyncio.to_thread(take_census, specs, self._finder)
         for key, stored in self._hyper_nodes.items():
             if (tally := self._tallies.get(key.name)) and status_patch(stored, tally, time.time()):

@@ -8,6 +8,7 @@ from pumice.api.fields import DnsSubdomain, Name, Required, Schema
 from pumice.api.meta import Condition, Model, Resource
 from pumice.api.selectors import LabelSelector
 
+_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _ONE_WAY_OF_SELECTING = Schema(
     {
         "x-kubernetes-validations": [
@@ -37,7 +38,9 @@ class RegexMatch(Model):
 
 class MemberSelector(Model):
     exact_match: ExactMatch | None = Field(None, description="Selects one member by name.")
-    regex_match: RegexMatch | None = Field(None, description="Selects members whose names match a pattern.")
+    regex_match: RegexMatch | None = Field(
+        None, description="Selects members of type Node by a pattern for their names."
+    )
     label_match: LabelSelector | None = Field(
         None, description="Selects members of type Node by their labels. An empty selector matches nothing."
     )
@@ -48,6 +51,20 @@ class Member(Model):
     selector: Annotated[MemberSelector, _ONE_WAY_OF_SELECTING] = Field(
         default_factory=MemberSelector, description="Exactly one of exactMatch, regexMatch and labelMatch."
     )
+
+    def futility(self) -> str | None:
+        """Why it selects nothing, whatever the cluster holds. Patterns are not compiled here."""
+        labels = self.selector.label_match
+        if self.type == "HyperNode":
+            return None if self.selector.exact_match else "only exactMatch can select a HyperNode"
+        if not (self.selector.exact_match or self.selector.regex_match or labels):
+            return "it has no selector"
+        if labels and not labels.match_labels and not labels.match_expressions:
+            return "an empty labelMatch selects nothing"
+        for requirement in labels.match_expressions if labels else ():
+            if requirement.operator not in _OPERATORS:
+                return f"the operator {requirement.operator[:40]!r} is none of {', '.join(_OPERATORS)}"
+        return None
 
 
 class HyperNodeSpec(Model):

@@ -78,6 +78,7 @@ _SCHEDULER = (
     # Their selectors say which pods are spread by default.
     *_on_each((kinds.SERVICE, kinds.REPLICATION_CONTROLLER, kinds.REPLICA_SET, kinds.STATEFUL_SET), "list watch"),
     *_on_each(_HARDWARE, "list watch"),
+    _on(kinds.NUMATOPOLOGY, "delete"),  # with its node
     _on(kinds.NODE, "get patch"),  # for the node lock of shared devices
     _on(kinds.CONFIG_MAP, "list watch"),  # which describe shared devices
     _on(kinds.RESOURCE_CLAIM, "get patch"),

@@ -36,8 +36,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: One domain of the cluster's network, such as the nodes under a switch. HyperNodes nest into a tree. This
-          release of Pumice stores objects of this kind, but nothing acts on them.
+        description: One domain of the cluster's network, such as the nodes under a switch. HyperNodes nest into a tree.
         type: object
         properties:
           apiVersion:
@@ -49,8 +48,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The domain's tier and members. This release of Pumice stores objects of this kind, but nothing acts
-              on them.
+            description: The domain's tier and members.
             type: object
             required:
             - tier
@@ -94,7 +92,7 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               minLength: 1
                         regexMatch:
-                          description: Selects members whose names match a pattern.
+                          description: Selects members of type Node by a pattern for their names.
                           type: object
                           required:
                           - pattern

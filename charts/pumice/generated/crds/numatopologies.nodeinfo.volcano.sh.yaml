@@ -21,8 +21,7 @@ spec:
     storage: true
     schema:
       openAPIV3Schema:
-        description: The NUMA layout of the node of the same name, as an exporter on that node reports it. This release of
-          Pumice stores objects of this kind, but nothing acts on them.
+        description: The NUMA layout of the node of the same name, as an exporter on that node reports it.
         type: object
         properties:
           apiVersion:
@@ -34,8 +33,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The node's policies and CPUs. This release of Pumice stores objects of this kind, but nothing acts
-              on them.
+            description: The node's policies and CPUs.
             type: object
             properties:
               policies:

@@ -1,0 +1,118 @@
+{{- include "pumice.defaults" . }}
+{{- $own := .Values.lldpCollector }}
+{{- if $own.enabled }}
+{{- if not $own.image }}
+  {{- fail "lldpCollector.enabled needs lldpCollector.image: Pumice's image with lldpctl added. See docs/hypernodes.md." }}
+{{- end }}
+{{- $service := dict "root" . "component" "lldp-collector" "prefix" "lldp-collector" }}
+{{- $name := include "pumice.name" $service }}
+{{ include "pumice.rights" $service }}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "pumice.metadata" $service | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "pumice.selector" $service | nindent 6 }}
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 25%
+  template:
+    metadata:
+      labels:
+        {{- include "pumice.serviceLabels" $service | nindent 8 }}
+    spec:
+      serviceAccountName: {{ $name }}
+      enableServiceLinks: false
+      {{- with .Values.basic.image_pull_secret }}
+      imagePullSecrets:
+        - name: {{ quote . }}
+      {{- end }}
+      securityContext:
+        {{- $base := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+        {{- $group := dict }}
+        {{- with include "pumice.text" $own.socketGroup }}
+          {{- $group = dict "supplementalGroups" (list (int .)) }}
+        {{- end }}
+        {{- include "pumice.layers" (list $base .Values.custom.default_sc $group) | nindent 8 }}
+      {{- with $own.nodeSelector }}
+      nodeSelector:
+        {{- include "pumice.strings" (list .) | nindent 8 }}
+      {{- end }}
+      tolerations:
+        {{- $own.tolerations | default (list (dict "operator" "Exists")) | toYaml | nindent 8 }}
+      containers:
+        - name: lldp-collector
+          image: {{ quote $own.image }}
+          imagePullPolicy: {{ .Values.basic.image_pull_policy }}
+          command: [pumice-lldp-collector]
+          args:
+            {{- include "pumice.flags" (dict "socket" "/lldpd/socket" "interval" $own.interval) | trim | nindent 12 }}
+          env:
+            - name: KUBE_NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          resources:
+            {{- include "pumice.resources" (dict "own" $own "requests" (dict "cpu" "5m" "memory" "64Mi")) | nindent 12 }}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - name: lldpd
+              mountPath: /lldpd/socket
+              readOnly: true
+      # The socket alone, since its folder also holds that of the container runtime.
+      volumes:
+        - name: lldpd
+          hostPath:
+            path: {{ quote $own.socket }}
+            type: Socket
+{{- if $own.admissionPolicy }}
+{{- $metadata := omit (include "pumice.metadata" $service | fromYaml) "namespace" }}
+---
+# RBAC can only let it patch all of every Node.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
+  matchConditions:
+    - name: collector
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
+  variables:
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+  validations:
+    - message: the LLDP collector may change only the node that it runs on
+      expression: >-
+        object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - message: the LLDP collector may change only the annotation pumice.io/lldp-neighbors
+      expression: >-
+        object.spec == oldObject.spec
+        && object.metadata.?labels == oldObject.metadata.?labels
+        && object.metadata.?finalizers == oldObject.metadata.?finalizers
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+        && variables.before.all(key, key == 'pumice.io/lldp-neighbors' || key in variables.after)
+        && variables.after.all(key, key == 'pumice.io/lldp-neighbors'
+        || (key in variables.before && variables.before[key] == variables.after[key]))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}
+{{- end }}
