@@ -11,6 +11,7 @@ from pumice.api.keys import parse_bool
 T = TypeVar("T")
 
 _LARGEST_NUMBER = 2**31
+_MOST_ITEMS = 100
 _SCALAR = (str, int, float)
 _UNKNOWN = "is unknown"
 # Comparing names is quadratic, and a file may hold a great many.
@@ -77,8 +78,34 @@ class Arguments:
         given = self._take(name)
         if not isinstance(given, dict | None):
             raise self._refusal(name, "a mapping")
-        values = {str(key): value for key, value in (given or {}).items()}
-        self._sections.append(Arguments(self._owner, values, path=f"{self._path}{name}."))
+        return self._nested(given or {}, name)
+
+    def sequence(self, name: str) -> "list[str | Arguments]":
+        """A list of texts and mappings, or one comma-separated string."""
+        if not isinstance(given := self._values.get(name), list):
+            return [*self.listed(name)]
+        self._take(name)
+        if len(given) > _MOST_ITEMS or not all(isinstance(item, str | dict) for item in given):
+            raise self._refusal(name, f"at most {_MOST_ITEMS} texts or mappings")
+        return [
+            self._nested(item, f"{name}[{index}]") if isinstance(item, dict) else item.strip()
+            for index, item in enumerate(given)
+        ]
+
+    def label_maps(self, name: str) -> list[dict[str, str]]:
+        """A list of mappings from a label's name to its value."""
+        given = self._take(name)
+        if given is None:
+            return []
+        if not isinstance(given, list) or not all(
+            isinstance(each, dict) and all(isinstance(value, _SCALAR) for value in each.values()) for each in given
+        ):
+            raise self._refusal(name, "a list of mappings from labels to values")
+        return [{str(k): str(v).lower() if isinstance(v, bool) else str(v) for k, v in each.items()} for each in given]
+
+    def _nested(self, given: dict[object, object], path: str) -> "Arguments":
+        values = {str(key): value for key, value in given.items()}
+        self._sections.append(Arguments(self._owner, values, path=f"{self._path}{path}."))
         return self._sections[-1]
 
     def names(self) -> list[str]:

@@ -13,6 +13,7 @@ from pumice_scheduler.engine.claims import Claims
 from pumice_scheduler.engine.decisions import Bind, Decision, Evict
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Node
+from pumice_scheduler.engine.plugin import Plugin
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.reasons import Code, Verdict, Wait
 from pumice_scheduler.engine.search import NodeSearch
@@ -40,15 +41,34 @@ class Cycle:
     """The configured actions, any of which may know of room that a job could take."""
     admitted: list[Job] = field(default_factory=list)
     faults: list[tuple[Job, Exception]] = field(default_factory=list)
+    serving: Job | None = None
+    """Whose turn it is."""
+    _singled_out: set[Job] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        for member in self.policy.members:
+            if isinstance(member.plugin, Observer):
+                member.plugin.cycle = self
 
     def guarded(self, turn: Turn, job: Job) -> Verdict | None:
         """A plugin that trips over one job must not stop the others."""
+        outer, self.serving = self.serving, job
         try:
-            return turn(self, job)
+            verdict = turn(self, job)
         except Exception as error:
             self.faults.append((job, error))
             self.state.timers.set(job, self.state.now + self.state.retry_seconds)
             return Verdict(Wait(f"the scheduler failed on this job: {error!r}", Code.SCHEDULER_ERROR), personal=True)
+        finally:
+            self.serving = outer
+        if verdict and job in self._singled_out:
+            verdict.personal = True
+        return verdict
+
+    def single_out(self) -> None:
+        """Say that if this turn fails, the jobs that look alike may fare otherwise, and need turns of their own."""
+        if self.serving:
+            self._singled_out.add(self.serving)
 
     def trial(self) -> Trial:
         return Trial(self.state)
@@ -102,6 +122,13 @@ class Cycle:
         self.state.evict(victims)
         for task in victims:
             self.policy.note_eviction(task)
+
+
+class Observer(Plugin):
+    """A plugin that has to know whose turn it is."""
+
+    cycle: Cycle | None = None
+    """The present one, or between cycles the last."""
 
 
 class Action(ABC):

@@ -1,0 +1,89 @@
+"""POSTs to extenders. It is imported at the first call, since aiohttp is slow to load."""
+
+import asyncio
+import base64
+import os
+import ssl
+import time
+from functools import lru_cache
+
+import aiohttp
+
+from pumice_scheduler.plugins.extender.settings import Server, Tls
+from pumice_scheduler.shell.extender.errors import CallFailed, NoContact, TimedOut
+
+_HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "pumice-scheduler"}
+# Below what servers allow an idle connection, or a call could meet one that is just being closed.
+_IDLE_SECONDS = 1.0
+_RELOAD_SECONDS = 60
+
+
+class Transport:
+    def __init__(self) -> None:
+        self._http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            timeout=aiohttp.ClientTimeout(total=None),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+        )
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def post(self, server: Server, verb: str, body: bytes, timeout: float, most_bytes: int | None) -> bytes:
+        """Without `most_bytes` the answer is not read. No error quotes the URL, which may hold a password."""
+        is_https = server.url.lower().startswith("https:")
+        try:
+            async with (
+                asyncio.timeout(timeout),
+                self._http.post(
+                    f"{server.url}/{verb}",
+                    data=body,
+                    headers=_HEADERS,
+                    allow_redirects=False,
+                    ssl=_context(server.tls, int(time.monotonic() / _RELOAD_SECONDS)) if is_https else True,
+                    server_hostname=server.tls.server_name if is_https and server.tls.server_name else None,
+                ) as response,
+            ):
+                if response.status != 200:
+                    raise CallFailed(f"{verb} answered with HTTP status {response.status}")
+                return b"" if most_bytes is None else await _read(response, verb, most_bytes)
+        except TimeoutError:
+            raise TimedOut(f"{verb} did not answer within {timeout:g}s") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            why = getattr(error.certificate_error, "verify_message", "it is not valid")
+            raise NoContact(f"the certificate of {server.name} is refused: {why}") from None
+        except aiohttp.ClientConnectorError as error:
+            raise NoContact(f"cannot connect to {server.name}: {_cause(error.os_error)}") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise CallFailed(f"{verb} broke off ({type(error).__name__})") from None
+
+
+async def _read(response: aiohttp.ClientResponse, verb: str, most_bytes: int) -> bytes:
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > most_bytes:
+            raise CallFailed(f"the answer of {verb} is larger than {most_bytes // 2**20} MiB")
+    return bytes(content)
+
+
+def _cause(error: OSError) -> str:
+    if isinstance(error, ssl.SSLError):
+        return f"TLS error {error.reason}"
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error.strerror or type(error).__name__)
+
+
+@lru_cache(maxsize=8)
+def _context(tls: Tls, _period: int) -> ssl.SSLContext:
+    """The files are read again in each period, so that they can be rotated."""
+    try:
+        authority = base64.b64decode(tls.ca_data).decode() if tls.ca_data else None
+        context = ssl.create_default_context(cafile=tls.ca_file or None, cadata=authority)
+        if tls.insecure:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if tls.cert_file:
+            context.load_cert_chain(tls.cert_file, tls.key_file, password=b"")
+    except (OSError, ValueError) as error:
+        raise NoContact(f"extender.tlsConfig cannot be used: {error}") from None
+    return context
