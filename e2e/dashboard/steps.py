@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-SECTIONS = ("/", "/jobs", "/queues", "/nodes", "/podgroups", "/pods", "/evictions", "/system")
+SECTIONS = ("/", "/jobs", "/queues", "/nodes", "/topology", "/podgroups", "/pods", "/evictions", "/system")
 
 
 async def follow(page, name):

@@ -3,7 +3,8 @@
 import asyncio
 import textwrap
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 
 from rich.console import Console
 
@@ -19,6 +20,7 @@ from pumice_insight.explain.lookup import find, parse_reference
 from pumice_insight.manifests import in_apply_order, read_manifests
 from pumice_insight.reading import read_snapshot
 from pumice_insight.snapshot import Snapshot
+from pumice_insight.snapshot_files import as_written, load_snapshot
 from pumice_insight.units import span
 
 _WIDEST = 100
@@ -30,28 +32,47 @@ _LAYERS = {
     Layer.STORAGE: "for storage",
     Layer.NODES: "for nodes",
     Layer.TOPOLOGY: "for its network topology",
+    Layer.DEVICES: "for devices",
     Layer.SCHEDULER: "for the scheduler",
     Layer.KUBELET: "for the kubelet",
 }
 
 
-def explain_name(options: ClusterOptions, namespace: str | None, reference: str, output: str) -> None:
+@dataclass(frozen=True)
+class Source:
+    options: ClusterOptions
+    snapshot: str | None
+    """A file that stands for the cluster."""
+
+    def read(self, namespace: str | None, of_files: str | None = None) -> tuple[Snapshot, str]:
+        log_errors_only()
+        if self.snapshot:
+            return load_snapshot([self.snapshot]), namespace or "default"
+        return asyncio.run(_read(self.options, namespace, of_files))
+
+    def guard(self) -> AbstractContextManager[None]:
+        return as_written() if self.snapshot else nullcontext()
+
+
+def explain_name(source: Source, namespace: str | None, reference: str, output: str) -> None:
     parse_reference(reference)
-    snapshot, namespace = asyncio.run(_read(options, namespace))
-    answer = _aimed(explain(snapshot, *find(snapshot, namespace, reference)), options)
+    snapshot, namespace = source.read(namespace)
+    with source.guard():
+        answer = _aimed(explain(snapshot, *find(snapshot, namespace, reference)), source.options)
     if output == "text":
         show(make_console(), answer, snapshot.taken)
     else:
         print_data(answer.to_json(), output)
 
 
-def explain_files(options: ClusterOptions, namespace: str | None, paths: Sequence[str], output: str) -> None:
+def explain_files(source: Source, namespace: str | None, paths: Sequence[str], output: str) -> None:
     bodies = [manifest.body for manifest in in_apply_order(read_manifests(paths))]
     named = [each for body in bodies if isinstance(each := body["metadata"].get("namespace"), str) and each]
     if namespace and (other := next((each for each in named if each != namespace), None)):
         raise Refused(f"the files name the namespace {other!r}, and -n names {namespace!r}")
-    snapshot, default = asyncio.run(_read(options, namespace, next(iter(named), None)))
-    answers = [_aimed(each, options) for each in dry_run(snapshot, [_in(default, body) for body in bodies])]
+    snapshot, default = source.read(namespace, next(iter(named), None))
+    with source.guard():
+        answers = [_aimed(each, source.options) for each in dry_run(snapshot, [_in(default, body) for body in bodies])]
     if output != "text":
         print_data({"items": [each.to_json() for each in answers]}, output)
         return
@@ -62,8 +83,7 @@ def explain_files(options: ClusterOptions, namespace: str | None, paths: Sequenc
         show(console, answer, snapshot.taken, is_dry_run=True)
 
 
-async def _read(options: ClusterOptions, namespace: str | None, of_files: str | None = None) -> tuple[Snapshot, str]:
-    log_errors_only()
+async def _read(options: ClusterOptions, namespace: str | None, of_files: str | None) -> tuple[Snapshot, str]:
     async with connect(options) as (cluster, client):
         namespace = namespace or cluster.namespace
         return await read_snapshot(client, of_files or namespace, timeout=options.request_timeout), namespace

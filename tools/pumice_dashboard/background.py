@@ -111,7 +111,7 @@ def _answering(work: Callable[[], T], revision: Hashable) -> Callable[[], Answer
         try:
             value = work()
         except Exception:  # the rest of the page is still of use
-            log.exception("explanation failed")
+            log.exception("background work failed")
         ended = time.time()
         return Answer(value, revision, began, ended + _REST * (ended - began))
 

@@ -9,6 +9,7 @@ from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import Client
 from pumice.kube.errors import Forbidden, Gone, NotFound, Unreachable
+from pumice_insight.devices import device_sources, read_device_maps, with_device_maps
 from pumice_insight.redaction import redact
 from pumice_insight.snapshot import Snapshot
 from pumice_scheduler.engine.facts.kinds import FACTS
@@ -38,6 +39,8 @@ async def read_snapshot(
 ) -> Snapshot:
     """A kind that may not be listed everywhere is listed in `namespace`. `timeout` is for each page of a list.
 
+    With all kinds come the ConfigMaps that the configuration of `deviceshare` names.
+
     A missing right or CRD is a gap. Any other failure raises KubeError, lest an outage pass for an empty cluster.
     """
     gaps: dict[Kind, str] = {}
@@ -59,7 +62,14 @@ async def read_snapshot(
     finally:
         for each in reads.values():
             each.cancel()
-    return Snapshot(time.time(), {kind: each.result() for kind, each in reads.items()}, gaps)
+    snapshot = Snapshot(time.time(), {kind: each.result() for kind, each in reads.items()}, gaps)
+    if kinds is not KINDS or not (sources := device_sources(snapshot)):
+        return snapshot
+    try:
+        async with asyncio.timeout(timeout * len(sources)):
+            return with_device_maps(snapshot, await read_device_maps(client, sources))
+    except TimeoutError:
+        raise Unreachable("the ConfigMaps of shared devices did not come in time; see --request-timeout") from None
 
 
 async def read_kind(client: Client, kind: Kind, namespace: str, timeout: float) -> dict[Key, JsonObject]:

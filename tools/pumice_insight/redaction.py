@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from pumice.api import keys, kinds
 from pumice.api.kinds import Kind
 from pumice.api.objects import JsonObject
+from pumice_scheduler.engine.facts.devices import DeviceConfigMap
 
 Rule: TypeAlias = "Mapping[str, Rule] | Callable[[Any], Any] | None"
 """What to keep of a value, or of each item of a list: these fields, what the function returns, or all of it."""
@@ -26,7 +27,10 @@ _ANNOTATIONS = frozenset(
 
 def redact(kind: Kind, raw: JsonObject) -> JsonObject:
     """The result shares what it keeps with `raw`."""
-    return {"apiVersion": kind.api_version, "kind": kind.kind} | dict(_cut(raw, _RULES.get(kind, _ANY_OTHER)))
+    kept = {"apiVersion": kind.api_version, "kind": kind.kind} | dict(_cut(raw, _RULES.get(kind, _ANY_OTHER)))
+    if kind == kinds.CONFIG_MAP and (devices := DeviceConfigMap.of(raw)):
+        kept["data"] = devices.data
+    return kept
 
 
 def _cut(value: Any, rule: Rule) -> Any:
@@ -100,6 +104,10 @@ _VOLUME_SPEC = _fields(
 )
 _ANY_OTHER = _fields("", metadata=_METADATA)
 _WHOLE = _ANY_OTHER | _fields("spec status")
+# A driver's opaque parameters may hold anything.
+_DEVICE_CONFIG = _fields("source requests", opaque=_fields("driver"))
+_CLAIM_SPEC = _fields("", devices=_fields("requests constraints", config=_DEVICE_CONFIG))
+_ALLOCATION = _fields("nodeSelector allocationTimestamp", devices=_fields("results", config=_DEVICE_CONFIG))
 
 _RULES: dict[Kind, Rule] = {
     kinds.POD: _ANY_OTHER | {"spec": _POD_SPEC, "status": _POD_STATUS},
@@ -125,6 +133,10 @@ _RULES: dict[Kind, Rule] = {
     kinds.HYPER_NODE: _WHOLE,
     kinds.NUMATOPOLOGY: _WHOLE,
     kinds.NODE_SHARD: _WHOLE,
+    kinds.DEVICE_CLASS: _ANY_OTHER | {"spec": _fields("selectors extendedResourceName", config=_DEVICE_CONFIG)},
+    kinds.RESOURCE_SLICE: _WHOLE,
+    kinds.RESOURCE_CLAIM: _ANY_OTHER | {"spec": _CLAIM_SPEC, "status": _fields("reservedFor", allocation=_ALLOCATION)},
+    kinds.RESOURCE_CLAIM_TEMPLATE: _ANY_OTHER | {"spec": _fields("", metadata=_METADATA, spec=_CLAIM_SPEC)},
     kinds.CSI_NODE: _WHOLE,
     kinds.CSI_DRIVER: _ANY_OTHER | {"spec": _fields("storageCapacity")},
     kinds.CSI_STORAGE_CAPACITY: _ANY_OTHER | _fields("storageClassName nodeTopology capacity maximumVolumeSize"),

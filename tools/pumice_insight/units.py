@@ -1,5 +1,6 @@
 """Amounts and durations in people's words."""
 
+import re
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources
 
 _BYTE_UNITS = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 _TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
+_DIGITS = re.compile(r"(\d+)")
 _ORDINARY = (CPU, MEMORY, "ephemeral-storage", PODS)
 
 
@@ -44,6 +46,11 @@ def devices_first(names: Iterable[str]) -> list[str]:
         return 0 if "/" in name else len(_ORDINARY) - 1, name
 
     return sorted(names, key=rank)
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key that puts worker-9 before worker-10."""
+    return [part.zfill(12) if part.isdigit() else part for part in _DIGITS.split(name)]
 
 
 def _decimal(number: float, places: int) -> str:

@@ -75,6 +75,7 @@ namespace_option = click.option(
     shell_complete=complete_namespaces,
     help="The namespace, in place of the context's.",
 )
+snapshot_path = click.Path(allow_dash=True)
 all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 output_option = click.option(
     "-o", "--output", type=click.Choice(["text", "json", "yaml"]), default="text", show_default=True

@@ -2,7 +2,13 @@
 
 import click
 
-from pumice_cli.commands.cluster_options import ClusterOptions, cluster_options, namespace_option, output_option
+from pumice_cli.commands.cluster_options import (
+    ClusterOptions,
+    cluster_options,
+    namespace_option,
+    output_option,
+    snapshot_path,
+)
 from pumice_cli.commands.completers import complete_jobs
 
 
@@ -17,11 +23,17 @@ from pumice_cli.commands.completers import complete_jobs
     type=click.Path(allow_dash=True),
     help="Manifests for a dry run: a file, a folder, or - for standard input. Repeatable.",
 )
+@click.option("--snapshot", metavar="FILE", type=snapshot_path, help="From `pumice snapshot`, in place of the cluster.")
 @namespace_option
 @output_option
 @cluster_options
 def explain(
-    words: tuple[str, ...], paths: tuple[str, ...], namespace: str | None, output: str, cluster: ClusterOptions
+    words: tuple[str, ...],
+    paths: tuple[str, ...],
+    snapshot: str | None,
+    namespace: str | None,
+    output: str,
+    cluster: ClusterOptions,
 ) -> None:
     """Say why a job waits, what would start it, and when it should start.
 
@@ -32,7 +44,8 @@ def explain(
         raise click.UsageError("give either one NAME or -f FILE")
     from pumice_cli import explaining
 
+    source = explaining.Source(cluster, snapshot)
     if paths:
-        explaining.explain_files(cluster, namespace, paths, output)
+        explaining.explain_files(source, namespace, paths, output)
     else:
-        explaining.explain_name(cluster, namespace, "/".join(words), output)
+        explaining.explain_name(source, namespace, "/".join(words), output)

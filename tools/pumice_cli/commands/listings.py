@@ -1,4 +1,4 @@
-"""`pumice jobs`, `queues` and `snapshot`."""
+"""`pumice jobs`, `queues`, `topology` and `snapshot`."""
 
 import click
 
@@ -8,6 +8,7 @@ from pumice_cli.commands.cluster_options import (
     cluster_options,
     namespace_option,
     output_option,
+    snapshot_path,
 )
 from pumice_cli.commands.completers import complete_jobs, complete_queues
 
@@ -59,13 +60,52 @@ def queues(names: tuple[str, ...], output: str, cluster: ClusterOptions) -> None
 
 
 @click.command()
+@click.argument("names", metavar="[HYPERNODE]...", nargs=-1)
+@click.option("--nodes", "with_nodes", is_flag=True, help="Give each node a line too.")
+@click.option("--depth", metavar="N", type=click.IntRange(min=0), help="Only this many levels beneath the first line.")
+@click.option(
+    "-f",
+    "--snapshot",
+    "paths",
+    metavar="FILE",
+    multiple=True,
+    type=snapshot_path,
+    help="A snapshot or manifests, in place of the cluster. Repeatable.",
+)
+@namespace_option
+@output_option
+@cluster_options
+def topology(
+    names: tuple[str, ...],
+    with_nodes: bool,
+    depth: int | None,
+    paths: tuple[str, ...],
+    namespace: str | None,
+    output: str,
+    cluster: ClusterOptions,
+) -> None:
+    """Draw the tree of switches, with its free GPUs and its jobs.
+
+    With names, only those HyperNodes and what is beneath them. A job is listed at the lowest switch that has all its
+    pods. The namespace matters only if you may not list pods in all of them.
+    """
+    import asyncio
+    import sys
+
+    from pumice_cli.listings.topology import Choice, show_topology
+
+    choice = Choice(names, sys.maxsize if depth is None else depth, with_nodes)
+    asyncio.run(show_topology(cluster, namespace, paths, choice, output))
+
+
+@click.command()
 @click.option("-o", "--output", type=click.Choice(["yaml", "json"]), help="Else YAML, or JSON for a large cluster.")
 @cluster_options
 def snapshot(output: str | None, cluster: ClusterOptions) -> None:
     """Print a copy of the cluster, for `pumice simulate`.
 
-    It holds what bears on scheduling, with the configuration in force. It holds no Secret or ConfigMap, no
-    environment value, command or argument, and only the annotations of Volcano and Pumice.
+    It holds what bears on scheduling, with the configuration in force. It holds no Secret, no ConfigMap but those of
+    shared devices, no environment value, command or argument, and only the annotations that schedulers read.
     """
     import asyncio
 

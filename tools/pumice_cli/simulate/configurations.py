@@ -61,7 +61,7 @@ def _from_file(path: str, base: Profile) -> Candidate:
 
 
 def _remarks(content: bytes) -> list[str]:
-    return assemble(parse_configuration(content), State()).remarks
+    return assemble(parse_configuration(content), State(is_simulated=True)).remarks
 
 
 def _out_of_config_map(content: bytes) -> bytes:

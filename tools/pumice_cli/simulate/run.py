@@ -17,14 +17,13 @@ from pumice_cli.simulate.wording import warnings
 from pumice_cli.terminal import log_errors_only
 from pumice_cli.text import printable
 from pumice_insight.manifests import read_manifests
+from pumice_insight.snapshot_files import MAX_SNAPSHOT_BYTES
 from pumice_simulator.arrivals import default_start, read_arrivals
 from pumice_simulator.cluster.notes import Notes
 from pumice_simulator.report.document import as_document
 from pumice_simulator.report.figures import Comparison, compare
 from pumice_simulator.report.promises import promises_of
 from pumice_simulator.simulation import simulate
-
-MAX_FILE_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def run_and_report(experiment: Experiment, output: str, html: Path | None) -> No
     log_errors_only()
     if html and not html.parent.is_dir():  # known before the run, which may be long
         raise CommandError(printable(f"{html}: there is no folder {html.parent}"))
-    objects = [manifest.body for manifest in read_manifests(experiment.paths, max_bytes=MAX_FILE_BYTES)]
+    objects = [manifest.body for manifest in read_manifests(experiment.paths, max_bytes=MAX_SNAPSHOT_BYTES)]
     tried = candidates(experiment.configurations, objects)
     remarks = [f"{each.name}: {remark}" for each in tried for remark in each.remarks]
     _warn(remarks)

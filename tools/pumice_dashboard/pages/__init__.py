@@ -21,6 +21,7 @@ from pumice_dashboard.pages import (
     queues,
     submit,
     system,
+    topology,
     workload,
 )
 from pumice_dashboard.pages.common import LIVE_SECONDS, as_problem
@@ -37,6 +38,7 @@ def add_pages(app: web.Application, cache: ClusterCache) -> None:
     """Call it after adding the middleware that sets the viewer."""
     app[CACHE] = cache
     explaining.install(app)
+    topology.install(app)
     app.middlewares.append(_showing_problems)
     for module in (
         overview,
@@ -45,6 +47,7 @@ def add_pages(app: web.Application, cache: ClusterCache) -> None:
         queues,
         queue_editor,
         nodes,
+        topology,
         evictions,
         system,
         submit,

@@ -1,7 +1,5 @@
 """The page of a job, a PodGroup or a pod: why it waits, its pods and its events."""
 
-import re
-
 from aiohttp import web
 
 from pumice.api.kinds import JOB, POD, POD_GROUP, VOLCANO_JOB, Kind
@@ -12,10 +10,9 @@ from pumice_dashboard.pages.common import WORKLOAD_PATH, Page, events_of, named,
 from pumice_dashboard.pages.explaining import explanation_of
 from pumice_dashboard.sight import Sight
 from pumice_insight.jobs import JobRow, job_row, owning_job
+from pumice_insight.units import natural_order
 
 routes = web.RouteTableDef()
-
-_DIGITS = re.compile(r"(\d+)")
 
 
 @routes.get(WORKLOAD_PATH)
@@ -72,6 +69,4 @@ def _row(sight: Sight, kind: Kind, raw: JsonObject) -> JobRow:
 
 
 def _trouble_first(pod: PodRow) -> tuple[bool, list[str]]:
-    """Then by name, with worker-9 before worker-10."""
-    parts = _DIGITS.split(pod.key.name)
-    return pod.phase in ("Running", "Succeeded"), [part.zfill(12) if part.isdigit() else part for part in parts]
+    return pod.phase in ("Running", "Succeeded"), natural_order(pod.key.name)

@@ -10,6 +10,7 @@ from pumice_insight.explain.finding import Finding, Fix
 from pumice_insight.explain.rehearsal import Rehearsal, changed, size_of
 from pumice_insight.explain.standing import last_eviction
 from pumice_insight.explain.subject import subject_of
+from pumice_insight.explain.whereabouts import located
 from pumice_insight.snapshot import Snapshot
 
 MOST_OBJECTS_REHEARSED = 20_000
@@ -19,7 +20,7 @@ MOST_OBJECTS_REHEARSED = 20_000
 def plain(case: Case, finding: Finding, basis: str) -> Explanation:
     """With the remedies as they come."""
     subject, waiting = case.subject, finding.layer is not Layer.NONE
-    return Explanation(
+    answer = Explanation(
         subject.named,
         waiting,
         finding.layer,
@@ -31,6 +32,7 @@ def plain(case: Case, finding: Finding, basis: str) -> Explanation:
         since=subject.created if waiting and subject.created else None,
         basis=basis,
     )
+    return located(answer, case)
 
 
 class Trials:

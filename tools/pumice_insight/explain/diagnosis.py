@@ -23,8 +23,12 @@ _CONTROLLERS_OBSTACLES = (
     *("QueueNotFound", "PVCError", "PluginError", "InvalidSpec", "PodGroupError"),
     *("FailedCreate", "PodNameTaken", "DependencyDeadlock", "WaitingForDeletion"),
 )
-# An engine that starts afresh knows of neither.
-_ONLY_IN_STATUS = "failed to bind to node", "the scheduler cannot read", "have their nodes, and wait until"
+# An engine that starts afresh knows of none of these.
+_ONLY_IN_STATUS = (
+    *("failed to bind to node", "the scheduler cannot read", "the scheduler has not read"),
+    *("have their nodes, and wait until", "locked by the annotation", "has not confirmed", "the extender"),
+    "to make a resourceclaim from template",
+)
 _RELEASING = "still being released", "room was freed by eviction", "once resource is released"
 
 

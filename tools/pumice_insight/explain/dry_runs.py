@@ -14,6 +14,7 @@ from pumice_insight.explain.edits import merged
 from pumice_insight.explain.explanation import Explanation, Layer, Named, Remedy
 from pumice_insight.explain.rehearsal import Rehearsal, changed, why_no_engine
 from pumice_insight.explain.subject import group_name, subject_of
+from pumice_insight.explain.whereabouts import located
 from pumice_insight.explain.wording import counted, listed, sentence
 from pumice_insight.redaction import redact
 from pumice_insight.snapshot import Snapshot
@@ -98,7 +99,7 @@ def _answers(snapshot: Snapshot, workloads: list[tuple[Kind, Key]], trials: Tria
     answers = [
         replace(plain(case, finding, rehearsal.basis), place=rehearsal.place(case), since=None)
         if finding
-        else _start(case, rehearsal.evictions(case), rehearsal.basis)
+        else located(_start(case, rehearsal.evictions(case), rehearsal.basis), case)
         for case, finding in zip(cases, findings, strict=True)
     ]
     for index, (case, finding) in enumerate(zip(cases, findings, strict=True)):

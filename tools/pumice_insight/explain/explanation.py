@@ -25,6 +25,7 @@ class Layer(StrEnum):
     STORAGE = "storage"
     NODES = "nodes"
     TOPOLOGY = "topology"
+    DEVICES = "devices"
     SCHEDULER = "scheduler"
     KUBELET = "kubelet"
     NONE = "none"
@@ -81,6 +82,10 @@ class Explanation:
     """In a dry run, the node of each pod that would start now."""
     victims: list[Key] = field(default_factory=list)
     """In a dry run, the pods that would be evicted for it."""
+    domain: str = ""
+    """The lowest HyperNode that has all its placed pods."""
+    cards: dict[str, list[str]] = field(default_factory=dict)
+    """By pod, the cards and devices that the scheduler chose for it."""
 
     def to_json(self) -> JsonObject:
         return {
@@ -102,4 +107,6 @@ class Explanation:
             "basis": self.basis,
             "placements": self.placements,
             "victims": [victim._asdict() for victim in self.victims],
+            "domain": self.domain or None,
+            "cards": self.cards,
         }

@@ -5,12 +5,25 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pumice_insight.explain.case import Case
-from pumice_insight.explain.causes import nodes, queues, scheduler, shares, storage, workload
+from pumice_insight.explain.causes import (
+    card_quotas,
+    devices,
+    extender,
+    nodes,
+    queues,
+    scheduler,
+    shares,
+    storage,
+    topology,
+    workload,
+)
 from pumice_insight.explain.finding import Finding
 
 Cause = Callable[[Case], Finding]
 
 _QUEUE = r"[Qq]ueue (?P<queue>[^\s,]+)"
+_LIMIT = r'up to (?P<limit>tier (?:-?\d+|"[^"]*"))'
+_PARTY = r"(?P<party>job|subgroup)"
 _LONGEST_MESSAGE = 4096
 
 # The first that matches decides. Its named groups become `Case.named`.
@@ -22,7 +35,18 @@ _OF_CONTROLLERS: tuple[tuple[str, Cause], ...] = (
     (r"counts pods of (?P<tasks>.+), which dependsOn(?:.* at most (?P<most>\d+))?", workload.dependency_deadlock),
 )
 _OF_THE_SCHEDULER: tuple[tuple[str, Cause], ...] = (
-    (r"failed to bind to node|the scheduler (?:cannot read|failed on)|no configured action", scheduler.scheduler_error),
+    (
+        r"failed to bind to node|the scheduler (?:cannot read|has not read|failed on)|no configured action",
+        scheduler.scheduler_error,
+    ),
+    (r"the extender failed: (?P<fault>.+)", extender.failed),
+    (r"awaits? the extender's answer", extender.awaited),
+    (r"(?P<verdict>the extender (?:does not admit the job|says that queue \S+ is overused))", extender.holds_back),
+    (r"(?<!judged, as )plugin \S+ failed in", scheduler.scheduler_error),
+    (r"ConfigMap (?P<namespace>[-.\w]+)/(?P<name>[-.\w]+) is malformed: (?P<fault>.+)", devices.config_malformed),
+    (rf"{_QUEUE} is at its card quota", card_quotas.at_quota),
+    (rf"{_QUEUE} gives out no cards, since its \S+ (?P<fault>.+?)(?:\. |$)", card_quotas.malformed),
+    (rf"^(?=.*dra-resource-exceeded).*?{_QUEUE} is (?:at|limited by) its capability", devices.class_quota),
     (r"the pod has no PodGroup yet", workload.no_group_yet),
     (r"PodGroup \S+ does not exist", workload.group_missing),
     (rf"{_QUEUE} does not exist", queues.missing),
@@ -41,7 +65,23 @@ _OF_THE_SCHEDULER: tuple[tuple[str, Cause], ...] = (
     ),
     (r"already wait for nodes|would not fit even if the nodes were empty", shares.cluster_promised),
     (r"That is ResourceQuota (?P<quota>[^\s,]+)", workload.over_quota),
-    (r"hard networkTopology", scheduler.hard_topology),
+    (rf"hard networkTopology {_LIMIT}, but (?P<why>.+?)(?:\. |$)", topology.no_domains),
+    (rf"no HyperNode {_LIMIT} has nodes for the {_PARTY}", topology.no_domains),
+    (rf"has pods in (?P<domain>\S+) and must stay in one HyperNode {_LIMIT}", topology.pinned),
+    (rf"that share no HyperNode {_LIMIT}", topology.pinned),
+    (
+        rf"no HyperNode {_LIMIT} has room for (?P<pods>\d+) pod\(s\) of the {_PARTY}: "
+        r"the best is (?P<domain>\S+) with room for (?P<room>\d+)",
+        topology.no_room,
+    ),
+    (r'(?P<kind>resourceclaim(?:template)?) "(?P<name>[^"]+)" not found', devices.claim_missing),
+    (r'to make a resourceclaim from template "(?P<name>[^"]+)"', devices.claim_not_made),
+    (r"device class (?P<name>\S+) does not exist", devices.class_missing),
+    (r'resourceclaim "(?P<name>[^"]+)"(?P<fault>[ :].+?)(?:\. |$)', devices.claim_unusable),
+    (
+        r"(?:^|: )(?P<fault>[^:]*(?:chip .*has the resource|but (?:may have one kind|a card has|only whole cards)).*)",
+        devices.bad_request,
+    ),
     (
         r"the pod has (?P<feature>[^,]+), which the scheduler's .*needs (?P<needs>.+?)(?:\. |\.?$)",
         scheduler.unsupported,

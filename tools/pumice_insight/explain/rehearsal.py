@@ -1,10 +1,11 @@
 """The real engine and controllers, run on a copy of the cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from pumice.api import kinds
+from pumice.api.keys import NUMA_TOPOLOGY_POLICY
 from pumice.api.kinds import JOB, NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, VOLCANO_JOB, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice_insight.explain import diagnosis, edits
@@ -30,6 +31,8 @@ _STANDSTILL_SECONDS = 15.0
 """No pod ends while the copy settles, or it would answer for a later cluster than this one."""
 _ESSENTIAL = NODE, POD, POD_GROUP, QUEUE, PRIORITY_CLASS, JOB
 _FOR_CLAIMS = kinds.PERSISTENT_VOLUME_CLAIM, kinds.PERSISTENT_VOLUME, kinds.STORAGE_CLASS
+_FOR_DEVICES = kinds.RESOURCE_CLAIM, kinds.RESOURCE_CLAIM_TEMPLATE, kinds.DEVICE_CLASS, kinds.RESOURCE_SLICE
+_OF_SHARED_CARDS = "volcano.sh/", "huawei.com/", "nvidia.com/gpumem"
 
 
 def why_no_engine(snapshot: Snapshot, subject: Subject) -> str | None:
@@ -38,8 +41,25 @@ def why_no_engine(snapshot: Snapshot, subject: Subject) -> str | None:
     has_claims = dig(subject.job, "spec", "volumes") or any(
         {"persistentVolumeClaim", "ephemeral"} & {*v} for v in volumes
     )
-    needed = *_ESSENTIAL, *(_FOR_CLAIMS if has_claims else ())
+    needed = *_ESSENTIAL, *(_FOR_CLAIMS if has_claims else ()), *_hardware_kinds(snapshot, subject, specs)
     return next((snapshot.gaps[kind] for kind in needed if kind in snapshot.gaps), None)
+
+
+def _hardware_kinds(snapshot: Snapshot, subject: Subject, specs: Sequence[JsonObject]) -> Iterator[Kind]:
+    tasks, group = dig(subject.job, "spec", "tasks") or (), dig(subject.group, "spec") or {}
+    parts = *(task.get("partitionPolicy") for task in tasks), *(group.get("subGroupPolicy") or ())
+    if any(dig(each, "networkTopology") for each in (dig(subject.job, "spec"), group, *parts)):
+        yield kinds.HYPER_NODE
+    if any(spec.get("resourceClaims") for spec in specs):
+        yield from _FOR_DEVICES
+    policies = (dig(pod, "metadata", "annotations", NUMA_TOPOLOGY_POLICY) for pod in subject.pods)
+    if any(each not in (None, "", "none") for each in (*policies, *(task.get("topologyPolicy") for task in tasks))):
+        yield kinds.NUMATOPOLOGY
+    limits = (dig(each, "resources", "limits") or () for spec in specs for each in spec.get("containers") or ())
+    if any(name.startswith(_OF_SHARED_CARDS) for names in limits for name in names):
+        yield kinds.CONFIG_MAP
+    if kinds.NODE_SHARD in snapshot.gaps and (profile := snapshot.profile(diagnosis.scheduler_name(subject))):
+        yield from [kinds.NODE_SHARD] if profile.sharding else ()
 
 
 def size_of(snapshot: Snapshot) -> int:
@@ -90,6 +110,12 @@ class Rehearsal:
         names.setdefault(POD_GROUP, []).extend(state.jobs)
         names.setdefault(JOB, []).extend(before.get(VOLCANO_JOB, ()))
         names.setdefault(QUEUE, []).extend(Key("", name) for name in state.queues.by_name)
+        names.setdefault(kinds.RESOURCE_CLAIM, []).extend(
+            Key(task.info.key.namespace, each.claim)
+            for task in state.tasks.values()
+            for each in task.info.claims
+            if each.claim
+        )
         objects = {
             kind: {key: raw for key in keys if (raw := self._simulation.get(kind, key))} for kind, keys in names.items()
         }

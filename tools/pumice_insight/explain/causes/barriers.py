@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from pumice.api.kinds import NODE
 from pumice.api.objects import JsonObject, Key
 from pumice_insight.explain import edits
 from pumice_insight.explain.case import Case, Live
+from pumice_insight.explain.causes import card_quotas
+from pumice_insight.explain.causes.hardware_rules import RULES, HardwareRule
 from pumice_insight.explain.explanation import Layer
 from pumice_insight.explain.finding import Finding, Fix
 from pumice_insight.explain.holders import holders_of, in_words, making_way
@@ -17,7 +21,7 @@ from pumice_insight.explain.wording import agreeing, counted, listed, sentence
 from pumice_scheduler.engine.neighbours.ties import REQUIRED
 from pumice_scheduler.engine.nodes import Node
 
-_TALLY = re.compile(r"(?:unavailable: |, )(\d+) ([^,]+?)(?=, \d|\.(?: |$))")
+_TALLY = re.compile(r"(?:unavailable: |, )(\d+) (.+?)(?=, \d+ |\.(?: |$))")
 _SET_BY_KUBERNETES = "node.kubernetes.io/"
 
 Advice = tuple[list[str], list[Fix]]
@@ -33,6 +37,7 @@ class Barrier(NamedTuple):
     advise: Callable[[Case, Room | None, list[Node]], Advice]
     """Gets the fewest nodes on which lifting it would do, or none if nodes cannot be read."""
     layer: Layer = Layer.NODES
+    passes: bool = False
 
 
 def worst(case: Case, live: Live, room: Room) -> Finding | None:
@@ -61,7 +66,7 @@ def worst(case: Case, live: Live, room: Room) -> Finding | None:
         f"It needs room for {counted(room.needed, 'pod')} and finds it for {room.fitting or 'none'}: "
         f"{others} would be large enough, but {agreeing(len(barred), 'is', 'are')} {label(reason)}."
     )
-    passes = barrier.advise in (_ports, _anti_affinity, _spread)
+    passes = barrier.passes or barrier.advise in (_ports, _anti_affinity, _spread)
     return Finding(barrier.layer, barrier.cause, headline, details, fixes, passes)
 
 
@@ -71,7 +76,10 @@ def as_reported(case: Case) -> Finding:
     counts = {reason: int(count) for count, reason in _TALLY.findall(quoted)}
     rules = [reason for reason in counts if not reason.startswith("Insufficient") and "pod number" not in reason]
     room = tightest_room(case, case.live) if case.live else None
-    if not rules or (room is None and len(rules) < len(counts)):
+    # Resources are counted first, so the nodes that these refuse have the room.
+    of_hardware = [reason for reason in rules if _hardware_rule(reason)]
+    rules = of_hardware or rules
+    if not rules or (room is None and len(rules) < len(counts) and not of_hardware):
         lacks = listed(reason.removeprefix("Insufficient ") for reason in counts if reason not in rules)
         headline = f"Too few nodes have enough free {lacks} for the whole gang." if counts else "No node fits its pods."
         fixes = [Fix("Wait for other jobs to end, ask for less, or add nodes")]
@@ -85,14 +93,23 @@ def as_reported(case: Case) -> Finding:
     headline = (
         f"Its pods keep each other out: with some placed, {nodes}." if own else f"No node is left for it: {nodes}."
     )
-    return Finding(barrier.layer, barrier.cause, headline, [*details, quoted], fixes, passes=not own)
+    passes = barrier.passes if of_hardware else not own
+    return Finding(
+        barrier.layer, barrier.cause, headline, [*details, *([] if of_hardware else [quoted])], fixes, passes
+    )
 
 
 def label(reason: str) -> str:
     return _barrier(reason).label
 
 
+def _hardware_rule(reason: str) -> HardwareRule | None:
+    return next((rule for rule in RULES if re.search(rule.pattern, reason)), None)
+
+
 def _barrier(reason: str) -> Barrier:
+    if rule := _hardware_rule(reason):
+        return Barrier(reason, rule.cause, rule.label, partial(_hardware, rule, reason), rule.layer, rule.passes)
     other = Barrier("", "node-rule", f"ruled out ({reason.removeprefix('node(s) ')})", _no_advice)
     return next((each for each in _BARRIERS if each.words in reason), other)
 
@@ -168,6 +185,15 @@ def _in_the_way(case: Case, room: Room | None, nodes: list[Node]) -> Advice:
     found = (obstruction(node, lambda task: None if task.job is own else 0) for node in nodes) if obstruction else ()
     holders = holders_of(case, dict.fromkeys(task for tasks in found for task in tasks or ()))
     return [f"In the way: {in_words(holders, case.now)}."] if holders else [], making_way(case, holders)
+
+
+def _hardware(rule: HardwareRule, reason: str, case: Case, room: Room | None, nodes: list[Node]) -> Advice:
+    if found := re.search(r"card quota of queue (?P<queue>\S+)", reason):
+        quota = card_quotas.at_quota(replace(case, message=reason, named=found.groupdict()))
+        return [quota.headline, *quota.details], quota.fixes
+    details, fixes = _in_the_way(case, room, nodes) if rule.passes else ([], [])
+    own = Fix(rule.fix, (rule.command,) if rule.command else ())
+    return [sentence(f"The scheduler says: {reason}"), *details], [*fixes, own]
 
 
 def _ports(case: Case, room: Room | None, nodes: list[Node]) -> Advice:

@@ -48,20 +48,6 @@ def being_released(case: Case) -> Finding:
     return finding
 
 
-def hard_topology(case: Case) -> Finding:
-    subject = case.subject
-    text = "Make its networkTopology soft"
-    if subject.job:
-        has_own = dig(edits.submitted(case), "spec", "networkTopology")
-        fix = edits.resubmit(text, case, [edits.put_at("/spec/networkTopology/mode", "soft")] if has_own else [])
-    elif subject.group and dig(subject.group, "spec", "networkTopology"):
-        fix = edits.patch(text, subject.group, {"spec": {"networkTopology": {"mode": "soft"}}})
-    else:
-        fix = Fix(text)
-    headline = "It has a hard networkTopology, which this release of Pumice does not evaluate."
-    return Finding(Layer.TOPOLOGY, "hard-topology", headline, ["It waits rather than be placed too far apart."], [fix])
-
-
 def unsupported(case: Case) -> Finding:
     what = case.named["feature"]
     headline = f"Its pods have {what}, which the scheduler's configuration does not evaluate."
