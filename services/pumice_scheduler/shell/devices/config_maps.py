@@ -18,6 +18,7 @@ from pumice_scheduler.engine.inputs import Removed, Update
 from pumice_scheduler.plugins.deviceshare.ascend import inventory_layout
 from pumice_scheduler.plugins.deviceshare.ascend.chips import read_chips
 from pumice_scheduler.plugins.deviceshare.ascend.inventory import Layout
+from pumice_scheduler.plugins.deviceshare.nvidia.config import device_config
 from pumice_scheduler.plugins.deviceshare.settings import Settings, parse_device_config
 
 _MOST_FAULTS = 10
@@ -116,7 +117,7 @@ def _config_fault(config_map: DeviceConfigMap) -> Fault | None:
     if CONFIG_KEY not in config_map.data:
         return Fault(f"the ConfigMap {config_map.key} has no key {CONFIG_KEY}", "add it; the built-in values apply")
     config = parse_device_config(config_map.data[CONFIG_KEY])
-    if fault := config.fault or read_chips(config.content).fault:
+    if fault := config.fault or device_config(config.content).fault or read_chips(config.content).fault:
         hint = "correct it, or delete the ConfigMap to get the built-in values; pods that need it wait"
         return Fault(f"{CONFIG_KEY} in the ConfigMap {config_map.key} is malformed: {fault}", hint)
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pumice.runtime.component import Fault
 from pumice_scheduler.engine.configuration import Entry
 from pumice_scheduler.plugins.deviceshare.grants import DeviceGrant
+from pumice_scheduler.shell.devices import nvidia_series
 from pumice_scheduler.shell.devices.config_maps import ConfigMaps, sources_of
 from pumice_scheduler.shell.devices.turns import Turns
 from pumice_scheduler.shell.port import Port
@@ -15,6 +16,7 @@ class DeviceService:
         self._config_maps = ConfigMaps(port.manager.client, port.tell)
         self._turns = Turns(port.manager.client, port.tell)
         port.preparers[DeviceGrant] = self._turns.prepare
+        nvidia_series.install(port)
 
     def configure(self, plugins: Iterable[Entry]) -> None:
         self._config_maps.want(frozenset(source for plugin in plugins for source in sources_of(plugin)))

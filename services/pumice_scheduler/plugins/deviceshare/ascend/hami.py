@@ -59,9 +59,9 @@ class HamiMode(Mode[Demand, Shares, Choice]):
         limits = {name for container in task.info.containers for name in container.limits if "/" in name}
         if not limits:
             return None
-        if self._chips.fault:
-            text = self.settings.config_text(self.state)
-            if any(name.startswith("huawei.com/Ascend") for name in limits) or _named(limits, text):
+        if self._config and self._chips.fault:
+            written = str(self._config["vnpus"])
+            if any(name.startswith("huawei.com/Ascend") or name in written for name in limits):
                 message = f"the ConfigMap {self.settings.config_map} is malformed: {self._chips.fault}"
                 return Wait(message, Code.SCHEDULER_ERROR, Change.NODES)
         try:
@@ -157,12 +157,6 @@ def _ask(container: Container, chip: Chip) -> Ask | None:
 
 def _listed(pod: PodInfo, annotation: str) -> frozenset[str]:
     return frozenset(filter(None, map(str.strip, pod.annotations.get(f"hami.io/{annotation}", "").split(","))))
-
-
-def _named(resources: Iterable[str], text: str) -> bool:
-    """Among the chips, as far as a malformed file can tell."""
-    chips = text.partition("vnpus")[2].partition("\nnvidia")[0]
-    return any(name in chips for name in resources)
 
 
 def _registered(chip: Chip, node: Node) -> tuple[Card, ...] | None:

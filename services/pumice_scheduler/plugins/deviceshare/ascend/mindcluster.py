@@ -12,7 +12,7 @@ from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.facts.devices import DeviceConfigMap
 from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.jobs import Task
-from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
+from pumice_scheduler.engine.nodes import Column, Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.plugin import Refusal
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.shapes import Shape
@@ -81,7 +81,7 @@ class MindClusterMode(Mode[Demand, Tenant, Choice]):
     def filter(self, shape: Shape, nodes: NodeView) -> Iterable[Refusal]:
         if (demand := shape.trait(self)) is None:
             return
-        verdicts, request = nodes.tracked((self, demand), partial(self._verdict, demand)), demand.request
+        verdicts, request = self._verdicts(demand, nodes), demand.request
         yield from (Refusal(reason, verdicts == verdict) for verdict, reason in _OF_THE_NODE.items())
         asked = f"{request.cores} core(s) with vnpu-dvpp {request.dvpp}"
         yield Refusal(f"node(s) had no vNPU template for {asked}", verdicts == _Verdict.NO_TEMPLATE)
@@ -96,7 +96,7 @@ class MindClusterMode(Mode[Demand, Tenant, Choice]):
             return None
         rows = np.flatnonzero(candidates)
         rows = rows[np.lexsort((-nodes.table.name_order[nodes.rows][rows], nodes.idle(NPU_CORE)[rows]))]
-        downgrades = nodes.tracked((self, demand), partial(self._verdict, demand))[rows] == _Verdict.FITS_DOWNGRADED
+        downgrades = self._verdicts(demand, nodes)[rows] == _Verdict.FITS_DOWNGRADED
         scores = np.zeros(len(nodes))
         if downgrades.any():
             first_intact = len(rows) if downgrades.all() else int(downgrades.argmin())
@@ -145,6 +145,17 @@ class MindClusterMode(Mode[Demand, Tenant, Choice]):
             return _Verdict.SEPARATED
         chips = self._inventory.chips(node.name, kind)
         return _Verdict.NO_INVENTORY if status or chips is None else Board(model, count, chips)
+
+    def _verdicts(self, demand: Demand, nodes: NodeView) -> Column:
+        """Gangs share the answers of the nodes that have none of their pods."""
+        alone = Demand(demand.request, None)
+        common = nodes.table.tracked((self, alone), partial(self._verdict, alone))
+
+        def for_the_gang(node: Node) -> int:
+            is_host = any(task.job.key == demand.gang for task in self.holders(node))
+            return self._verdict(demand, node) if is_host else int(common[node.row])
+
+        return nodes.tracked((self, demand), for_the_gang) if demand.gang else common[nodes.rows]
 
     def _verdict(self, demand: Demand, node: Node) -> _Verdict:
         if not isinstance(board := self._board(node), Board):

@@ -54,6 +54,9 @@ class Mode(Plugin, ABC, Generic[D, H, C]):
     def obstructs(self, shape: Shape) -> Obstruction | None:
         return None if (demand := shape.trait(self)) is None else partial(self._obstructing, demand)
 
+    def holders(self, node: Node) -> Holders[H]:
+        return self._holders.get(node.name, {})
+
     def later(self, node: Node) -> dict[Task, H]:
         """Once the leaving pods have gone, and the expected ones have come."""
         return self._without(node, Occupancy.LEAVING)
@@ -70,8 +73,7 @@ class Mode(Plugin, ABC, Generic[D, H, C]):
         return choice
 
     def _without(self, node: Node, occupancy: Occupancy) -> dict[Task, H]:
-        holders = self._holders.get(node.name, {})
-        return {task: holding for task, holding in holders.items() if OCCUPANCY[task.state] is not occupancy}
+        return {task: holding for task, holding in self.holders(node).items() if OCCUPANCY[task.state] is not occupancy}
 
     def _obstructing(self, demand: D, node: Node, rank: Rank) -> list[Task] | None:
         holders = self.later(node)
