@@ -2,7 +2,9 @@
 
 import pytest
 
+from pumice.api.objects import Key
 from pumice_scheduler.engine.configuration import DEFAULT, parse_configuration
+from pumice_scheduler.engine.facts.shards import Sharding
 from pumice_scheduler.engine.promises import GateSettings
 from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.shell.caches import Scope
@@ -36,6 +38,12 @@ def test_a_profile_comes_back_whole(file):
     )
     assert shown == Profile(shown.configuration, scope, False, GateSettings(60), storage)
     assert parse_configuration(shown.configuration) == parse_configuration(file)
+
+
+@pytest.mark.parametrize("is_hard", [True, False])
+def test_the_shard_is_shown(is_hard):
+    sharding = Sharding(Key("", "batch"), is_hard, ("volcano",))
+    assert shown_profile(root(encode(Profile(sharding=sharding), parse_configuration(DEFAULT)))).sharding == sharding
 
 
 def test_the_first_format_is_read():

@@ -64,10 +64,11 @@ def _has_preferences(pod: PodInfo) -> bool:
     return bool(pod.shape.rules.preferred or (pod.ties and (pod.ties.preferences or pod.ties.soft_spreads)))
 
 
-_FILTERS, _SCORES = "enablePredicate", "enableNodeOrder"
+_FILTERS, _SCORES, _DOMAINS = "enablePredicate", "enableNodeOrder", "enabledHyperNodeGradient"
 WISHES = (
     Wish("task topology", "task-topology", _SCORES, _annotated("volcano.sh/task-topology-")),
     Wish("a NUMA policy", "numa-aware", _FILTERS, of_pod=_has_numa_policy),
+    Wish("a soft network topology", "network-topology-aware", _DOMAINS, lambda group: group.wants_soft_topology),
     Wish("starting as a gang", "gang", "enableJobReady", lambda group: group.min_member > 1 or group.subgroup_rules),
     Wish("a priority class", "priority", "", lambda group: group.priority_class),
     Wish("an SLA waiting time", "sla", "", _annotated(keys.SLA_WAITING_TIME, keys.BARE_SLA_WAITING_TIME)),

@@ -6,6 +6,8 @@ A node is claimed in `nodesInUse` before it is used, and stays there until its l
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.facts.shards import ShardInfo, Sharding
 from pumice_scheduler.engine.jobs import Task
@@ -81,7 +83,7 @@ class Shards(Plugin):
 
     def score(self, shape: Shape, nodes: NodeView) -> Scores | None:
         if self._sharding and not self._sharding.is_hard:
-            return self._are_usable(nodes) * _ABOVE_ANY_SCORE
+            return np.where(self._are_usable(nodes), _ABOVE_ANY_SCORE, 0.0)
         return None
 
     def errands(self) -> Iterable[Errand]:

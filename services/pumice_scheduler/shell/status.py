@@ -24,7 +24,7 @@ PATIENCE_SECONDS = 10.0
 class GroupStatusWriter:
     def __init__(self, caches: Caches, events: EventRecorder, binds: Traffic, sharding: Sharding | None = None) -> None:
         self.reports: dict[Key, GroupReport] = {}
-        self._ownership = sharding and Ownership(caches.pods, caches.groups, sharding.scheduler_names)
+        self._ownership = Ownership(caches.pods, caches.groups, sharding.scheduler_names) if sharding else None
         self._groups, self._events, self._binds = caches.groups, events, binds
         # Pods are created only once their group is Inqueue, so that write has workers of its own and never waits.
         self._admissions = Controller("podgroup-admission", self._write, workers=8)

@@ -55,7 +55,7 @@ class NumaAware(Plugin):
                 ledger.review(node, state.now)
                 if ledger.room(node) != before:
                     state.nodes.touch(node)
-                    state.announce(Change.ROOM)
+                    state.announce(Change.NODES)
                 if ledger.due is not None:
                     self._reviews.set(name, ledger.due)
         self._unreviewed.clear()

@@ -63,7 +63,8 @@ class _Company:
         for other, counts in self.layout.by_role.items():
             if (role, other) in self.layout.relations.averse:
                 _add(members, counts, -1)
-        return members * (100 * self.weight / self.layout.largest)
+        scores: Scores = members.astype(np.float64) * (100 * self.weight / self.layout.largest)
+        return scores
 
     def _room_for_members(self, nodes: NodeView) -> Column:
         """How many unplaced members each node has room for: the pod itself, then the others, smallest first."""
