@@ -18,7 +18,7 @@ _QUANTITY = {ANY_QUANTITY: True}
 _QUANTITY_FIELDS = {*QUANTITY_FIELDS, "capacity", "maximumVolumeSize"}
 _QUANTITY_MAPS = {
     *QUANTITY_MAPS,
-    *("capacity", "allocatable", "allocatedResources", "hard", "used", "podFixed"),
+    *("capacity", "allocatable", "allocatedResources", "consumedCapacity", "hard", "used", "podFixed"),
     *("default", "defaultRequest", "min", "max"),
 }
 
@@ -69,6 +69,13 @@ _LIMITS: dict[str, dict[str, JsonObject]] = {
     "V1DeploymentSpec": {"replicas": {"minimum": 0}},
     "V1StatefulSetSpec": {"replicas": {"minimum": 0}},
 }
+# Fields that hold quantities in one model and text in others.
+_QUANTITIES_OF: dict[str, dict[str, JsonObject]] = {
+    "V1DeviceCapacity": {"value": _QUANTITY},
+    "V1Counter": {"value": _QUANTITY},
+    "V1CapacityRequestPolicy": {"default": _QUANTITY, "validValues": {"type": "array", "items": _QUANTITY}},
+    "V1CapacityRequestPolicyRange": dict.fromkeys(("min", "max", "step"), _QUANTITY),
+}
 _REQUIRED = {
     "V1Pod": ("spec",),
     "V1Container": ("name", "image"),
@@ -90,6 +97,16 @@ _REQUIRED = {
     "V1DeploymentSpec": ("selector", "template"),
     "V1StatefulSetSpec": ("selector", "template"),
     "V1JobSpec": ("template",),
+    "V1ResourceSlice": ("spec",),
+    "V1ResourceSliceSpec": ("driver", "pool"),
+    "V1ResourcePool": ("name", "resourceSliceCount"),
+    "V1Device": ("name",),
+    "V1DeviceRequest": ("name",),
+    "V1ExactDeviceRequest": ("deviceClassName",),
+    "V1DeviceSubRequest": ("name", "deviceClassName"),
+    "V1ResourceClaimTemplate": ("spec",),
+    "V1ResourceClaimTemplateSpec": ("spec",),
+    "V1PodResourceClaim": ("name",),
 }
 
 
@@ -105,6 +122,7 @@ def model_schema(name: str) -> JsonObject:
         field: _schema(model.openapi_types[attribute], field) | limits.get(field, {})
         for attribute, field in model.attribute_map.items()
     }
+    properties |= _QUANTITIES_OF.get(name, {})
     return {"type": "object", "properties": properties, "required": _REQUIRED.get(name, ()), ZERO_IS_ABSENT: True}
 
 
@@ -120,7 +138,8 @@ def _schema(type_name: str, field: str) -> JsonObject:
     if type_name.startswith("list["):
         schema = {"type": "array", "items": _schema(type_name.removeprefix("list[")[:-1], "")}
     elif type_name.startswith("dict"):
-        each = _QUANTITY if field in _QUANTITY_MAPS else _schema(type_name.partition(", ")[2][:-1], "")
+        item = type_name.partition(", ")[2][:-1]
+        each = _QUANTITY if field in _QUANTITY_MAPS and item == "str" else _schema(item, "")
         schema = {"type": "object", "additionalProperties": each}
     elif type_name.startswith("V1"):
         schema = model_schema(type_name)

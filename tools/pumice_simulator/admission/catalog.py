@@ -21,6 +21,7 @@ _KINDS = {
     for kind in (*vars(kinds).values(), LIMIT_RANGE, RUNTIME_CLASS, BATCH_CRON_JOB)
     if isinstance(kind, Kind) and kind not in (kinds.EVENT, kinds.CUSTOM_RESOURCE_DEFINITION)
 }
+_MODELS = {kinds.RESOURCE_CLAIM: "ResourceV1ResourceClaim"}
 _GROUPS = {kind.group for kind in _KINDS.values()}
 _OWN_GROUPS = {kind.group for kind in _DEFINITIONS}
 
@@ -32,7 +33,7 @@ def known_kind(raw: JsonObject) -> Kind | None:
 @cache
 def schema_of(kind: Kind) -> JsonObject:
     if kind not in _DEFINITIONS:
-        return model_schema(f"V1{kind.kind}")
+        return model_schema(_MODELS.get(kind, f"V1{kind.kind}"))
     schema: JsonObject = _DEFINITIONS[kind].to_json()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     return schema | {"properties": schema["properties"] | {"metadata": model_schema("V1ObjectMeta")}}
 
