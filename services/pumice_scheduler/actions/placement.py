@@ -8,7 +8,8 @@ from pumice.api.objects import Key
 from pumice_scheduler.actions.attempt import Attempt
 from pumice_scheduler.actions.entry import start_refusal
 from pumice_scheduler.actions.needs import split_by_need
-from pumice_scheduler.actions.routing.courses import Course, Guide, no_domain
+from pumice_scheduler.actions.routing.courses import Course, no_domain
+from pumice_scheduler.actions.routing.guide import Guide
 from pumice_scheduler.actions.routing.route import Route
 from pumice_scheduler.actions.sites import Sites
 from pumice_scheduler.engine.bookings import NO_NODES, standing

@@ -116,6 +116,11 @@ class NodeSearch:
         room[rows] = _capacity(shape, self._table.view(rows), now=now)
         return room
 
+    def room_on(self, shape: Shape, rows: Column, *, now: bool) -> Column:
+        """The same for a few nodes, without the rules that span nodes."""
+        fits = self.rankings.of(shape).ranks[rows] > (FITS_NOW if now else FITS)
+        return np.where(fits, _capacity(shape, self._table.view(rows), now=now), 0)
+
     def why_not(self, shape: Shape) -> Wait:
         """Why no node fits."""
         ranking = self.rankings.of(shape)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumice_scheduler.actions.eviction.stock import Stock, future_idle
-from pumice_scheduler.actions.routing.courses import FreeRoom
+from pumice_scheduler.actions.routing.free_room import FreeRoom
 from pumice_scheduler.engine.network.parties import Parties, Party
 from pumice_scheduler.engine.network.survey import Survey, in_order, slots, thresholds
 from pumice_scheduler.engine.network.zones import Zone

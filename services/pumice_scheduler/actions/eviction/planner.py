@@ -20,7 +20,7 @@ _CELLS_TESTED, _CELLS_PER_TEST = 200_000, 150
 _PODS_MOVED, _PODS_PER_SWEEP = 600, 8
 _VETTED_AT_ONCE = 512
 # Once one network domain has a plan, others are compared with it until this many pods have been placed.
-_PODS_COMPARED = 2000
+_PODS_COMPARED, _PODS_PER_SUBGROUP = 1000, 16
 
 
 class Planner:
@@ -50,7 +50,8 @@ class Planner:
         """Of equally cheap plans, that in the lowest tier."""
         stock, tiers = self._stock, districts.parties.fabric.tiers
         most = (stock.cycle.policy.domain_search() or DomainSearch()).most_for_eviction
-        sweeps = _PODS_COMPARED // (_PODS_PER_SWEEP + len(stock.bid.tasks))
+        subgroups = sum(1 for party in districts.parties if party.subgroup)
+        sweeps = _PODS_COMPARED // (_PODS_PER_SWEEP + len(stock.bid.tasks) + _PODS_PER_SUBGROUP * subgroups)
         tried: dict[int, set[int]] = {}
         plans: list[tuple[Plan, District]] = []
         for district in districts.of_job(breakable):

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterator
 
-from pumice_scheduler.actions.routing.courses import Course, Guide
+from pumice_scheduler.actions.routing.courses import Course
+from pumice_scheduler.actions.routing.guide import Guide
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.network.parties import Parties, Party, limit_refusal

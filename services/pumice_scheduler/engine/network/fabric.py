@@ -19,7 +19,8 @@ class Fabric:
     """
 
     def __init__(self, tree: Tree, table: NodeTable) -> None:
-        self.tree = tree
+        self.tree, self._table = tree, table
+        self._use: dict[str, tuple[int, Column, Column]] = {}
         self.domains = [*tree.domains.values(), tree.top]
         self.top = len(self.domains) - 1
         numbers = {domain: number for number, domain in enumerate(self.domains)}
@@ -48,6 +49,21 @@ class Fabric:
 
     def sums(self, by_row: Column | Scores) -> Scores:
         return self._add_up(by_row, self.cells, self.holders)
+
+    def use(self, name: str) -> Scores:
+        """How much of a resource is used in each domain. It is kept current at the cost of the nodes that changed."""
+        table = self._table
+        used = table.view().used(name)
+        if name in self._use:
+            stamp, seen, by_cell = self._use[name]
+            rows = table.changed_since(stamp)
+            np.add.at(by_cell, self.cell_of_row[rows], used[rows] - seen[rows])
+            seen[rows] = used[rows]
+        else:
+            seen, by_cell = used.copy(), np.zeros(self.cell_count, np.int64)
+            np.add.at(by_cell, self.cell_of_row, seen)
+        self._use[name] = table.stamp, seen, by_cell
+        return np.bincount(self.holders, by_cell[self.cells], len(self)).astype(np.float64)
 
     def own_sums(self, by_row: Column | Scores) -> Scores:
         """Over the nodes that are in no child."""

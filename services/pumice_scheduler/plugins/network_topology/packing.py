@@ -57,7 +57,7 @@ class Packing:
         for name, amount in weighed:
             if name not in self._sizes:
                 self._sizes[name] = np.maximum(fabric.sums(nodes.allocatable(name)), 1)
-            fraction = (fabric.sums(nodes.used(name)) + float(amount)) / self._sizes[name]
+            fraction = (fabric.use(name) + float(amount)) / self._sizes[name]
             overflows |= fraction > 1
             total += self._weights[name] * fraction
         return np.where(overflows, 0.0, total / sum(self._weights[name] for name, _ in weighed))

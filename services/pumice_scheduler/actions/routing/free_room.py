@@ -1,0 +1,40 @@
+"""The room that the nodes have for a job as things stand."""
+
+
+import numpy as np
+
+from pumice_scheduler.actions.sites import room_apart
+from pumice_scheduler.engine.cycle import Cycle
+from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.nodes import Column
+from pumice_scheduler.engine.shapes import Shape
+
+
+class FreeRoom:
+    """What the nodes have for a job's pods, now or once the pods that are leaving have gone."""
+
+    def __init__(self, cycle: Cycle, tasks: list[Task], *, now: bool) -> None:
+        self._cycle, self._now = cycle, now
+        self._samples = {task.shape: task for task in tasks}
+        self._latest: tuple[Shape, int, Column] | None = None
+
+    def room(self, shape: Shape) -> Column:
+        """Subgroups ask about one shape again and again, and each has changed only a few nodes."""
+        cycle, table = self._cycle, self._cycle.state.nodes
+        barred = cycle.bookings.barred(self._samples[shape])
+        if barred or shape.local:
+            return room_apart(cycle, shape, cycle.search.room_by_node(shape, barred, now=self._now))
+        table.sync()
+        if self._latest and self._latest[0] is shape:
+            room, rows = self._latest[2], table.changed_since(self._latest[1])
+            room[rows] = cycle.search.room_on(shape, rows, now=self._now)
+        else:
+            room = cycle.search.room_by_node(shape, now=self._now)
+        self._latest = shape, table.stamp, room
+        return room_apart(cycle, shape, room)
+
+    def amounts(self, name: str) -> Column:
+        nodes = self._cycle.state.nodes.view()
+        ahead = np.maximum(nodes.change_ahead(name), 0) if self._now else nodes.change_ahead(name)
+        free: Column = np.maximum(nodes.idle(name) - ahead, 0)
+        return free
