@@ -7,6 +7,9 @@ from e2e.support import eventually, job, manifest, node, pod, pod_group, queue, 
 from pumice.api import keys, kinds
 from pumice.api.kinds import JOB, POD, POD_GROUP, QUEUE
 from pumice_insight.operations import close_queue
+from pumice_scheduler.plugins.model_limits.models import PRODUCT
+from pumice_scheduler.plugins.model_limits.quotas import CARD_QUOTA
+from tests.scheduler.network.switches import hyper_node
 
 HOSTNAME = "kubernetes.io/hostname"
 
@@ -142,7 +145,24 @@ async def suspended(stage):
 
 async def hard_topology(stage):
     await stage.create(one(networkTopology={"mode": "hard", "highestTierAllowed": 1}))
-    assert (await stage.mended("train", "hard-topology")).layer == "topology"
+    assert (await stage.mended("train", "hard-topology", "the cluster has no HyperNodes")).layer == "topology"
+
+
+async def card_quota(stage):
+    await stage.cluster.add_nodes(1, "carded", gpu=4, labels={PRODUCT: "A100"})
+    await stage.create(queue("few", annotations={CARD_QUOTA: '{"A100": 1}'}), gpus("train", 2, 1, queue="few"))
+    await stage.mended("train", "card-quota", "It needs 2 cards; queue few may hold 1 A100")
+
+
+async def topology_full(stage):
+    await stage.cluster.add_nodes(4, gpu=4)
+    racks = [hyper_node(f"r{n}", 1, [f"n{2 * n}", f"n{2 * n + 1}"]) for n in range(2)]
+    await stage.create(*racks, hyper_node("spine", 2, children=["r0", "r1"]))
+    for name in ("n0", "n2"):
+        await stage.run(job(f"on-{name}", task("w", 1, gpu=4, nodeSelector={HOSTNAME: name})))
+    await stage.create(gpus("train", 2, 4, networkTopology={"mode": "hard", "highestTierAllowed": 1}))
+    await stage.mended("train", "topology-full", "The rest of r0 is held by job on-n0", remedy="Allow tier 2")
+    await stage.cluster.kubectl("delete", "hypernodes", "--all")
 
 
 async def pod_too_large(stage):
@@ -314,7 +334,18 @@ async def test_causes_on_a_cluster_with_room_to_spare(pumice, subtests):
 
 
 async def test_causes_that_depend_on_the_whole_cluster(pumice, subtests):
-    for scene in (gpus_held, fragmented, cluster_too_small, taint, cordon, overcommitted, share, guarantees):
+    for scene in (
+        gpus_held,
+        fragmented,
+        cluster_too_small,
+        taint,
+        cordon,
+        overcommitted,
+        share,
+        guarantees,
+        card_quota,
+        topology_full,
+    ):
         await play(pumice, scene, subtests, alone=True)
 
 

@@ -220,6 +220,11 @@ def test_what_an_extender_says(judge, cause):
     assert (answer.cause, bool(answer.remedies)) == (cause, True), answer
 
 
+def test_a_dry_run_says_that_no_extender_was_asked():
+    (answer,) = dry_run(cluster(node("n0"), config=extended(predicateVerb="filter")), [job("j", task("w", 1))])
+    assert answer.basis.endswith("but without extender")
+
+
 def test_a_node_lock():
     objects = CARD, rig.asking("j", HALF_A_CARD)
     world = rig.Rig(*objects).tell(LockNews("n0", "hamivgpu", True))

@@ -12,6 +12,7 @@ from pumice_insight.redaction import redact
 from pumice_sandbox.builders import job, manifest, pod, task
 from pumice_scheduler.engine.inputs import NodeInfo, PodInfo
 from pumice_scheduler.engine.storage.inputs import ClaimInfo, VolumeInfo
+from tests.scheduler.dra.objects import claim, device_class, opaque, template
 
 SECRET = "hunter2"
 
@@ -47,6 +48,11 @@ LEAKS = [
     ),
     (kinds.STORAGE_CLASS, manifest(kinds.STORAGE_CLASS, "a", parameters={"restuserkey": SECRET})),
     (kinds.PERSISTENT_VOLUME, manifest(kinds.PERSISTENT_VOLUME, "a", spec={"mountOptions": [f"password={SECRET}"]})),
+    (kinds.CONFIG_MAP, manifest(kinds.CONFIG_MAP, "a", data={"a": SECRET})),
+    (kinds.CONFIG_MAP, manifest(kinds.CONFIG_MAP, "a", data={"device-config.yaml": "{}", "a": SECRET})),
+    (kinds.DEVICE_CLASS, device_class(config=[opaque(SECRET)])),
+    (kinds.RESOURCE_CLAIM, claim("a", config=[opaque(SECRET)]) | {"status": {"devices": [{"data": SECRET}]}}),
+    (kinds.RESOURCE_CLAIM_TEMPLATE, template("a", config=[opaque(SECRET)])),
     (kinds.SECRET, manifest(kinds.SECRET, "a", data={"a": SECRET})),
     *(
         (kind, manifest(kind, "a", annotations={"kubectl.kubernetes.io/last-applied-configuration": SECRET}))

@@ -348,6 +348,10 @@ CASES = {
         facts(service(SCHEDULER, configuration=file("{actions: allocate, tiers: [{plugins: [{name: mine}]}]}"))),
         [(WARNING, "unknown plugin 'mine'")],
     ),
+    "an action that only the scheduler's image has": (
+        facts(service(SCHEDULER, configuration=file("{actions: 'allocate, mine'}"))),
+        [(NOT_CHECKED, "unknown action 'mine'")],
+    ),
     "no ConfigMap": (facts(service(SCHEDULER, configuration=file(None))), [(FAULT, "there is no a.conf")]),
     "no default Queue": (facts(default_queues={"default": None}), [(FAULT, "| kubectl create -f -")]),
     "a closed default Queue": (

@@ -24,8 +24,8 @@ _PROGRAMS = {
     "vc-webhook-manager": (Product.VOLCANO, ADMISSION),
     "kube-scheduler": (Product.KUBERNETES, SCHEDULER),
 }
-# It runs from the scheduler's image, whose name could pass it off as a second scheduler.
-_DASHBOARD = "pumice-dashboard"
+# They run from a service's image, whose name could pass them off as a second such service.
+_BYSTANDERS = "pumice-dashboard", "pumice-lldp-collector"
 _APPS = {"volcano-scheduler": SCHEDULER, "volcano-controller": CONTROLLERS, "volcano-admission": ADMISSION}
 _VARIABLE = re.compile(r"\$\((\w+)\)")
 
@@ -129,7 +129,7 @@ def _program(container: JsonObject) -> str:
     """That of its command or, where the image's entry point runs, what the first argument or the image is called."""
     image = container.get("image", "").partition("@")[0].rpartition("/")[2].partition(":")[0]
     words = container.get("command", [])[:1] or container.get("args", [])[:1]
-    return next((name for word in words if (name := PurePosixPath(word).name) in (*_PROGRAMS, _DASHBOARD)), image)
+    return next((name for word in words if (name := PurePosixPath(word).name) in (*_PROGRAMS, *_BYSTANDERS)), image)
 
 
 def release_of(raw: JsonObject) -> str | None:

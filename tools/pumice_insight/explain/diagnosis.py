@@ -26,7 +26,12 @@ _CONTROLLERS_OBSTACLES = (
 # An engine that starts afresh knows of none of these.
 _ONLY_IN_STATUS = (
     *("failed to bind to node", "the scheduler cannot read", "the scheduler has not read"),
-    *("have their nodes, and wait until", "locked by the annotation", "has not confirmed", "the extender"),
+    *(
+        "have their nodes, and wait until",
+        "locked by the annotation",
+        "has not confirmed",
+        *("the extender", "The extender spares"),
+    ),
     "to make a resourceclaim from template",
 )
 _RELEASING = "still being released", "room was freed by eviction", "once resource is released"

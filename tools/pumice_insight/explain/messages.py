@@ -41,7 +41,10 @@ _OF_THE_SCHEDULER: tuple[tuple[str, Cause], ...] = (
     ),
     (r"the extender failed: (?P<fault>.+)", extender.failed),
     (r"awaits? the extender's answer", extender.awaited),
-    (r"(?P<verdict>the extender (?:does not admit the job|says that queue \S+ is overused))", extender.holds_back),
+    (
+        r"(?P<verdict>[Tt]he extender (?:does not admit the job|says that queue \S+ is overused|spares [^.]+))",
+        extender.holds_back,
+    ),
     (r"(?<!judged, as )plugin \S+ failed in", scheduler.scheduler_error),
     (r"ConfigMap (?P<namespace>[-.\w]+)/(?P<name>[-.\w]+) is malformed: (?P<fault>.+)", devices.config_malformed),
     (rf"{_QUEUE} is at its card quota", card_quotas.at_quota),

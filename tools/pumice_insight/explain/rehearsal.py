@@ -13,10 +13,11 @@ from pumice_insight.explain.case import Case, Live
 from pumice_insight.explain.causes import queues
 from pumice_insight.explain.finding import Finding
 from pumice_insight.explain.subject import Subject, dig, group_name, subject_of
-from pumice_insight.explain.wording import clock
+from pumice_insight.explain.wording import clock, listed
 from pumice_insight.line import Place
 from pumice_insight.snapshot import Snapshot
 from pumice_insight.units import span
+from pumice_scheduler.engine.engine import Engine
 from pumice_scheduler.shell.profile import Profile
 from pumice_simulator.admission.catalog import known_kind
 from pumice_simulator.cluster.objects import running_since
@@ -88,9 +89,9 @@ class Rehearsal:
             if profile
             else "the default configuration, since no scheduler shows its own"
         )
-        self.basis = f"engine, run on a copy of the cluster with {which}"
         objects = [raw for each in snapshot.objects.values() for raw in each.values()]
         self._simulation = Simulation(objects, profile or Profile(), start=snapshot.taken, run_time=self._run_time)
+        self.basis = f"engine, run on a copy of the cluster with {which}{_left_out(self._simulation.engine)}"
         self._simulation.settle()
         self._settling = False
 
@@ -189,6 +190,13 @@ class Rehearsal:
         name = Key.of(subject.group).name if subject.group else group_name(subject.raw) if subject.kind == POD else None
         job = engine.state.jobs.get(Key(subject.key.namespace, name)) if name is not None else None
         return Live(engine.state, engine.policy, job) if job else None
+
+
+def _left_out(engine: Engine) -> str:
+    """The plugins that have a say in the cluster and none in a copy."""
+    configured = {entry.name for tier in engine.configuration.tiers for entry in tier}
+    working = {member.name for member in engine.policy.members} - {"extender"}
+    return f", but without {listed(sorted(configured - working))}" if configured - working else ""
 
 
 def _roughly(seconds: float) -> str:

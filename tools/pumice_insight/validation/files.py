@@ -1,6 +1,7 @@
 """Validates files together, as if they were applied to one cluster."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from pumice.api import kinds
@@ -11,7 +12,7 @@ from pumice_admission.rules.verdict import Finding
 from pumice_insight.manifests import Manifest, in_apply_order, manifests_in
 from pumice_insight.outline import Place
 from pumice_insight.source_files import SUFFIXES, ManifestError, SourceFile, read_files
-from pumice_insight.validation import configurations
+from pumice_insight.validation import configurations, hardware
 from pumice_insight.validation.problems import Problem, Severity, Validation
 from pumice_simulator.admission import OfflineAdmission
 from pumice_simulator.admission.catalog import known_kind
@@ -45,6 +46,12 @@ def validate_files(paths: Iterable[str], namespace: str | None = None, *, recurs
 def _sort_out(file: SourceFile, validation: Validation) -> Iterable[Manifest | ManifestError]:
     """Judges the configurations in a file, and returns the rest."""
     has_objects = any(isinstance(document, dict) and "kind" in document for document in file.documents)
+    if (name := PurePath(file.name).name) in hardware.FILES and not has_objects:
+        validation.configurations += 1
+        validation.problems += configurations.document_problems(
+            file, 0, hardware.judge_file(name, file.data.decode(errors="replace"))
+        )
+        return ()
     if file.name.lower().endswith(_CONFIGURATION_SUFFIX) and not has_objects:
         validation.configurations += 1
         validation.problems += configurations.whole_file_problems(file)
@@ -76,6 +83,9 @@ def _admit(manifests: list[Manifest], namespace: str | None, validation: Validat
             faults.append(Finding("metadata.namespace", f"does not match the namespace asked for, {namespace}"))
         if kind and not faults:
             admission.note(admitted.object)
+            verdict = hardware.judge_object(kind, admitted.object)
+            faults += verdict.faults
+            warnings += verdict.warnings
             if (first := seen.setdefault((kind, Key.of(admitted.object)), manifest)) is not manifest:
                 message = f"this replaces the {kind.kind} of the same name at {first.source}:{first.line_of()}"
                 warnings.append(Finding("metadata.name", message))
@@ -84,6 +94,11 @@ def _admit(manifests: list[Manifest], namespace: str | None, validation: Validat
         for key in configurations.configuration_keys(manifest) if kind == kinds.CONFIG_MAP else ():
             validation.configurations += 1
             validation.problems += configurations.embedded_problems(manifest, key)
+    switches = {key.name: manifest for (kind, key), manifest in seen.items() if kind == kinds.HYPER_NODE}
+    for fault in hardware.tree_faults(each.body for each in switches.values() if each.body["metadata"].get("name")):
+        validation.problems += _problems(
+            switches[fault.hyper_node], "warning", [Finding("spec.members", fault.message)]
+        )
     held = {(manifest.kind, manifest.name) for manifest in manifests}
     validation.presumed = [f"{kind} {name}" for kind, name in admission.presumed if (kind, name) not in held]
 

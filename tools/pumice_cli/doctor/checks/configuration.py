@@ -47,13 +47,15 @@ def _file(service: Service, file: ConfigurationFile, remedies: Remedies) -> Find
         "# Correct it, also in the chart's values if it comes from there. The service needs no restart.",
         remedies.on("edit", "configmap", file.place.source),
     ]
+    said = [fault.message for report in service.reports for fault in report.faults]
     try:
         remarks = _remarks(service.component, file.content.encode())
     except ValueError as error:
+        if "unknown action" in str(error) and service.reports and not any("unknown action" in each for each in said):
+            return CHECK.not_checked(f"{name} has an action that the scheduler has and this command lacks: {error}")
         return CHECK.fault(f"{name} cannot be used: {error}", *edit, explains=explains)
     if not remarks:
         return CHECK.ok(f"{name} is valid")
-    said = [fault.message for report in service.reports for fault in report.faults]
     if any(message.endswith(remark) for message in said for remark in remarks[:_REMARKS_SHOWN]):
         return CHECK.fault(f"part of {name} has no effect", *edit, details=remarks[:_REMARKS_SHOWN], explains=explains)
     # The service may have a plugin that is not installed where this command runs.
