@@ -17,8 +17,7 @@ def shared_cards(state: State, arguments: Arguments, settings: Settings) -> Shar
     if len(enabled) > 1:
         raise ConfigurationError(f"deviceshare: {' and '.join(enabled)} exclude each other")
     if VGPU_ENABLE in enabled:
-        rules = arguments.label_maps(_EXCLUSIVE_RULES) if _EXCLUSIVE_RULES in arguments.names() else []
-        return VgpuCards(state, settings, rules)
+        return VgpuCards(state, settings, arguments.label_maps(_EXCLUSIVE_RULES))
     arguments.no_effect(_EXCLUSIVE_RULES, f"it needs {VGPU_ENABLE}")
     if _SHARING in enabled:
         return SharedCards(state, GpuSharing(locks_nodes=settings.locks_nodes))

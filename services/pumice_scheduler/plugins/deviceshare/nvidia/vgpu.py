@@ -29,6 +29,8 @@ from pumice_scheduler.plugins.deviceshare.nvidia.vgpu_format import (
 
 MODE, GROUP_POLICY = "volcano.sh/vgpu-mode", "volcano.sh/vgpu-podgroup-policy"
 USE_TYPES, AVOID_TYPES = "nvidia.com/use-gputype", "nvidia.com/nouse-gputype"
+LONGEST_WISH = 1024
+"""Characters in an annotation that names a mode or types."""
 
 _LOCK = NodeLock("hamivgpu", released_by_node=True)
 _LACKS = {
@@ -66,7 +68,7 @@ class Vgpu(Scheme):
         wants = tuple(want for index, each in enumerate(ordinary) if (want := self._want(each, index)))
         if not wants:
             return None
-        notes = pod.annotations
+        notes = {name: text[:LONGEST_WISH] for name, text in pod.annotations.items()}
         only = _types(notes.get(USE_TYPES))
         spreads = notes.get(GROUP_POLICY) == "spread"
         shuns = frozenset(mark for mark in self.marks(pod) if spreads or not isinstance(mark, Key))

@@ -23,7 +23,7 @@ from pumice_scheduler.plugins.deviceshare.nvidia.fitting import Lack, Order, cho
 from pumice_scheduler.plugins.deviceshare.nvidia.plugin import SharedCards
 from pumice_scheduler.plugins.deviceshare.nvidia.queue_totals import QueueTotals
 from pumice_scheduler.plugins.deviceshare.nvidia.usage import CardReport, cards_in
-from pumice_scheduler.plugins.deviceshare.nvidia.vgpu import Vgpu
+from pumice_scheduler.plugins.deviceshare.nvidia.vgpu import AVOID_TYPES, LONGEST_WISH, MODE, USE_TYPES, Vgpu
 from pumice_scheduler.plugins.deviceshare.settings import Settings
 
 _ORDERS = {"binpack": Order.FULLEST, "spread": Order.LEAST_SHARED, "defrag": Order.FULLEST}
@@ -58,7 +58,12 @@ class VgpuCards(SharedCards):
             self._totals.enter(task, held)
 
     def pre_filter(self, task: Task) -> Wait | None:
-        if (fault := self._vgpu.config.fault) and task.shape.trait(self):
+        if not task.shape.trait(self):
+            return None
+        for name in (MODE, USE_TYPES, AVOID_TYPES):
+            if len(task.info.annotations.get(name, "")) > LONGEST_WISH:
+                return Wait(f"the annotation {name} is longer than {LONGEST_WISH} characters", Code.UNSUPPORTED)
+        if fault := self._vgpu.config.fault:
             message = f"{CONFIG_KEY} in the ConfigMap {self._settings.config_map} is malformed: {fault}"
             return Wait(message, Code.SCHEDULER_ERROR, Change.NODES)
         return None
