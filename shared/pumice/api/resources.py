@@ -25,7 +25,7 @@ def format_resources(amounts: Mapping[str, int]) -> dict[str, str]:
 
 def format_amount(name: str, amount: int) -> str:
     """Bytes get whichever of the binary and decimal spellings is shorter: `1Gi`, but `1G`."""
-    if name.endswith(("memory", "storage")) or _HUGE_PAGES in name:
+    if name.partition(".deviceclass/")[0].endswith(("memory", "storage")) or _HUGE_PAGES in name:
         return min(format_nanos(amount, binary=True), format_nanos(amount), key=len)
     return format_nanos(amount)
 
