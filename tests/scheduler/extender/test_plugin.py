@@ -6,9 +6,11 @@ import pytest
 
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.engine import Engine
+from pumice_scheduler.engine.inputs import Priorities
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.plugins.extender.questions import Admitting, Committing, Evicting, Overuse, Placing, Releasing
 from tests.scheduler.extender.stage import Stage, extended, judging
+from tests.scheduler.network import switches
 from tests.scheduler.world import GPU, configuration, gang, node, nodes, pod
 
 FILTER = {"predicateVerb": "predicate"}
@@ -82,8 +84,9 @@ def test_a_failure_blocks_unless_it_is_ignorable(ignorable):
     assert rests(world)
 
 
-def test_a_quicker_answer_does_not_beat_a_higher_priority():
-    world = Stage(*nodes(1), gang("l", 1, cpu=7, group=LOW), gang("h", 1, cpu=8, group=HIGH), config=extended(**FILTER))
+@pytest.mark.parametrize("rank", [HIGH, LOW], ids=["a higher priority", "an older job"])
+def test_a_quicker_answer_does_not_beat(rank):
+    world = Stage(*nodes(1), gang("h", 1, cpu=8, group=rank), gang("l", 1, cpu=7, group=LOW), config=extended(**FILTER))
     world.is_silent = True
     world.run(0.1)
     assert not world.answer(world.unanswered[1]).run(0.1).running()
@@ -208,6 +211,33 @@ def test_room_is_reserved_for_a_gang_that_the_extender_has_not_seen():
     world.add(gang("big", 2, cpu=8)).run(30).add(gang("small", 1, cpu=1)).run(30)
     assert "reserved for default/big" in world.why("small-w-0")
     assert world.finish("first-w-0").run(30).running() == {"big": 2}
+
+
+TOPOLOGIES = {
+    "hard": switches.trainer("j", 2, switches.hard(1)),
+    "soft": switches.trainer("j", 2, switches.SOFT),
+    "partitions": switches.in_partitions("j", 1, 2, switches.hard(1)),
+}
+
+
+@pytest.mark.parametrize("job", TOPOLOGIES.values(), ids=list(TOPOLOGIES))
+@pytest.mark.parametrize("is_full", [False, True], ids=["on free nodes", "by eviction"])
+def test_a_network_domain_is_chosen_among_the_nodes_that_pass(job, is_full):
+    config = extended(PREEMPT, more=["network-topology-aware"], **FILTER)
+    holders = [gang(f"low{index}", 1, 0, gpu=8, group={"priorityClassName": "none"}) for index in range(5 * is_full)]
+    world = Stage(switches.cluster([2, 3]), *holders, config=config).tell(Priorities({"mid": 50})).run()
+    world.answers[Placing] = judging(lambda pod, node: node in ("r0-n0", "r1-n0"))
+    world.add(job).run().remove("Pod", *world.evictions).run()
+    assert sorted(world.placed("j-").values()) == ["r1-n1", "r1-n2"]
+
+
+def test_a_lost_member_is_replaced_where_the_extender_allows_and_before_a_newcomer():
+    world = Stage(*nodes(3), gang("a", 2, cpu=8), config=extended(**FILTER)).run(60)
+    world.answers[Placing] = judging(lambda pod, node: node == "n1")
+    world.is_silent = True
+    world.remove("Pod", "a-w-1").add(gang("b", 1, cpu=7), pod("a-w-2", "a", cpu=8)).run(0.1)
+    world.answer(world.unanswered[-1]).run(0.1).speak().run()
+    assert world.placed() == {"a-w-0": "n0", "a-w-2": "n2"}
 
 
 def test_a_simulation_asks_nothing_and_says_so():

@@ -40,7 +40,7 @@ class Desk:
         self.state, self.settings = state, settings
         self.protocol = settings.server.protocol
         self.is_sluggish = False
-        """Whether the last answer was slow or a failure, so that asking for one job after another would take long."""
+        """Whether the last answer was slow, so that asking for one job after another would take long."""
         self.bid: Bid | None = None
         """The latest of this cycle."""
         self._outbox: list[Question] = []

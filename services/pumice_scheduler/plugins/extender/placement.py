@@ -16,6 +16,7 @@ from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Mask, NodeView, Scores
 from pumice_scheduler.engine.plugin import Refusal
+from pumice_scheduler.engine.policy import OrderKey
 from pumice_scheduler.engine.ranking import FITS
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.shapes import Shape
@@ -35,6 +36,7 @@ class _Case:
     inquiry: Inquiry = field(default_factory=Inquiry)
     advice: dict[str, Advice] = field(default_factory=dict)
     """By UID."""
+    answered_at: float = 0.0
 
 
 class Placement(Part):
@@ -50,6 +52,7 @@ class Placement(Part):
     def begin_cycle(self) -> None:
         self._wanted: dict[Job, dict[Shape, Mask]] = {}
         self._hopeless: dict[Job, bool] = {}
+        self._giving_way: dict[Job, bool] = {}
         self._reachable: dict[Shape, Mask] = {}
 
     def traits(self, task: Task) -> Hashable:
@@ -70,13 +73,13 @@ class Placement(Part):
         return Wait(advice.judgement.error, Code.SCHEDULER_ERROR, Change.NODES)
 
     def spanning_filter(self, shape: Shape, nodes: NodeView) -> Iterable[Refusal]:
-        if (advice := shape.trait(self)) is None:
+        advice: Advice | None = shape.trait(self)
+        if advice is None:
             return ()
         columns, cycle = advice.columns(nodes.table), self.cycle
         # Only in an admitted job's own turn can a pod be bound. All else is estimating, which may be hopeful.
         if not (cycle and (job := cycle.serving) and job.admitted) or self._is_hopeless(cycle, job):
-            refusals: list[Refusal] = columns.refusals
-            return refusals
+            return columns.refusals
         local = shape.local or shape
         usable = self._usable(cycle, job, local)
         case = self._cases.get(job)
@@ -87,7 +90,7 @@ class Placement(Part):
             wanted[local] = wanted.get(local, usable) | usable
         if (pending := unknown & ~columns.refused).any():
             self._hold_up(job, case)
-        elif self._gives_way(job):
+        elif case and self._gives_way(cycle, job, case):
             pending = usable & ~columns.refused
         return *columns.refusals, Refusal(PENDING, pending)
 
@@ -111,7 +114,7 @@ class Placement(Part):
             is_gang = any(each.name == "gang" and each.takes_part_in("job_ready") for each in cycle.policy.members)
             is_in_a_trial = job.count(TaskState.PENDING) < len(job.unplaced)
             counts = Counter(task.shape.local or task.shape for task in job.unplaced)
-            room = sum(min(count, cycle.search.room_for(shape)) for shape, count in counts.items())
+            room = sum(min(count, _room(cycle, shape)) for shape, count in counts.items())
             self._hopeless[job] = is_gang and not is_in_a_trial and job.count(READY) + room < job.spec.min_member
         return self._hopeless[job]
 
@@ -125,16 +128,19 @@ class Placement(Part):
         if self.desk.is_sluggish:
             self.single_out()
 
-    def _gives_way(self, job: Job) -> bool:
+    def _gives_way(self, cycle: Cycle, job: Job, case: _Case) -> bool:
         """A quicker answer must not let a job take the room of one that goes before it."""
-        now = self.state.now
-        if job.has_right_of_way or not any(
-            now < until and _outranks(each, job) for each, until in self._held_up.items()
-        ):
-            return False
-        self._behind[job] = None
-        self.state.timers.set(job, now + PATIENCE_SECONDS)
-        return True
+        if job not in self._giving_way:
+            now = self.state.now
+            # Behind its equals it waits only for a moment, or a long line would be tried over and over.
+            order = cycle.policy.job_order(job) if now < case.answered_at + PATIENCE_SECONDS else None
+            self._giving_way[job] = not job.has_right_of_way and any(
+                now < until and _goes_before(cycle, other, job, order) for other, until in self._held_up.items()
+            )
+            if self._giving_way[job]:
+                self._behind[job] = None
+                self.state.timers.set(job, now + PATIENCE_SECONDS)
+        return self._giving_way[job]
 
     def prepare(self) -> None:
         portraits: dict[str, NodePortrait] = {}
@@ -168,7 +174,7 @@ class Placement(Part):
                 columns = advice.columns(table)
                 has_gaps |= not advice.judgement.error and (usable & ~columns.passed & ~columns.refused).any()
             if not is_fresh and cycle.policy.job_ready(job):
-                del tasks[max(_GROWTH_AT_ONCE, cycle.search.room_for(shape)) :]
+                del tasks[max(_GROWTH_AT_ONCE, _room(cycle, shape)) :]
             if names := tuple(sorted(node.name for node in table.view(np.flatnonzero(usable)) if node)):
                 pods += [(TaskPortrait.of(task), names) for task in tasks]
         return pods if has_gaps or not is_fresh else []
@@ -200,6 +206,7 @@ class Placement(Part):
             state.timers.set(job, self.desk.back_off(inquiry))
         else:
             inquiry.refusals = 0
+        case.answered_at = state.now
         self._held_up.pop(job, None)
         behind, self._behind = self._behind, {}
         state.reshape(job)
@@ -217,7 +224,15 @@ class Placement(Part):
                 self.state.timers.set(job, case.inquiry.until)  # a job has one timer, and an earlier one has rung
 
 
-def _outranks(one: Job, other: Job) -> bool:
+def _room(cycle: Cycle, shape: Shape) -> int:
+    """On all nodes, though the search may be confined to some just now."""
+    rows = np.flatnonzero(cycle.state.nodes.view().table.present)
+    return int(cycle.search.room_on(shape, rows, now=False).sum(dtype=np.float64))
+
+
+def _goes_before(cycle: Cycle, one: Job, other: Job, order_of_other: OrderKey | None) -> bool:
     if one.has_right_of_way:
         return one.priority >= other.priority
-    return one.in_queue is other.in_queue and one.priority > other.priority
+    if one.in_queue is not other.in_queue:
+        return False
+    return one.priority > other.priority if order_of_other is None else cycle.policy.job_order(one) < order_of_other

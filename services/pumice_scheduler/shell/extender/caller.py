@@ -42,6 +42,7 @@ log = structlog.get_logger()
 
 # Nothing is asked at rest, so no success may come to clear a fault.
 _FAULT_SECONDS = 60.0
+_DRAIN_SECONDS = 4.0
 _HINT = "see the extender's own log. Meanwhile jobs that need it wait, or do without it if extender.ignorable is set"
 
 
@@ -49,13 +50,15 @@ class Caller:
     def __init__(self, port: Port, servers: Iterable[Server]) -> None:
         caches = port.caches
         self._port, self._transport = port, Transport()
-        leaders = {POD: caches.pods, NODE: caches.nodes, POD_GROUP: caches.groups, QUEUE: caches.queues}
-        self._mirror = Mirror(port.manager.client, leaders)  # type: ignore[arg-type]
+        self._mirror = Mirror(
+            port.manager.client, {POD: caches.pods, NODE: caches.nodes, POD_GROUP: caches.groups, QUEUE: caches.queues}
+        )
         self._endpoints: dict[Server, Endpoint] = {}
         self._sessions: dict[Server, Session] = {}
         self._consents: WeakKeyDictionary[Clearance, asyncio.Future[str]] = WeakKeyDictionary()
         self._tasks: set[asyncio.Task[None]] = set()
         self._commits: dict[asyncio.Task[None], Server] = {}
+        self._binds = 0
         self.serve(servers)
 
     def serve(self, servers: Iterable[Server]) -> None:
@@ -65,6 +68,13 @@ class Caller:
         self._tidy()
 
     async def close(self) -> None:
+        """Binds that are under way may finish first, so that no gang is left partly bound."""
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while (self._commits or self._binds) and time.monotonic() < deadline:  # noqa: ASYNC110 - once, and briefly
+            await asyncio.sleep(0.05)
+        for consent in self._consents.values():
+            if not consent.done():
+                consent.set_result("the scheduler is stopping")
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -137,12 +147,15 @@ class Caller:
         if clearance.awaits_consent and (refusal := await self._consent(clearance)):
             raise BindRefused(refusal)
         endpoint, binds = self._endpoint(settings.server), clearance.is_managed and settings.verbs.bind
+        self._binds += 1
         try:
             yield Prepared(bind=partial(binding.bind, self._port, endpoint, settings, pod, node) if binds else None)
         except Exception:
             undone = [TaskPortrait(pod, TaskState.PENDING, node)] if clearance.is_managed else []
             await binding.deallocate(endpoint, settings, Bodies(self._mirror), undone)
             raise
+        finally:
+            self._binds -= 1
 
     def _consent(self, clearance: Clearance) -> asyncio.Future[str]:
         """A bind and its gang's question come apart, in either order."""

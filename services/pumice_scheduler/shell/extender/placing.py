@@ -34,10 +34,7 @@ class Placer:
             return {task.info.uid: Judgement() for task, _ in self._topic.pods}
         if self._topic.nodes is None and self._endpoint.protocol is not KUBE:
             return {}  # it is asked again, with what the other protocol needs
-        try:
-            self._protocol = self._endpoint.protocol or await self._find_protocol()
-        except Objected as error:
-            return {task.info.uid: Judgement(frozenset(), error=describe(error)) for task, _ in self._topic.pods}
+        self._protocol = self._endpoint.protocol or await self._find_protocol()
         judgements: dict[str, Judgement] = {}
         distinct: dict[Judgement, Judgement] = {}
 
@@ -124,18 +121,17 @@ class Placer:
         """Asks about one pod and one node, and goes by the form of the answer, which is not used otherwise."""
         endpoint, (task, names) = self._endpoint, self._topic.pods[0]
         verb = self._verbs.predicate or self._verbs.prioritize
-        read = replies.protocol_of_filter if self._verbs.predicate else replies.protocol_of_scores
-        errors = []
         for protocol, body in await self._probes(task, names[0]):
+            of_filter = partial(replies.protocol_of_filter, asked_in=protocol)
+            read = of_filter if self._verbs.predicate else replies.protocol_of_scores
             try:
                 endpoint.protocol = await endpoint.call(verb, protocol, orjson.dumps(body), read)
             except NoContact:
                 raise
-            except CallFailed as error:
-                errors.append(error)
-            else:
-                return endpoint.protocol
-        raise errors[0]
+            except CallFailed:
+                continue
+            return endpoint.protocol
+        return VOLCANO  # it may have failed only for that pod or node
 
     async def _probes(self, task: TaskPortrait, name: str) -> list[tuple[Protocol, JsonObject]]:
         """The likeliest first. Only a filter's request can be in both forms at once: `nodes` clashes with `Nodes`."""

@@ -42,9 +42,9 @@ def _short(text: object) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in str(text)[:_LONGEST_TEXT]).split())
 
 
-def protocol_of_filter(reply: Any) -> Protocol:
+def protocol_of_filter(reply: Any, asked_in: Protocol = Protocol.VOLCANO) -> Protocol:
     fields = Fields(reply)
-    if _KUBE_KEYS & fields.values.keys():
+    if _KUBE_KEYS & fields.values.keys() or (asked_in is Protocol.KUBE and fields.text("Error")):
         return Protocol.KUBE
     if error := fields.text("Error"):
         raise CallFailed(error)
