@@ -100,6 +100,11 @@ def test_an_unconfirmed_pod_blocks_its_chip_and_other_templates_but_is_not_evict
     assert not world.evictions
 
 
+def test_a_confirmation_that_comes_with_the_echo_of_the_bind_wakes_those_who_wait():
+    world = one_node(slicing("a", 1, annotations={"huawei.com/AscendReal": "x"}), slicing("b", 2))
+    assert world.run().running() == {"a": 1, "b": 1}
+
+
 def test_a_gang_shares_a_chip_only_when_it_must():
     placed = noted(one_node(slicing("g", 2, size=3)).run(), CORES)
     assert sorted(placed.values()) == ["0-vir02_1c", "0-vir02_1c", "1-vir02_1c"]

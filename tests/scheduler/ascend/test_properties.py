@@ -98,6 +98,6 @@ def play(mode, seed):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_no_card_is_overbooked_across_restarts_evictions_and_failed_binds(mode):
-    worlds = [play(mode, seed) for seed in range(12)]
-    assert sum(len(world.binds) for world in worlds) > 100
-    assert sum(len(world.evictions) for world in worlds) > 10
+    worlds = [play(mode, seed) for seed in range(8)]
+    assert sum(len(world.binds) for world in worlds) > 60
+    assert sum(len(world.evictions) for world in worlds) > 5

@@ -65,6 +65,18 @@ class MindClusterMode(Mode[Demand, Tenant, Choice]):
     def __init__(self, state: State, arguments: Arguments, settings: Settings, layout: Layout) -> None:
         super().__init__(state, arguments, settings)
         self._inventory = Inventory(layout, state.catalog[DeviceConfigMap])
+        self._just_unbooked = ""
+        """The UID of the unconfirmed pod that was last taken off its node."""
+
+    def note_booking(self, task: Task, node: Node, times: int) -> None:
+        """The echo of a bind is no news by itself, but after a break in the watch it may bring the confirmation."""
+        if times < 0 and (tenant := self.holders(node).get(task)) and tenant.is_unconfirmed:
+            self._just_unbooked = task.info.uid
+        super().note_booking(task, node, times)
+        if times > 0 and self._just_unbooked == task.info.uid:
+            self._just_unbooked = ""
+            if task.is_bound and CONFIRMATION in task.info.annotations:
+                self.state.announce(Change.ROOM)
 
     def begin_cycle(self) -> None:
         changed, nodes = self._inventory.refresh(), self.state.nodes
