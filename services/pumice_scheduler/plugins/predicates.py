@@ -54,7 +54,8 @@ class Predicates(Plugin):
         self._checks_spread = enabled("PodTopologySpread")
         self._volumes = VolumeRules(state, arguments)
         arguments.no_effect("predicate.CacheEnable", "answers are always cached, and never stale")
-        self._parts = ResourceClaims(state, arguments), ModelLimits(state, arguments)
+        claims = ResourceClaims(state, arguments)
+        self._parts = *claims.parts(), claims, ModelLimits(state, arguments)
 
     def parts(self) -> Iterable[Plugin]:
         return self._parts
