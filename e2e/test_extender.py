@@ -140,7 +140,7 @@ async def test_a_hung_or_dead_extender_holds_only_its_own_jobs_and_then_binds_th
         await cluster.create(*gang("plain", 1, cpu=1))
         await eventually(lambda: cluster.placements("plain"))
         assert dead.url in (await faults(cluster))[0]
-        snapshot = await read_snapshot(cluster.client)
+        snapshot = await read_snapshot(cluster.client, "default")
         assert explain(snapshot, POD, Key("default", "share-0")).cause == "extender-failed"
         assert await cluster.scheduler.metric("pumice_extender_calls_total", extender=dead.url, result="error")
 

@@ -45,7 +45,7 @@ class NodeHealth(Plugin):
             yield Refusal("node(s) failed their health check", nodes.derived(_has_failed, _has_failed) > 0)
 
     def score(self, shape: Shape, nodes: NodeView) -> Scores:
-        return nodes.derived(_is_degraded, _is_degraded) * -float(self._penalty)
+        return nodes.derived(_is_degraded, _is_degraded).astype("float64") * -self._penalty
 
 
 class DrainFailed(Action):
