@@ -6,6 +6,7 @@ from collections import Counter
 from e2e.support import eventually, pod, pod_group, stays
 from pumice.api import kinds
 from pumice_sandbox.builders import manifest
+from pumice_scheduler.shell.portions import replica_for
 
 NODES = [f"n{index}" for index in range(4)]
 
@@ -92,3 +93,22 @@ async def test_two_schedulers_split_the_nodes_trade_them_and_come_to_rest(cluste
     # Any of them admits a group that has no pods yet.
     await cluster.create(pod_group("early", 1))
     await eventually(lambda: cluster.phase(kinds.POD_GROUP, "early"), equals="Inqueue")
+
+
+async def test_replicas_split_nodes_and_groups_by_hash(cluster, monkeypatch):
+    monkeypatch.setenv("MULTI_SCHEDULER_ENABLE", "true")
+    monkeypatch.setenv("SCHEDULER_NUM", "2")
+    await cluster.add_nodes(8, cpu=8)
+    groups = [f"group{letter}" for letter in "abcdefgh"]
+    await cluster.create(*(each for name in groups for each in gang(name, "volcano", 2, 2)))
+
+    for ordinal in range(2):
+        monkeypatch.setenv("SCHEDULER_POD_NAME", f"scheduler-{ordinal}")
+        await cluster.replica("scheduler", f"replica-{ordinal}").start("--leader-elect=false")
+
+    async def owners():
+        return {name: replica_for(node, 2) for name, node in (await cluster.placements()).items() if node}
+
+    wanted = {f"{name}-{index}": replica_for(f"default/{name}", 2) for name in groups for index in range(2)}
+    assert set(wanted.values()) == {0, 1}
+    await eventually(owners, equals=wanted)

@@ -15,12 +15,14 @@ from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.shell.builtin_queues import BuiltinQueues
 from pumice_scheduler.shell.caches import Caches, Scope
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
+from pumice_scheduler.shell.portions import portion_of
 from pumice_scheduler.shell.profile import Profile
 from pumice_scheduler.shell.profile_writer import ProfileWriter
 from pumice_scheduler.shell.queue_gates import QueueGates
 from pumice_scheduler.shell.shards import sharding_of
 from pumice_scheduler.shell.wiring import Scheduler
 
+_LEASE = "volcano"
 _QUEUE_GATES = "SchedulingGatesQueueAdmission"
 _NO_SAMPLING = "every node is always considered"
 _NOT_IN_THIS_RELEASE = "this release of Pumice does not have the feature"
@@ -39,7 +41,7 @@ _WITHOUT_EFFECT = {
 
 def scheduler_flags() -> Flags:
     description = "Admits PodGroups to their queues and binds their pods, a gang at a time."
-    flags = service_flags("pumice-scheduler", description, metrics_address=":8080", lease_name="volcano")
+    flags = service_flags("pumice-scheduler", description, metrics_address=":8080", lease_name=_LEASE)
     flags.texts("--scheduler-name", [DEFAULT_SCHEDULER_NAME], "schedule the pods with this schedulerName")
     flags.text("--scheduler-conf", None, "configuration file, which is read again when it changes")
     flags.boolean("--disable-default-scheduler-config", False, "exit rather than run without that file")
@@ -75,8 +77,9 @@ def storage_settings(options: Namespace) -> StorageSettings:
 
 
 def _setup(manager: Manager, options: Namespace) -> None:
-    if os.environ.get("MULTI_SCHEDULER_ENABLE") == "true":
-        raise StartupError("MULTI_SCHEDULER_ENABLE is not supported: split the nodes with --scheduler-sharding-mode")
+    portion = portion_of(os.environ)
+    if portion and portion.replicas > 1 and options.leader_elect and options.leader_elect_resource_name == _LEASE:
+        raise StartupError("with MULTI_SCHEDULER_ENABLE every replica must work: pass --leader-elect=false")
     if (sharding := sharding_of(options)) and not sharding.key.name:
         raise StartupError("--scheduler-sharding-name must name a NodeShard")
     if options.schedule_period <= 0:
@@ -89,10 +92,10 @@ def _setup(manager: Manager, options: Namespace) -> None:
     configuration = ConfigurationFile(path, required=options.disable_default_scheduler_config)
     scope = Scope(names, options.default_queue, node_labels(options.node_selector))
     priorities = options.priority_class and options.feature_gates["PriorityClass"]
-    caches = Caches.watch(manager, scope, storage_settings(options), priorities=priorities)
+    caches = Caches.watch(manager, scope, storage_settings(options), portion, priorities=priorities)
     gate_settings = GateSettings(options.queue_gate_timeout) if options.feature_gates[_QUEUE_GATES] else None
     gates = QueueGates(caches.pods, gate_settings, options.gate_removal_worker_num)
-    Scheduler(manager, caches, configuration, options, gates)
+    Scheduler(manager, caches, configuration, options, gates, is_alone=not (portion or sharding))
     manager.add(gates)
     manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
     profile = Profile(

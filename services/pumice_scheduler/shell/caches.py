@@ -1,9 +1,9 @@
 """What the scheduler watches, and how little it keeps of each object."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pumice.api.keys import FAIR_SHARE_USAGE, QUEUE_ALLOCATION_GATE, SCHEDULER_PROFILE_PREFIX
 from pumice.api.kinds import NODE, POD, POD_GROUP, PRIORITY_CLASS, QUEUE
@@ -19,7 +19,10 @@ from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.inputs import NodeInfo, PodInfo, Priorities
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.storage.inputs import StorageSettings
+from pumice_scheduler.shell.portions import Portion
 from pumice_scheduler.shell.storage_caches import StorageCaches
+
+View = TypeVar("View")
 
 
 class Unscheduled(NamedTuple):
@@ -108,11 +111,13 @@ class Caches:
     facts: Mapping[type[Fact], Informer[Fact]]
 
     @classmethod
-    def watch(cls, manager: Manager, scope: Scope, storage: StorageSettings, *, priorities: bool) -> "Caches":
+    def watch(
+        cls, manager: Manager, scope: Scope, storage: StorageSettings, portion: Portion | None, *, priorities: bool
+    ) -> "Caches":
         return cls(
-            manager.informer(POD, scope.pod),
-            manager.informer(NODE, scope.node),
-            manager.informer(POD_GROUP, scope.group),
+            manager.informer(POD, _only(portion.has_pod, scope.pod) if portion else scope.pod),
+            manager.informer(NODE, _only(portion.has_node, scope.node) if portion else scope.node),
+            manager.informer(POD_GROUP, _only(portion.has_group, scope.group) if portion else scope.group),
             manager.informer(QUEUE, _queue),
             manager.informer(PRIORITY_CLASS, _priority_class) if priorities else None,
             StorageCaches.watch(manager, storage),
@@ -127,6 +132,12 @@ class Caches:
             min((view.value for view in self.priority_classes.values() if view.is_default), default=0),
             self.priority_classes.available,
         )
+
+
+def _only(
+    is_ours: Callable[[JsonObject], bool], project: Callable[[JsonObject], View | None]
+) -> Callable[[JsonObject], View | None]:
+    return lambda raw: project(raw) if is_ours(raw) else None
 
 
 def _unscheduled(status: JsonObject) -> Unscheduled | None:

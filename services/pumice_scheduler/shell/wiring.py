@@ -46,6 +46,8 @@ class Scheduler:
         configuration: ConfigurationFile,
         options: Namespace,
         gates: QueueGates,
+        *,
+        is_alone: bool,
     ) -> None:
         driver = Driver(caches, configuration, options.schedule_period, self._obey)
         self._caches, self._health = caches, manager.health
@@ -55,7 +57,7 @@ class Scheduler:
         self._pods = PodStatusWriter(caches, manager.events, self._binder.traffic)
         self._grants = GrantGate(self._binder, driver.tell)
         self._volumes = VolumeGate(caches, self._grants.bind, self._pods.take, driver.tell)
-        self._queues = QueueStatusWriter(caches, manager.events, self._binder.traffic, insists=sharding is None)
+        self._queues = QueueStatusWriter(caches, manager.events, self._binder.traffic, insists=is_alone)
         self._gates = gates
         if gates.settings:
             driver.tell(gates.settings)
