@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Iterable
 
+import numpy as np
+
 from pumice_scheduler.sdk import (
     Action,
     Arguments,
@@ -45,7 +47,7 @@ class NodeHealth(Plugin):
             yield Refusal("node(s) failed their health check", nodes.derived(_has_failed, _has_failed) > 0)
 
     def score(self, shape: Shape, nodes: NodeView) -> Scores:
-        return nodes.derived(_is_degraded, _is_degraded).astype("float64") * -self._penalty
+        return np.where(nodes.derived(_is_degraded, _is_degraded), -self._penalty, 0.0)
 
 
 class DrainFailed(Action):
