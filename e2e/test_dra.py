@@ -1,16 +1,23 @@
 """ResourceClaims against the real API server, with Kubernetes' own claim controller. The tests play the driver."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
 import yaml
 
-from e2e.support import eventually, manifest, node, queue
+from e2e.support import eventually, manifest, node, pod, queue
 from e2e.test_scheduler import gang, placed, says
 from pumice.api.kinds import JOB, PRIORITY_CLASS, QUEUE, RESOURCE_CLAIM
+from pumice.kube.informer import Informer
 from pumice_sandbox.control_plane import ControlPlane
 from pumice_scheduler.engine.configuration import DEFAULT
-from pumice_scheduler.engine.facts.dra import FINALIZER
+from pumice_scheduler.engine.facts.dra import FINALIZER, ResourceClaimInfo
+from pumice_scheduler.engine.facts.dra_claims import Allocation
+from pumice_scheduler.engine.inputs import PodInfo
+from pumice_scheduler.plugins.dra.grants import ClaimChoice, ClaimGrant, FreeClaim
+from pumice_scheduler.shell.dra.claim_writer import ClaimWriter
+from pumice_scheduler.shell.grant_gate import BindRefused
 from tests.scheduler.dra.objects import (
     DRIVER,
     ask,
@@ -44,7 +51,8 @@ async def test_gangs_get_devices_within_their_quota_across_a_restart_and_by_pree
         *(resource_slice(name, 2) for name in "ab"),
         device_class(config=[opaque("of the class")]),
         template("one"),
-        claim("shared", [ask(3), ask()], config=[opaque("of the claim", requests=["r0/a1"])]),
+        template("either", [ask(3), ask()]),
+        claim("shared", config=[opaque("of the claim", requests=["r0"])]),
         manifest(PRIORITY_CLASS, "high", value=100),
         queue("small", capability={GPUS: "1"}),
         *gang("big", 5, **uses("one")),
@@ -65,7 +73,7 @@ async def test_gangs_get_devices_within_their_quota_across_a_restart_and_by_pree
 
     cluster.scheduler.kill()
     await cluster.create(*gang("over", 1, "small", cpu=None, **uses("one")))
-    await cluster.create(*(each for name in ("x", "y", "z") for each in gang(f"low-{name}", 1, **uses("one"))))
+    await cluster.create(*(each for name in ("x", "y", "z") for each in gang(f"low-{name}", 1, **uses("either"))))
     await cluster.scheduler.start(f"--scheduler-conf={conf}", "--leader-elect=false")
     await eventually(lambda: placed(cluster, "low"), equals=3)
     await says(cluster, "over-0", "WaitingForQueue: queue small is at its capability")
@@ -112,6 +120,31 @@ async def test_a_refused_bind_gives_its_device_back_and_the_feature_gate_switche
     first = await cluster.get(RESOURCE_CLAIM, "first")
     assert (first["status"], first["metadata"].get("finalizers")) == ({}, None)
     assert await given(cluster) == ["n0/gpu-0"]
+
+
+async def test_claims_are_freed_when_a_later_one_cannot_be_written_and_when_their_pod_has_no_node(cluster):
+    await cluster.create(claim("good"), claim("replaced"))
+    info = PodInfo.of(await cluster.create(pod("p", **uses(claims=["good", "replaced"]))))
+    cache = Informer(cluster.client, RESOURCE_CLAIM, ResourceClaimInfo.of)
+    watching, writer = asyncio.create_task(cache.run()), ClaimWriter(cluster.client, cache)
+    try:
+        await eventually(lambda: len(cache), equals=2)
+        good, replaced = cache.values()
+        result = {"request": "r0", "driver": DRIVER, "pool": "n0", "device": "gpu-0"}
+        allocation = Allocation.of({"devices": {"results": [result]}})
+        first = {good.key: ClaimChoice(good.uid, allocation)}
+        with pytest.raises(BindRefused, match='"replaced" has been deleted'):
+            async with writer.reserving(info, "n0", ClaimGrant(first | {replaced.key: ClaimChoice("old", allocation)})):
+                pass
+        assert await given(cluster) == []
+
+        async with writer.reserving(info, "n0", ClaimGrant(first)):
+            assert await given(cluster) == ["n0/gpu-0"]
+        await eventually(lambda: cache.get(good.key).consumers)
+        writer.free_soon(FreeClaim(cache.get(good.key)))
+        await eventually(lambda: cache.get(good.key), equals=good)
+    finally:
+        watching.cancel()
 
 
 async def test_the_example_completes_and_its_devices_are_freed(pumice):

@@ -17,6 +17,7 @@ from pumice_scheduler.engine.decisions import (
 )
 from pumice_scheduler.engine.engine import Engine
 from pumice_scheduler.engine.inputs import BindFailed
+from pumice_scheduler.engine.outside.guard import Mishap
 from pumice_scheduler.plugins.dra.grants import ClaimGrant, FreeClaim
 from pumice_scheduler.shell.eviction_records import marks
 from pumice_scheduler.shell.profile import Profile
@@ -64,10 +65,7 @@ class Scheduler:
             case Evict():
                 self._evict(decision)
             case Nominate():
-                for pod, node in decision.nodes:
-                    self._store.patch(POD, pod.key, {"status": {"nominatedNodeName": node or None}})
-                for eviction in decision.evictions:
-                    self._evict(eviction)
+                self._nominate(decision)
             case LiftGates():
                 for pod in decision.pods:
                     self._lift_gate(pod.key, format_time(decision.at))
@@ -77,8 +75,16 @@ class Scheduler:
                 self._recorder.take_pod_reports(decision)
             case QueueReport():
                 self._recorder.take_queue_report(decision)
+            case Mishap():
+                self._store.notes.say(decision.message)
             case FreeClaim(claim):
                 self._claims.release(claim.key, {each.uid for each in claim.consumers})
+
+    def _nominate(self, decision: Nominate) -> None:
+        for pod, node in decision.nodes:
+            self._store.patch(POD, pod.key, {"status": {"nominatedNodeName": node or None}})
+        for eviction in decision.evictions:
+            self._evict(eviction)
 
     def _report_group(self, report: GroupReport) -> None:
         self._recorder.take_group_report(report)

@@ -18,7 +18,7 @@ from tests.scheduler.dra.objects import (
     uses,
 )
 from tests.scheduler.dra.world import DraWorld
-from tests.scheduler.world import configuration, gang, node, nodes
+from tests.scheduler.world import configuration, gang, node, nodes, pod
 
 NUMA = f"{DRIVER}/numa"
 A100, H100 = f'{MODEL} == "A100"', f'{MODEL} == "H100"'
@@ -129,6 +129,13 @@ def test_a_gang_gets_all_its_devices_or_none_and_the_next_gets_them_once_they_ar
     assert world.engine.next_deadline() is None
 
 
+def test_a_pod_leaves_the_only_device_that_suits_another_of_its_gang():
+    group, *_ = gang("j", 2)
+    pods = pod("j-w-0", "j", **uses("one")), pod("j-w-1", "j", **uses("h100"))
+    world = cluster(1, MIXED[::-1], template("h100", ask(1, H100)), group, *pods).run()
+    assert world.devices() == {"j-w-0-c0": ["n0/a1"], "j-w-1-c0": ["n0/h0"]}
+
+
 def test_a_pod_starts_when_what_it_lacks_comes():
     world = DraWorld(nodes(1), gang("j", 1, **uses("one", claims=["c"]))).run()
     for want, remedy in (
@@ -175,6 +182,15 @@ def test_devices_on_the_network_serve_the_nodes_that_reach_them():
     assert world.allocation("j-w-0-c0")["nodeSelector"] == RACK
     world.add(resource_slice(None, 1, pool="far", allNodes=True)).run()
     assert "nodeSelector" not in world.allocation("j-w-3-c0")
+
+
+def test_a_claim_combines_the_devices_of_a_node_with_those_on_the_network():
+    ports = resource_slice(None, [device("p0"), device("p1")], driver="nic.example.com", allNodes=True)
+    both = ports, device_class("nic", 'device.driver == "nic.example.com"'), template("both", ask(), ask(of="nic"))
+    world = cluster(3, 1, *both, gang("j", 3, 1, **uses("both"))).run()
+    assert sorted(world.devices().values()) == [["n0/gpu-0", "fabric/p0"], ["n1/gpu-0", "fabric/p1"]]
+    world.add(resource_slice(None, 1, pool="far", allNodes=True), gang("k", 1, **uses("two"))).run()
+    assert world.devices("k") == {"k-w-0-c0": ["n2/gpu-0", "far/gpu-0"]}
 
 
 def test_an_allocation_carries_the_configuration_of_its_class_and_of_the_chosen_requests():
@@ -286,3 +302,11 @@ def test_a_gang_keeps_the_device_of_a_lost_pod_for_its_replacement():
     world = cluster(1, 2, gang("a", 2, **uses("one")), gang("b", 1, **uses("one"))).run()
     assert world.remove("Pod", "a-w-1").run().running() == {"a": 1}
     assert world.add(gang("a", 2, **uses("one"))[2]).run().running() == {"a": 2}
+
+
+def test_a_gang_that_has_waited_long_has_devices_drained_for_it():
+    config = configuration(arguments={"reservation": {}})
+    world = cluster(1, 2, gang("a", 1, **uses("one")), gang("b", 1, **uses("one")), config=config).run()
+    world.add(gang("big", 2, **uses("one"))).run().add(gang("small", 1, **uses("one"))).run()
+    assert world.finish("a-w-0").run().running() == {"b": 1}
+    assert world.finish("b-w-0").run().running() == {"big": 2}

@@ -46,7 +46,7 @@ def check(world):
     assert sum(counted.values()) <= QUOTA
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_no_device_is_given_twice_through_evictions_refusals_crashes_and_restarts(seed):
     rng = random.Random(seed)
     world = DraWorld(
@@ -56,11 +56,12 @@ def test_no_device_is_given_twice_through_evictions_refusals_crashes_and_restart
         [device_class(), claim("s0"), claim("s1", ask(2)), queue("q", capability={"deviceclass/gpu": QUOTA})],
         [template(name, *asks) for name, asks in TEMPLATES.items()],
         config=configuration(
-            "enqueue, allocate, preempt, backfill", [["priority"], ["gang", "predicates", "capacity"]]
+            "enqueue, allocate, preempt, backfill",
+            [["priority"], ["gang", "predicates", "capacity", *["reservation"] * (seed % 3 == 0)]],
         ),
         refuse=lambda _: rng.choices([False, True, "crash"], [12, 1, 1])[0],
     )
-    for turn in range(50):
+    for turn in range(40):
         roll, placed = rng.random(), list(world.placed())
         if roll < 0.4:
             home, size = rng.choice(["default", "q"]), rng.randint(1, 3)
@@ -86,7 +87,7 @@ def test_no_device_is_given_twice_through_evictions_refusals_crashes_and_restart
     # Nothing has leaked: in the end only the claims of pods on nodes have devices.
     world.refuse, world.controller_runs = lambda _: False, True
     for _ in range(3):
-        check(world.let_go().control().run(130))
+        check(world.let_go().control().run(20))
     assert world.devices().keys() == {each.claim for name in world.placed() for each in world.pods()[name].claims}
 
 

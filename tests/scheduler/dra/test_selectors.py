@@ -59,6 +59,23 @@ def test_an_error_is_never_a_match(expression, want):
     assert want in compiled(expression).test(DEVICE)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        f"{OURS}.serial == 1",
+        f'{OURS}["ser" + "ial"] == 1',
+        f"{OURS}.exists(name, {OURS}[name] == 1)",
+        f"[{OURS}].all(each, each.exists(name, each[name] == 1))",
+        f'cel.bind(all, true ? {OURS} : {{}}, all["ser" + "ial"] == 1)',
+        'cel.bind(all, device.attributes, all.exists(d, all[d]["ser" + "ial"] == 1))',
+        'device.attributes["gpu." + "example.com"].serial == 1',
+    ],
+)
+def test_devices_share_an_answer_only_if_they_look_alike_to_the_expression(expression):
+    devices = SliceInfo.of(resource_slice("n", [device(f"d{n}", serial=n) for n in range(3)])).devices
+    assert list(map(compiled(expression).test, devices)) == [False, True, False]
+
+
 def doubled(times, twice="v{0} + v{0}"):
     expression = f"size(v{times}) > 0"
     for level in range(times, 0, -1):

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import re2
+import re2  # type: ignore[import-untyped]
 
 LIMIT = 100_000
 
@@ -57,6 +57,7 @@ class _Size(NamedTuple):
 _SCALAR, _TEXT = _Size(1), _Size(64)
 # Kubernetes allows a device 32 attributes and capacities, with values of 64 characters.
 _DEVICE = _Size(4, _Size(32, _Size(32, _TEXT)))
+_MAPS = _DEVICE, _DEVICE.part, _DEVICE.part.part
 
 
 class Estimate:
@@ -65,6 +66,8 @@ class Estimate:
         self.cost = 0
         self.keys: set[str] = set()
         """The texts and field names in the expression."""
+        self.reads_only_keys = True
+        """Whether it sees nothing of a device but through those, as it would with a loop or a computed key."""
         (checked,) = _read(serialized)[2]
         self._walk(_read(checked)[_ROOT][0], {"device": _DEVICE}, 1)
 
@@ -72,6 +75,10 @@ class Estimate:
         self.cost += units
         if self.cost > LIMIT:
             raise TooCostly(f"it may take more than {LIMIT:,} operations for one device")
+
+    def _note_use(self, sizes: list[_Size]) -> list[_Size]:
+        self.reads_only_keys &= not any(size is each for size in sizes for each in _MAPS)
+        return sizes
 
     def _walk(self, node: bytes, scope: Mapping[str, _Size], times: int) -> _Size:
         self._spend(times)
@@ -91,10 +98,13 @@ class Estimate:
         if kind == _LOOP:
             return self._loop(fields, scope, times)
         items = fields[1] if kind == _LIST else [part for entry in fields[2] for part in _key_and_value(entry)]
-        return _Size(len(items), _largest([self._walk(item, scope, times) for item in items]))
+        return _Size(len(items), _largest(self._note_use([self._walk(item, scope, times) for item in items])))
 
     def _call(self, name: str, arguments: list[bytes], scope: Mapping[str, _Size], times: int) -> _Size:
         sizes = [self._walk(argument, scope, times) for argument in arguments]
+        key = arguments[1] if name in _LOOKUPS else arguments[0] if name == "@in" else b""
+        if not _read(key)[_CONSTANT]:
+            self._note_use(sizes)
         if name in _LOGIC or not sizes:
             return _SCALAR
         if name in _LOOKUPS:
@@ -123,6 +133,7 @@ class Estimate:
         variable, accumulator = fields[1][0].decode(), fields[3][0].decode()
         items, start = self._walk(fields[2][0], scope, times), self._walk(fields[4][0], scope, times)
         end = start
+        self._note_use([items])
         if items.length:
             inside = {**scope, variable: _largest([items.part, _TEXT]), accumulator: start}
             self._walk(fields[5][0], inside, times * items.length)

@@ -1,11 +1,11 @@
 """A device selector, compiled by the CEL library. This module is imported when the first one is needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache, partial
 from typing import Any
 
-from cel_expr_python import cel
-from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
+from cel_expr_python import cel  # type: ignore[import-untyped]
+from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings  # type: ignore[import-untyped]
 
 from pumice_scheduler.engine.facts.dra_devices import Attribute, Device, Version
 from pumice_scheduler.plugins.dra import cel_values as values
@@ -13,6 +13,7 @@ from pumice_scheduler.plugins.dra.cel_cost import Estimate
 
 _LONGEST = 10 * 1024
 _LONGEST_CAUSE = 160
+_ANSWERS_KEPT = 32
 
 
 class CelSelector:
@@ -27,10 +28,31 @@ class CelSelector:
             raise ValueError(_cause(error)) from None
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise ValueError(f"it gives {self._program.return_type().name().lower()}, not bool")
-        self.cost, self._keys = estimate.cost, estimate.keys
+        self.cost, self._keys, self._reads_only_keys = estimate.cost, estimate.keys, estimate.reads_only_keys
+        self._answers: dict[Hashable, bool | str] = {}
 
     def test(self, device: Device) -> bool | str:
         """Whether it matches, or why that cannot be said."""
+        if not self._reads_only_keys:
+            return self._evaluate(device)
+        if (answer := self._answers.get(seen := self._seen_of(device))) is None:
+            answer = self._evaluate(device)
+            if len(self._answers) < _ANSWERS_KEPT:
+                self._answers[seen] = answer
+        return answer
+
+    def _seen_of(self, device: Device) -> Hashable:
+        """Devices usually differ only in what an expression does not read, such as their serial numbers."""
+        seen: list[object] = [device.id.pool.driver, device.is_shareable]
+        for section in (device.attributes, device.capacity):
+            seen.append(None)
+            for qualified, value in section.items():
+                domain, _, name = qualified.partition("/")
+                if domain in self._keys:
+                    seen.append((qualified, type(value), value) if name in self._keys else domain)
+        return tuple(seen)
+
+    def _evaluate(self, device: Device) -> bool | str:
         try:
             variable = _as_variable(device)
             result = self._program.eval(data={"device": variable})

@@ -43,6 +43,7 @@ class Devices:
 
     def catch_up(self) -> None:
         if not self._is_needed:
+            self.ledger.postpone()
             return
         if self._entries > self._prune_at:
             self._prune()
@@ -57,6 +58,7 @@ class Devices:
             jobs |= self._waiting.pop(claim.key, {})
             if old and old.allocation and not (new and new.allocation == old.allocation):
                 self._state.announce(Change.ROOM)
+        self.ledger.settle()
         for job in filter(_waits, jobs):
             self._state.reshape(job)
             self._state.touch(job)

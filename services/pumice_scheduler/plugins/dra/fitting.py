@@ -1,12 +1,13 @@
 """Says for many nodes at once whether they can serve a pod's unallocated claims."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
-from pumice_scheduler.engine.facts.dra_claims import ClaimSpec
-from pumice_scheduler.engine.nodes import Column, Node, NodeView
+from pumice_scheduler.engine.facts.dra_claims import MOST_DEVICES, ClaimSpec
+from pumice_scheduler.engine.node_labels import everywhere
+from pumice_scheduler.engine.nodes import Column, NodeView
 from pumice_scheduler.engine.plugin import Refusal
 from pumice_scheduler.plugins.dra.inventory import Inventory
 from pumice_scheduler.plugins.dra.pools import Batch, Pool, Use
@@ -45,17 +46,42 @@ class Fitting:
                 yield Refusal(f"cannot allocate all claims ({self._reasons[code]})", codes == code, resolvable)
 
     def _codes_of(self, specs: Specs, nodes: NodeView) -> Column:
-        wide = tuple(spec for spec in specs if self._span(spec)[0])
-        if any(self._span(spec)[1] for spec in wide):
-            reached = (self._inventory.reached_by(node) if node else [] for node in nodes)
-            return np.fromiter((self._code(specs, each) for each in reached), np.int64, len(nodes))
-        local = tuple(spec for spec in specs if spec not in wide)
-        codes = nodes.tracked((self, self._era, local), partial(self._local_code, local))
-        if not wide:
-            return codes
+        """Any placement can change what wide pools have left, so those answers are not kept by node."""
+        if not any(self._span(spec)[0] for spec in specs):
+            return self._on_local_devices(specs, nodes)
+        parts = [part for spec in specs for part in _independent_parts(spec)]
+        wide = tuple(part for part in parts if self._span(part)[0])
+        if any(self._span(part)[1] for part in wide):
+            return self._on_both(specs, nodes)
+        codes = self._on_local_devices(tuple(part for part in parts if part not in wide), nodes)
+        return np.where(codes > 0, codes, self._on_wide_devices(wide, nodes))
+
+    def _on_local_devices(self, specs: Specs, nodes: NodeView) -> Column:
+        return nodes.tracked((self, self._era, specs), lambda node: self._code(specs, self._inventory.local_to(node)))
+
+    def _on_wide_devices(self, specs: Specs, nodes: NodeView) -> Column:
         zones, batches = self._inventory.zones()
-        by_zone = np.array([self._code(wide, each) for each in batches], np.int64)
-        return np.where(codes > 0, codes, by_zone[zones[nodes.rows]])
+        wanted, places = np.unique(zones[nodes.rows], return_inverse=True)
+        return np.array([self._code(specs, batches[zone]) for zone in wanted.tolist()], np.int64)[places]
+
+    def _on_both(self, specs: Specs, nodes: NodeView) -> Column:
+        """A node needs a search of its own only if neither kind of device is enough, and it has a free one."""
+        asks = [ask for spec in specs for ask in spec.asks]
+        unsure = everywhere(nodes)
+        if all(ask.count for ask in asks):
+            unsure = (self._on_local_devices(specs, nodes) > 0) & (self._on_wide_devices(specs, nodes) > 0)
+        inventory, zones = self._inventory, self._inventory.zones()[0]
+        codes = np.zeros(len(nodes), np.int64)
+        known: dict[Hashable, int] = {}
+        for index, node in enumerate(nodes):
+            if node and unsure[index]:
+                own = [inventory.matches(inventory.local_to(node), ask) for ask in asks]
+                has_free = any(option.is_free(self._used) for each in own for option in each.options)
+                case = node if has_free else (zones[node.row], *((len(each.options), each.remark) for each in own))
+                if case not in known:
+                    known[case] = self._code(specs, inventory.reached_by(node))
+                codes[index] = known[case]
+        return codes
 
     def _span(self, spec: ClaimSpec) -> tuple[bool, bool]:
         """Whether it could get devices from a wide pool, and whether from one that has devices of single nodes."""
@@ -69,9 +95,6 @@ class Fitting:
     def _may_use(self, spec: ClaimSpec, pools: Iterable[Pool]) -> bool:
         return any(any(self._inventory.matches(pool.batches, ask)) for pool in pools for ask in spec.asks)
 
-    def _local_code(self, specs: Specs, node: Node) -> int:
-        return self._code(specs, self._inventory.local_to(node))
-
     def _code(self, specs: Specs, batches: Sequence[Batch]) -> int:
         steps = MOST_STEPS if self._given_up.get(specs, 0) < _LONG_SEARCHES else _SHORT_SEARCH_STEPS
         outcome = solve(specs, partial(self._inventory.matches, batches), self._used, steps)
@@ -83,3 +106,12 @@ class Fitting:
             self._codes[outcome] = len(self._reasons)
             self._reasons.append(outcome)
         return self._codes[outcome]
+
+
+@lru_cache(maxsize=256)
+def _independent_parts(spec: ClaimSpec) -> Specs:
+    """Its requests one by one, if nothing ties them together but that each needs devices of its own."""
+    most = sum(max(ask.count or MOST_DEVICES for ask in alternatives) for alternatives in spec.requests)
+    if spec.constraints or most > MOST_DEVICES or any(ask.is_admin for ask in spec.asks):
+        return (spec,)
+    return tuple(ClaimSpec((alternatives,)) for alternatives in spec.requests)

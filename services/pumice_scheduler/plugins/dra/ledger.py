@@ -39,6 +39,10 @@ class Ledger:
         self._users: dict[Key, dict[Task, ClaimChoice | None]] = {}
         self._booked: dict[Task, list[Key]] = {}
         self._stale: dict[Key, None] = {}
+        self._vacated: dict[Key, Holding] = {}
+        """The claims whose pods a trial has taken off, to see what that would free. Nothing is bound meanwhile."""
+        self._deserted: dict[Key, Holding] = {}
+        """Those whose pods have ended."""
 
     def book(self, task: Task, times: int) -> None:
         if times > 0:
@@ -55,10 +59,11 @@ class Ledger:
             self.review(key)
 
     def review(self, key: Key) -> None:
-        if key in self._holdings or key in self._users or self._has_allocation(key):
-            self._stale[key] = None
-        else:
-            self._stale.pop(key, None)
+        self._stale[key] = None
+
+    def postpone(self) -> None:
+        """While nobody reads it. Every claim must be reviewed before somebody does."""
+        self._stale.clear()
 
     def review_pool(self, pool: PoolId) -> None:
         self._stale |= dict.fromkeys(self._by_pool.get(pool, ()))
@@ -77,19 +82,37 @@ class Ledger:
 
     def settle(self) -> None:
         """Call it before reading. Deferred to here, since a task is unbooked before its new state is known."""
+        if not self._stale:
+            return
         stale, self._stale = self._stale, {}
+        was_imagining = bool(self._vacated)
         for key in stale:
-            old, new = self._holdings.pop(key, None), self._holding(key)
-            if old:
-                self._count(key, old, -1)
-            if new:
-                self._holdings[key] = new
-                self._count(key, new, 1)
-            if (old and old.use) != (new and new.use):
-                self._touch(pool for each in (old, new) if each for pool in each.pools)
+            self._vacated.pop(key, None)
+            self._deserted.pop(key, None)
+            holding = self._holding(key)
+            if holding and holding.is_leaving and key not in self._users:
+                (self._vacated if self._is_taken_off(key) else self._deserted)[key] = holding
+            else:
+                self._replace(key, holding)
+        for key in stale.keys() & self._vacated.keys():
+            self._replace(key, None)
+        # A trial that imagines pods gone looks ahead, so it also sees free what Kubernetes is about to free.
+        for key in self._deserted if was_imagining != bool(self._vacated) else stale.keys() & self._deserted.keys():
+            self._replace(key, None if self._vacated else self._deserted[key])
 
-    def _has_allocation(self, key: Key) -> bool:
-        return bool((claim := find_claim(self._state.catalog, key)) and claim.allocation)
+    def _replace(self, key: Key, new: Holding | None) -> None:
+        if old := self._holdings.pop(key, None):
+            self._count(key, old, -1)
+        if new:
+            self._holdings[key] = new
+            self._count(key, new, 1)
+        if (old and old.use) != (new and new.use):
+            self._touch(pool for each in (old, new) if each for pool in each.pools)
+
+    def _is_taken_off(self, key: Key) -> bool:
+        claim = find_claim(self._state.catalog, key)
+        tasks = (self._state.tasks.get(each.uid) for each in (claim.consumers if claim else ()))
+        return any(task and task.state is TaskState.ABSENT for task in tasks)
 
     def _holding(self, key: Key) -> Holding | None:
         claim, users = find_claim(self._state.catalog, key), self._users.get(key, {})
@@ -98,10 +121,10 @@ class Ledger:
         if claim and claim.allocation:
             allocations.add(claim.allocation.results)
             tasks = [self._state.tasks.get(each.uid) for each in claim.consumers]
-            can_be_freed = FINALIZER in claim.finalizers and bool(tasks or users) and all(map(_is_or_was_placed, tasks))
-        absent = [task for task in tasks if task and task.state is TaskState.ABSENT]
-        if not allocations or (can_be_freed and absent and not users and all(tasks)):
-            return None  # in the second case a trial has taken its pods off, to see what that would free
+            is_ours_to_free = all(task in users or _has_left(task, key) for task in tasks)
+            can_be_freed = FINALIZER in claim.finalizers and bool(tasks or users) and is_ours_to_free
+        if not allocations:
+            return None
         use: dict[Stock, int] = {}
         results = [result for each in allocations for result in each]
         for result in results:
@@ -140,6 +163,8 @@ def add_use(tally: dict[Stock, int], use: Use, times: int) -> None:
             tally.pop(stock, None)
 
 
-def _is_or_was_placed(task: Task | None) -> bool:
+def _has_left(task: Task | None, claim: Key) -> bool:
     """A consumer that is not known is taken to have gone."""
-    return task is None or task.node is not None or task.state is TaskState.ABSENT or task.state in _FINISHED
+    if task is None or task.state in _FINISHED:
+        return True
+    return task.state is TaskState.ABSENT and claim in claim_keys(task.info)

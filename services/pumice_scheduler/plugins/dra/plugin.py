@@ -1,13 +1,13 @@
 """Places pods where their ResourceClaims can be allocated. It is part of the predicates plugin."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.facts.dra import DeviceClassInfo, ResourceClaimInfo
-from pumice_scheduler.engine.facts.dra_claims import ClaimSpec
+from pumice_scheduler.engine.facts.dra_claims import Ask, ClaimSpec
 from pumice_scheduler.engine.features import Feature
-from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.messages import Errand, Notice
 from pumice_scheduler.engine.node_labels import everywhere, matching_terms
 from pumice_scheduler.engine.nodes import Node, NodeView
@@ -24,7 +24,9 @@ from pumice_scheduler.plugins.dra.demands import Demand, spec_wait, unreadable
 from pumice_scheduler.plugins.dra.devices import Devices
 from pumice_scheduler.plugins.dra.grants import ClaimChoice, ClaimGrant, ClaimsOff
 from pumice_scheduler.plugins.dra.pod_claims import claims_to_place, find_claim
-from pumice_scheduler.plugins.dra.solver import solve
+from pumice_scheduler.plugins.dra.pools import Use
+from pumice_scheduler.plugins.dra.solver import GAVE_UP, Solution, solve
+from pumice_scheduler.plugins.dra.sparing import asks_of, sparing
 from pumice_scheduler.plugins.dra.strays import Strays
 from pumice_scheduler.plugins.dra.usage import Usage
 from pumice_scheduler.plugins.dra.victims import holders_to_remove
@@ -43,6 +45,8 @@ class ResourceClaims(Plugin):
         self._strays = Strays(state, self._ledger)
         self._supply = _Supply(state, arguments, self._devices)
         self._is_on = True
+        self._asks: dict[Job, list[Ask]] = {}
+        """For one cycle."""
 
     def parts(self) -> Iterable[Plugin]:
         return (self._supply,)
@@ -54,6 +58,7 @@ class ResourceClaims(Plugin):
         self._is_on &= not isinstance(notice, ClaimsOff)
 
     def begin_cycle(self) -> None:
+        self._asks.clear()
         self._devices.catch_up()
         self._usage.catch_up()
 
@@ -113,8 +118,7 @@ class ResourceClaims(Plugin):
         self._ledger.settle()
         choices = {claim.key: choice for claim in claims if (choice := self._ledger.choice_for(claim))}
         fresh = [claim for claim in claims if claim.key not in choices]
-        matches = partial(self._inventory.matches, self._inventory.reached_by(node))
-        search = partial(solve, [claim.spec for claim in fresh], matches)
+        search = self._search([claim.spec for claim in fresh], task.job, node)
         solution = search(self._ledger.used)
         is_free_now = not isinstance(solution, str)
         if not is_free_now and state is TaskState.PIPELINED:
@@ -127,6 +131,20 @@ class ResourceClaims(Plugin):
         if state is TaskState.ALLOCATED and not all(_serves(choice, node) for choice in choices.values()):
             return ClaimGrant({}, "resourceclaim not available on the node")
         return ClaimGrant(choices)
+
+    def _search(self, specs: list[ClaimSpec], job: Job, node: Node) -> Callable[[Use], Solution | str]:
+        if job not in self._asks:
+            self._asks[job] = asks_of(self.state.catalog, job, self._supply.can_judge)
+        own = {ask for spec in specs for ask in spec.asks}
+        matches = partial(self._inventory.matches, self._inventory.reached_by(node))
+        preferred = sparing(matches, [ask for ask in self._asks[job] if ask not in own])
+
+        def search(used: Use) -> Solution | str:
+            outcome = solve(specs, preferred, used)
+            # The filter has searched in the slices' order, which may have taken fewer steps.
+            return solve(specs, matches, used) if outcome == GAVE_UP else outcome
+
+        return search
 
     def _usable_claims(self, task: Task) -> list[ResourceClaimInfo] | Wait:
         catalog = self.state.catalog

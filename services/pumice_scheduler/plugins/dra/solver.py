@@ -25,7 +25,7 @@ class _Choice(NamedTuple):
     claim: int
     ask: Ask
     options: list[Option]
-    count: int
+    needed: int
     rules: list[tuple[Constraint, list[Hashable]]]
     """Each with the values of the devices that it has been applied to."""
 
@@ -78,8 +78,8 @@ class _Search:
         if request == len(self._requests):
             return True
         for choice in self._requests[request]:
-            has_room = len(self.picks[choice.claim]) + choice.count <= MOST_DEVICES
-            if has_room and self._pick(request, choice, 0, choice.count):
+            has_room = len(self.picks[choice.claim]) + choice.needed <= MOST_DEVICES
+            if has_room and self._pick(request, choice, 0, choice.needed):
                 return True
         return False
 
@@ -142,7 +142,7 @@ class _Search:
         return tuple(self._roles[option.device.id])
 
 
-def _value(option: Option, constraint: Constraint) -> Hashable:
+def _value(option: Option, constraint: Constraint) -> tuple[object, ...] | None:
     """With its type, since True equals 1."""
     value = option.device.attributes.get(constraint.attribute)
     return None if value is None else (type(value), value)
