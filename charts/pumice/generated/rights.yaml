@@ -239,6 +239,12 @@ scheduler:
   - apiGroups:
     - resource.k8s.io
     resources:
+    - resourceclaims/binding
+    verbs:
+    - patch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
     - resourceclaims/status
     verbs:
     - patch

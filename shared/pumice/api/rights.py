@@ -82,6 +82,7 @@ _SCHEDULER = (
     _on(kinds.NODE, "get patch"),  # for the node lock of shared devices
     _on(kinds.CONFIG_MAP, "list watch"),  # which describe shared devices
     _on(kinds.RESOURCE_CLAIM, "get patch"),
+    _on(kinds.RESOURCE_CLAIM, "patch", "binding"),  # which newer API servers ask of whoever allocates a claim
     *_on_each((kinds.RESOURCE_CLAIM, kinds.NODE_SHARD), "patch", "status"),
     _EVENTS,
 )
