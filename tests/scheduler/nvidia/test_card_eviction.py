@@ -1,6 +1,6 @@
 import pytest
 
-from tests.scheduler.eviction.arena import RECLAIM
+from tests.scheduler.eviction.arena import RECLAIM, tiers
 from tests.scheduler.nvidia.rig import (
     GPU_MEMORY,
     MEMORY,
@@ -13,7 +13,8 @@ from tests.scheduler.nvidia.rig import (
     vgpu_node,
     want,
 )
-from tests.scheduler.world import queue
+from tests.scheduler.timed_world import AFTER, SETTINGS, TimedWorld
+from tests.scheduler.world import configuration, queue
 
 TWO = vgpu_node("n0", card("a"), card("b"))
 
@@ -92,3 +93,14 @@ def test_reclaim_frees_cards():
     held = on("x", "a", 600, queue="greedy"), on("y", "b", 600, queue="greedy")
     rig = Rig(TWO, queues, *held, asking("new", want(1, 700), queue="owed"), actions=RECLAIM, queues="capacity").play()
     assert (rig.losses(), rig.cards("new")) == ({"y": 1}, "b,NVIDIA,700,0:")
+
+
+@pytest.mark.parametrize("size", [1, 2], ids=["no card has room", "one card has room for one of two"])
+def test_a_reservation_drains_cards(size):
+    plugins = {"name": "deviceshare", "arguments": {"deviceshare.VGPUEnable": True}}, "reservation"
+    config = configuration(tiers=tiers("proportion", *plugins), arguments={"reservation": SETTINGS})
+    held = on("x", "a", 500), on("y", "b", 500 if size == 1 else 100)
+    world = TimedWorld(TWO, *held, asking("large", want(1, 800), size=size), config=config).run(AFTER + 1)
+    world.add(asking("small", want(1, 400))).run()
+    assert "reserved for default/large" in world.why("small-w-0")
+    assert world.end("x").run().running()["large"] == size

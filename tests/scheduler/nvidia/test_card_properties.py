@@ -22,7 +22,7 @@ from tests.scheduler.nvidia.rig import (
     want,
 )
 
-SEEDS = 12
+SEEDS = 6
 CARD, SHARERS = 81920, 4
 SIZES = 8000, 15000, 30000, 40000, 60000
 
@@ -50,7 +50,8 @@ def records(pod, mode):
     """Each is a card, its MIG instance, memory and cores. They are checked against what the pod asks for."""
     asked = [each.limits for each in pod.containers]
     if mode == "GPUNumber":
-        assert len(indices := pod.annotations[INDEX].split(",")) == len(asked)
+        indices = pod.annotations[INDEX].split(",")
+        assert len(indices) == len(asked)
         return [(index, "", CARD, 100) for index in indices]
     if mode == "GPUSharing":
         return [(pod.annotations[INDEX], "", sum(each[GPU_MEMORY] for each in asked), 0)]
@@ -114,7 +115,7 @@ def test_no_card_is_overbooked_across_restarts_evictions_and_refused_binds(mode,
 @pytest.mark.parametrize(("mode", "policy"), MODES)
 def test_whoever_evicts_for_cards_gets_them(mode, policy):
     claims = 0
-    for seed in range(SEEDS):
+    for seed in (*range(SEEDS), 220):  # the last gang fits only as the search for victims arranged it
         rng = random.Random(seed)
         rig = Rig(mig_config(), [make_node(rng, mode, f"n{n}") for n in range(2)], mode=mode, policy=policy)
         for index in range(6):

@@ -78,8 +78,8 @@ def pick(cards: Sequence[Card], index: int, want: Want, demand: Demand) -> Pick 
 
 
 @lru_cache(maxsize=2048)
-def choose(cards: Cards, demand: Demand, order: Order, first: frozenset[int] = frozenset()) -> Choice | Lack:
-    """Containers are served in turn. The cards in `first` are tried before the others."""
+def choose(cards: Cards, demand: Demand, order: Order) -> Choice | Lack:
+    """Containers are served in turn, and each takes the first cards that have room for it."""
     if not cards:
         return Lack.REGISTRATION
     left, choice = list(cards), list[Pick]()
@@ -87,8 +87,7 @@ def choose(cards: Cards, demand: Demand, order: Order, first: frozenset[int] = f
         if want.cards > len(cards):
             return Lack.CARDS
         picks, lacks = list[Pick](), list[Lack]()
-        indices = _in_order(left, order)
-        for index in sorted(indices, key=lambda index: index not in first) if first else indices:
+        for index in _in_order(left, order):
             if isinstance(found := pick(left, index, want, demand), Lack):
                 lacks.append(found)
                 continue
@@ -99,6 +98,19 @@ def choose(cards: Cards, demand: Demand, order: Order, first: frozenset[int] = f
         else:
             return _most_telling(lacks)
         choice += picks
+    return tuple(choice)
+
+
+def repeated(cards: Cards, demand: Demand, earlier: Choice) -> Choice:
+    """The same cards for the same containers, or nothing if one has no room any more."""
+    if tuple(dict.fromkeys(each.want for each in earlier)) != demand.wants:
+        return ()
+    left, choice = list(cards), list[Pick]()
+    for each in earlier:
+        if each.card >= len(left) or isinstance(found := pick(left, each.card, each.want, demand), Lack):
+            return ()
+        left[each.card] = found.after
+        choice.append(found)
     return tuple(choice)
 
 

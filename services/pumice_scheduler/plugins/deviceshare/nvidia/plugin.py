@@ -16,14 +16,14 @@ from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.task_states import TaskState
 from pumice_scheduler.plugins.deviceshare.nvidia.cards import Cards, Demand
-from pumice_scheduler.plugins.deviceshare.nvidia.fitting import Choice, Lack, choose
+from pumice_scheduler.plugins.deviceshare.nvidia.fitting import Choice, Lack, choose, repeated
 from pumice_scheduler.plugins.deviceshare.nvidia.ledger import Ledger
 from pumice_scheduler.plugins.deviceshare.nvidia.scheme import Scheme
 from pumice_scheduler.plugins.deviceshare.nvidia.victims import in_the_way
 
 # A node's answer is 0, or a Lack with perhaps one of these added.
 FOR_NOW, _FOR_GOOD = 32, 64
-_CHOICES_KEPT = 4096
+_CHOICES_KEPT = 2048
 
 
 class SharedCards(Plugin):
@@ -32,8 +32,8 @@ class SharedCards(Plugin):
         self.ledger = Ledger(state.nodes, scheme)
         self.chooser: Callable[[Shape, Node, Cards, Demand], Choice] | None = None
         """Chooses in place of the scheme's order, among cards that are known to have room."""
-        self._last_choices: OrderedDict[str, tuple[str, frozenset[int]]] = OrderedDict()
-        """By a pod's UID: the node and the cards."""
+        self._last_choices: OrderedDict[str, tuple[str, Choice]] = OrderedDict()
+        """By UID, the node and the cards that pods were last promised."""
 
     def evaluates(self) -> Iterable[Feature]:
         return (self.scheme.feature,)
@@ -69,9 +69,10 @@ class SharedCards(Plugin):
         if not (demand := task.shape.trait(self)):
             return None
         now, later = self.ledger.outlook(node, demand)
-        if not (choice := self._choice(task, node, later if state is TaskState.PIPELINED else now, demand, state)):
+        if not (choice := self._choice(task, node, later if state is TaskState.PIPELINED else now, demand)):
             return None
-        self._remember(task, node, choice)
+        if state is TaskState.PIPELINED:
+            self._remember(task, node, choice)
         return self.scheme.grant(node.name, self.ledger.inventory(node), choice)
 
     def _answer(self, demand: Demand, node: Node) -> int:
@@ -84,18 +85,18 @@ class SharedCards(Plugin):
             return lasting + _FOR_GOOD
         return lack
 
-    def _choice(self, task: Task, node: Node, cards: Cards, demand: Demand, state: TaskState) -> Choice:
-        """Pods that wait for room keep to the cards on which they were found to fit together."""
-        if state is TaskState.PIPELINED or task.job.claiming:
-            name, earlier = self._last_choices.get(task.info.uid, ("", frozenset[int]()))
-            if name == node.name and not isinstance(again := choose(cards, demand, self.scheme.order, earlier), Lack):
+    def _choice(self, task: Task, node: Node, cards: Cards, demand: Demand) -> Choice:
+        """Pods that others were evicted for keep to the cards on which they were found to fit together."""
+        if task.job.claiming:
+            name, earlier = self._last_choices.get(task.info.uid, ("", ()))
+            if name == node.name and (again := repeated(cards, demand, earlier)):
                 return again
         if isinstance(choice := choose(cards, demand, self.scheme.order), Lack):
             return ()
         return self.chooser(task.shape, node, cards, demand) if self.chooser else choice
 
     def _remember(self, task: Task, node: Node, choice: Choice) -> None:
-        self._last_choices[task.info.uid] = node.name, frozenset(each.card for each in choice)
+        self._last_choices[task.info.uid] = node.name, choice
         self._last_choices.move_to_end(task.info.uid)
         if len(self._last_choices) > _CHOICES_KEPT:
             self._last_choices.popitem(last=False)
