@@ -44,7 +44,7 @@ async def test_a_reader_of_one_namespace_sees_that_and_no_buttons(cluster, visit
     await two_teams(cluster)
     token = await account_token(cluster, "ana")
     await grant(cluster, "ana", "get list", WORK, "mine")
-    await grant(cluster, "ana", "list", (kinds.NODE, kinds.QUEUE))
+    await grant(cluster, "ana", "list", (kinds.NODE, kinds.QUEUE, kinds.HYPER_NODE))
     page = await visit(token=token)
     await shows(page.locator("#resources .card").first, "1 of 8", "1 wanted")
     await shows(page.locator("main"), "Only the pods in mine are counted")

@@ -10,7 +10,7 @@ from pumice_cli.commands import pumice
 from pumice_cli.listings.snapshot import as_list
 from pumice_insight.topology.chart import chart_of
 from pumice_sandbox.builders import manifest, queue
-from tests.insight.test_explain_hardware import cluster, flat
+from tests.insight.test_explain_hardware import CASES, cluster, flat
 from tests.scheduler.ascend import npus
 from tests.scheduler.dra import objects as dra
 from tests.scheduler.eviction.arena import job
@@ -83,6 +83,13 @@ def test_a_malformed_file_gets_a_plain_error(command):
 
 def test_explain_reads_a_snapshot():
     assert json.loads(run("explain", "next", "-o", "json", "--snapshot", given=LAB).stdout)["cause"] == "topology-full"
+
+
+@pytest.mark.parametrize("name", ["topology-full", "cards-full", "device-config", "devices-taken", "numa-full"])
+def test_what_waits_in_a_cluster_waits_in_a_simulation_of_its_snapshot(name):
+    config, objects, _, _ = CASES[name]
+    (result,) = json.loads(run("simulate", "-o", "json", "-f", given=cluster(*objects, config=config)).stdout)["runs"]
+    assert [each["name"] for each in result["jobs"] if each["started"] is None] == ["j"]
 
 
 def allocated(claim, device):

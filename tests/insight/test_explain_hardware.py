@@ -33,7 +33,7 @@ from tests.scheduler.extender.stage import Stage, extended, judging
 from tests.scheduler.network import switches
 from tests.scheduler.network.switches import hard, in_partitions, trainer
 from tests.scheduler.nvidia import rig
-from tests.scheduler.world import node
+from tests.scheduler.world import World, node
 from tests.simulator.workloads import START, at
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "hardware"
@@ -90,6 +90,12 @@ CARD = rig.vgpu_node("n0", rig.card("a"))
 NPU = npus.hami_node("n0", npus.card("a"))
 DEVICES = [node("n0"), dra.device_class(), dra.resource_slice("n0", 1)]
 CLAIMING = gang("j", 1, **dra.uses(claims=["c"]))
+ON_A_LOST_NODE = {
+    "devices": {"results": [{"request": "r0", "driver": dra.DRIVER, "pool": "lost", "device": "gpu-0"}]},
+    "nodeSelector": {
+        "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["lost"]}]}]
+    },
+}
 HALF_A_CARD = rig.want(1, 600)
 
 # The configuration, the objects, words of the answer, and words of a remedy that starts it on a copy.
@@ -161,6 +167,12 @@ CASES = {
     "device-claim-unusable": (PLAIN, [DEVICES, dra.claim("c", dra.ask(1, "1 +")), CLAIMING], "CEL selector", None),
     "devices-unmatched": (PLAIN, [DEVICES, dra.claim("c", dra.ask(1, "false")), CLAIMING], "none matches", None),
     "devices-taken": (PLAIN, [DEVICES, dra.claim("c", dra.ask(2)), CLAIMING], "1 of 1 that match are free", None),
+    "device-claim-elsewhere": (
+        PLAIN,
+        [DEVICES, dra.claim("c") | {"status": {"allocation": ON_A_LOST_NODE}}, CLAIMING],
+        "out of reach",
+        None,
+    ),
     "device-quota": (
         rig.sharing(None, queues="capacity"),
         [
@@ -223,6 +235,17 @@ def test_what_an_extender_says(judge, cause):
 def test_a_dry_run_says_that_no_extender_was_asked():
     (answer,) = dry_run(cluster(node("n0"), config=extended(predicateVerb="filter")), [job("j", task("w", 1))])
     assert answer.basis.endswith("but without extender")
+
+
+def test_a_claim_that_kubernetes_has_not_made():
+    objects = DEVICES, dra.template("t"), gang("j", 1, **dra.uses("t"))
+    assert told_by(World(*objects), *objects).cause == "device-claim-pending"
+
+
+def test_a_slice_that_the_device_plugin_has_not_confirmed():
+    objects = npus.mind_node("n0", 1), npus.inventory(n0=npus.device_list(1))
+    world = npus.arena(npus.MINDCLUSTER, *objects, npus.slicing("old", 2)).run().add(late := npus.slicing("j", 2))
+    assert told_by(world, *objects, late, config=MINDCLUSTER).cause == "cards-unconfirmed"
 
 
 def test_a_node_lock():

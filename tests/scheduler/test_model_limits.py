@@ -8,6 +8,7 @@ from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.plugins.model_limits.models import PRODUCT, cards_of, model_of
 from pumice_scheduler.plugins.model_limits.quotas import CARD_NAME, CARD_QUOTA, parse_quota
 from tests.scheduler.eviction.arena import Arena, job
+from tests.scheduler.network.switches import hard, hyper_node
 from tests.scheduler.world import GPU, World, gang, node, queue
 
 
@@ -110,6 +111,13 @@ def test_preemption_frees_quota_though_nodes_are_idle():
     assert len(arena.evictions) == 1
     assert pods_by_model(arena, "high") == {"A100": 1}
     assert pods_by_model(arena) == {"A100": 2, "T4": 1}
+
+
+def test_a_hard_topology_passes_over_a_rack_whose_model_has_too_little_quota():
+    racks = [hyper_node(model, 1, patterns=[model]) for model in ("a100", "h100")]
+    tight = gang("g", 2, queue="q", gpu=4, group={"networkTopology": hard(1)})
+    world = World(machines(A100=2, H100=3), racks, limited("q", A100=4, H100=8), tight).run()
+    assert pods_by_model(world) == {"H100": 2}
 
 
 def test_a_node_that_is_labelled_anew_takes_its_pods_to_the_other_model():

@@ -33,7 +33,7 @@ def _sources(snapshot: Snapshot) -> Iterator[Source]:
 
 
 async def read_device_maps(client: Client, sources: frozenset[Source]) -> Found:
-    found, gap = {}, ""
+    found, gap = dict[Key, JsonObject](), ""
     for source in sorted(sources, key=str):
         try:
             raws = await _read(client, source)

@@ -44,7 +44,7 @@ def in_annotations(annotations: Mapping[str, str]) -> Iterator[Held]:
     """What the scheduler gave a pod. The kubelet's own choice of whole cards is recorded nowhere."""
     for card, memory, cores, instance in vgpu_format.read_ids(annotations.get(vgpu_format.IDS, "")):
         mig = f"MIG {instance.group}-{instance.position}" if instance else ""
-        yield Held(card, ", ".join(filter(None, (mig, f"memory {memory}", cores and f"{cores}% of its cores"))))
+        yield Held(card, ", ".join(filter(None, (mig, f"memory {memory}", f"{cores}% of its cores" if cores else ""))))
     yield from (Held(f"GPU {index}") for index in annotations.get(_INDEX, "").split(",") if index)
     yield from (Held(share.card, f"{share.memory} MiB") for share in hami_format.shares_in(annotations))
     chips, _, template = annotations.get(_NPU_CORE, "").partition("-")
