@@ -193,7 +193,9 @@ class _Supply(Plugin):
         return spec_wait(self.state.catalog, spec, "", self._devices.inventory.device_count) is None
 
     def traits(self, task: Task) -> Hashable:
-        claims = claims_to_place(self.state.catalog, task.info) if task.info.claims else ()
+        if not task.info.claims:
+            return None
+        claims = claims_to_place(self.state.catalog, task.info)
         return None if isinstance(claims, Wait) else tuple(each.spec for each in claims if not each.allocation) or None
 
     def filter(self, shape: Shape, nodes: NodeView) -> Iterable[Refusal]:
