@@ -19,6 +19,9 @@ from pumice_scheduler.engine.resources import Resources, from_nanos, without_zer
 LAPSE_NOTE = "nothing is set aside for the group any more, since its pods did not come in time"
 """In the Unschedulable condition, from which a new leader reads it."""
 
+ALLOCATED_HYPER_NODE = "volcano.sh/job-allocated-hypernode"
+"""On a group with a topology: the lowest HyperNode that has all its pods, or that had them last."""
+
 QuotaNeeds = tuple[tuple[str, int], ...]
 
 _NUMBER = re.compile("[0-9]+")
@@ -76,6 +79,7 @@ class GroupInfo:
     topology: Topology | None
     topologies: tuple[Topology, ...]
     """Its own and those of its subgroups."""
+    allocated_hyper_node: str
     subgroup_rules: tuple[SubgroupRule, ...]
     preemptable: bool | None
     """None unless the group says."""
@@ -110,6 +114,7 @@ class GroupInfo:
             owned=bool(group.metadata.owner_references),
             topology=topology,
             topologies=tuple(dict.fromkeys(filter(None, (topology, *(rule.topology for rule in rules))))),
+            allocated_hyper_node=annotations.get(ALLOCATED_HYPER_NODE, ""),
             subgroup_rules=rules,
             preemptable=None if preemptable is None else bool(keys.parse_bool(preemptable)),
             hints={name: annotations[name] for name in _HINTS if name in annotations} | dict(of_group(annotations)),

@@ -1,14 +1,18 @@
-"""Shows the faults of HyperNodes in /readyz, in the log and as events."""
+"""Shows the faults of HyperNodes in /readyz, in the log and as events, and notes on each group where its pods are."""
 
 import asyncio
+from contextlib import suppress
 
 import structlog
 
-from pumice.api.kinds import HYPER_NODE
+from pumice.api.kinds import HYPER_NODE, POD_GROUP
 from pumice.api.objects import Key
+from pumice.kube.errors import NotFound
 from pumice.kube.events import EventRecorder, Subject
 from pumice.runtime.component import Component, Fault
-from pumice_scheduler.engine.network.lookout import NetworkFaults
+from pumice.runtime.controller import Controller, Result
+from pumice_scheduler.engine.group_info import ALLOCATED_HYPER_NODE
+from pumice_scheduler.engine.network.lookout import NetworkFaults, Whereabouts
 from pumice_scheduler.shell.port import Port
 
 log = structlog.get_logger()
@@ -38,7 +42,30 @@ class NetworkHealth(Component):
             self._events.warning(subject, fault.reason, fault.message)
 
 
+class WhereaboutsWriter:
+    def __init__(self, port: Port) -> None:
+        self._client, self._groups = port.manager.client, port.caches.groups
+        self._unwritten: dict[Key, Whereabouts] = {}
+        self.controller = Controller("podgroup-hypernode", self._write)
+        self.controller.needs(self._groups)
+
+    def take(self, news: Whereabouts) -> None:
+        self._unwritten[news.group.key] = news
+        self.controller.enqueue(news.group.key)
+
+    async def _write(self, key: Key) -> Result:
+        news, entry = self._unwritten.get(key), self._groups.entry(key)
+        if news and entry and entry.uid == news.group.uid:
+            metadata = {"uid": entry.uid, "annotations": {ALLOCATED_HYPER_NODE: news.hyper_node or None}}
+            with suppress(NotFound):
+                await self._client.patch(POD_GROUP, key, {"metadata": metadata})
+        if self._unwritten.get(key) is news:
+            self._unwritten.pop(key, None)
+        return Result.done()
+
+
 def install(port: Port) -> None:
-    health = NetworkHealth(port.manager.events)
+    health, writer = NetworkHealth(port.manager.events), WhereaboutsWriter(port)
     port.manager.add(health)
-    port.errands[NetworkFaults] = health.take
+    port.manager.add(writer.controller)
+    port.errands.update({NetworkFaults: health.take, Whereabouts: writer.take})

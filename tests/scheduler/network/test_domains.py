@@ -3,6 +3,8 @@ import pytest
 from pumice_scheduler.engine.charges import Hold
 from pumice_scheduler.engine.facts.catalog import Readability
 from pumice_scheduler.engine.facts.hypernodes import HyperNodeInfo
+from pumice_scheduler.engine.group_info import ALLOCATED_HYPER_NODE
+from pumice_scheduler.engine.network.lookout import Whereabouts
 from tests.scheduler.eviction.arena import Arena, job, tiers
 from tests.scheduler.network.switches import (
     SOFT,
@@ -198,6 +200,14 @@ def test_a_replacement_returns_to_its_domain(topology, restarts):
     world = play(cluster([1, 2, 4]), trainer("j", 3, topology)).change_pod("j-w-1", deleting=True).run()
     world.terminate()
     assert racks_of((world.restart() if restarts else world).run()) == {"r2": 3}
+
+
+def test_a_job_is_told_its_domain_once_and_returns_there_with_all_its_pods():
+    world = play(cluster([2, 3]), trainer("j", 2, hard(1)), job("k", 1, on=["r1-n0"])).run(60)
+    assert [(e.group.key.name, e.hyper_node) for e in world.decisions if isinstance(e, Whereabouts)] == [("j", "r0")]
+    again = trainer("j", 2, hard(1), group={"annotations": {ALLOCATED_HYPER_NODE: "r1"}})
+    assert racks_of(play(cluster([2, 3]), again)) == {"r1": 2}
+    assert racks_of(play(cluster([2, 1]), again)) == {"r0": 2}
 
 
 def test_a_lost_members_room_is_held_in_its_domain_and_not_elsewhere():

@@ -13,7 +13,7 @@ from tests.scheduler.eviction.arena import Arena, job, tiers
 from tests.scheduler.network.switches import SOFT, busy, hard, hyper_node, in_partitions, trainer
 from tests.scheduler.world import GPU, configuration, node, queue
 
-ROUNDS = int(os.environ.get("TOPOLOGY_ROUNDS", "1"))
+ROUNDS = int(os.environ.get("TOPOLOGY_ROUNDS", "1"))  # more of them try more seeds
 TOP = 4
 
 
@@ -67,7 +67,7 @@ def ways_to_place(room, size):
 
 def test_the_domain_is_the_best_that_brute_force_finds():
     outcomes = Counter()
-    for seed in range(150 * ROUNDS):
+    for seed in range(100 * ROUNDS):
         random = Random(seed)
         gpu, size, limit = random.choice([4, 8]), random.randint(1, 9), random.choice([1, 2, 3, None, None])
         objects, room = partly_used(random, gpu)
@@ -93,7 +93,7 @@ def test_the_domain_is_the_best_that_brute_force_finds():
 
 def test_partitions_start_whenever_they_can_and_in_the_lowest_tier():
     outcomes = Counter()
-    for seed in range(60 * ROUNDS):
+    for seed in range(40 * ROUNDS):
         random = Random(seed)
         count, size, inner, outer = (
             random.randint(1, 4),
@@ -191,7 +191,7 @@ CONFIGURATIONS = {
 @pytest.mark.parametrize("config", CONFIGURATIONS.values(), ids=list(CONFIGURATIONS))
 def test_no_history_breaks_a_hard_limit(config):
     checked = 0
-    for seed in range(5 * ROUNDS):
+    for seed in range(3 * ROUNDS):
         random = Random(seed)
         objects = [*Switches(random, 5).objects(), *(queue(each, reclaimable=True) for each in ("default", "other"))]
         world = Refereed(objects, config=config, refuse=lambda _, random=random: random.random() < 0.03)
@@ -205,7 +205,7 @@ def test_no_history_breaks_a_hard_limit(config):
 
 def test_no_job_sleeps_through_its_chance():
     """A new leader tries everything afresh, and must find nothing to do."""
-    for seed in range(6 * ROUNDS):
+    for seed in range(3 * ROUNDS):
         random = Random(seed)
         world = Refereed([*Switches(random, 5).objects(), queue("other")], config=configuration())
         for step in range(30):

@@ -50,6 +50,7 @@ class Planner:
         """Of equally cheap plans, that in the lowest tier."""
         stock, tiers = self._stock, districts.parties.fabric.tiers
         most = (stock.cycle.policy.domain_search() or DomainSearch()).most_for_eviction
+        most = min(most, self._most_sites) if stock.bid.by_gang else most
         subgroups = sum(1 for party in districts.parties if party.subgroup)
         sweeps = _PODS_COMPARED // (_PODS_PER_SWEEP + len(stock.bid.tasks) + _PODS_PER_SUBGROUP * subgroups)
         tried: dict[int, set[int]] = {}

@@ -1,6 +1,5 @@
 """The room that the nodes have for a job as things stand."""
 
-
 import numpy as np
 
 from pumice_scheduler.actions.sites import room_apart

@@ -1,5 +1,6 @@
 """The domains that a job or a subgroup tries, best first."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
@@ -70,25 +71,22 @@ class Guide:
         known = self.cycle.state.nodes.by_name
         if former := [node for name in party.former_nodes() if (node := known.get(name)) and node.info]:
             classes.append(fabric.shares(former) < 1)
+        if last := self.parties.job.spec.allocated_hyper_node:
+            classes.append(~fabric.beneath(fabric.numbers.get(last, fabric.top)))
         if near is not None:
             classes.append(~near)
         packing = self.cycle.policy.domain_score(survey.need.requests(), fabric)
         ordered = in_order(fitting, *classes, *survey.tightness(), *([] if packing is None else [-packing]))
-        for domains in self._shortlists(ordered, classes):
-            if len(domains) > 1 and party.limit is None and any(fabric.children[each] for each in domains):
-                spans = survey.spans(domains[-1], np.zeros(len(fabric), np.bool_))
-                domains.sort(key=spans.switches)
-            yield from domains
-
-    def _shortlists(self, ordered: list[int], classes: list[Column | Scores | Mask]) -> Iterator[list[int]]:
-        """Those that are alike in the keys that come before tightness."""
-        tiers, tries = self._fabric.tiers, dict[int, int]()
+        tries: Counter[int] = Counter()
         for _, alike in groupby(zip(ordered, *(key[ordered].tolist() for key in classes), strict=True), _keys):
             domains = [entry[0] for entry in alike]
-            if tries.setdefault(tier := int(tiers[domains[0]]), 0) < 2 * _MOST_TRIES:
-                del domains[_MOST_TRIES:-_MOST_TRIES]
-                tries[tier] += len(domains)
-                yield domains
+            if tries[tier := int(fabric.tiers[domains[0]])] >= 2 * _MOST_TRIES:
+                continue
+            if len(domains) > 1 and party.limit is None and any(fabric.children[each] for each in domains):
+                domains.sort(key=survey.spans(domains[-1], np.zeros(len(fabric), np.bool_)).switches)
+            del domains[_MOST_TRIES:-_MOST_TRIES]
+            tries[tier] += len(domains)
+            yield from domains
 
     def _lacks_min_resources(self, party: Party, survey: Survey) -> list[Mask]:
         """They may stand for pods that do not exist yet, such as the executors of a Spark driver."""
@@ -99,4 +97,5 @@ class Guide:
 
 
 def _keys(entry: tuple[float, ...]) -> tuple[float, ...]:
+    """Of a domain, those that come before tightness."""
     return entry[1:]

@@ -51,4 +51,4 @@ def first_route(cycle: Cycle, parties: Parties) -> Route | None:
     """Into the job's best domain, if it may go to any."""
     guide = Guide(cycle, parties)
     course = None if limit_refusal(cycle.state.network, parties.job) else next(guide.courses(parties.whole, 1), None)
-    return course and Route(guide, course)
+    return Route(guide, course) if course else None

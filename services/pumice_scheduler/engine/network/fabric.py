@@ -24,6 +24,7 @@ class Fabric:
         self.domains = [*tree.domains.values(), tree.top]
         self.top = len(self.domains) - 1
         numbers = {domain: number for number, domain in enumerate(self.domains)}
+        self.numbers = {domain.name: number for domain, number in numbers.items()}
         self.tiers: Column = np.array([min(each.tier, _HIGHEST_TIER) for each in self.domains], np.int64)
         self.parents: Column = np.array([numbers[each.parent or each] for each in self.domains], np.int64)
         self.children = [[numbers[child] for child in each.children] for each in self.domains]
@@ -92,8 +93,8 @@ class Fabric:
     def shares(self, nodes: Iterable[Node]) -> Scores:
         """For each domain, which part of the nodes' cells it has: 0 if none, and 1 if all."""
         cells = self._marked(self.cell_of_row[[node.row for node in nodes]], self.cell_count)
-        shares: Scores = np.bincount(self.holders, cells[self.cells], len(self)) / max(1, np.count_nonzero(cells))
-        return shares
+        held = np.bincount(self.holders, cells[self.cells], len(self)).astype(np.float64)
+        return held / max(1, int(np.count_nonzero(cells)))
 
     def describe(self, domain: int) -> str:
         return self.domains[domain].name or "the cluster"

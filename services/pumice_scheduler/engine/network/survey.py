@@ -101,8 +101,8 @@ class Survey:
 
     def _placeable(self) -> Scores:
         bounds = [
-            sum(np.minimum(self._whole_lots(lot), times) * lot.size for lot, times in self.need.lots),
-            sum(np.minimum(self._slots[shape], count) for shape, count in self._shapes.items()),
+            np.add.reduce([np.minimum(self._whole_lots(lot), times) * lot.size for lot, times in self.need.lots]),
+            np.add.reduce([np.minimum(self._slots[shape], count) for shape, count in self._shapes.items()]),
         ]
         for name in self.need.requests() if len(self._shapes) > 1 else ():
             asked = np.repeat([float(each.requests.get(name, 0)) for each in self._shapes], [*self._shapes.values()])

@@ -45,8 +45,7 @@ class Packing:
             self._layers = fabric, self._layers_of(fabric)
         cells, domains, parts = self._layers[1]
         emptiness = np.bincount(cells, parts * (1 - self._fullness(fabric, weighed))[domains], fabric.cell_count)
-        scores: Scores = (self._points * (1 - emptiness)).take(fabric.cell_of_row)
-        return scores
+        return (self._points * (1 - emptiness)).astype(np.float64).take(fabric.cell_of_row)
 
     def _fullness(self, fabric: Fabric, weighed: Weighed) -> Scores:
         """From 0 to 1, and 0 where the pods do not fit."""

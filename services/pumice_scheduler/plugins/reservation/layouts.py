@@ -68,7 +68,7 @@ class Layout:
 
 
 def _may_clash(shape: Shape) -> bool:
-    return bool(shape.host_ports or (shape.demands and shape.demands.anti_affinity))
+    return bool(shape.host_ports or shape.features or (shape.demands and shape.demands.anti_affinity))
 
 
 class _Offer(NamedTuple):
@@ -264,6 +264,7 @@ class LayoutSearch:
         if self._cycle.policy.twins_interfere(shape):
             view = self._cycle.state.nodes.view(np.array([node.row], np.int64))
             if any(refusal.refused.any() for refusal in self._cycle.policy.filter(shape.local or shape, view)):
+                self._met_neighbours |= bool(shape.features)  # other pods hold the devices that it could have
                 return
         needs = dict(self._taken[node])
         add(needs, shape.requests)
