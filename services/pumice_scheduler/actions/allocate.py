@@ -22,6 +22,7 @@ class Allocate(Action):
         self._policy = policy
         self._mender = Mender(state, policy, arguments)
         self._line = Line("allocate", state, policy, self._likeness)
+        self._mending_in: Cycle | None = None
 
     def run(self, cycle: Cycle) -> None:
         placements: dict[Job, Placement] = {}
@@ -35,6 +36,13 @@ class Allocate(Action):
         self._mender.begin()
         self._line.serve(cycle, turn)
         self._mender.mend(cycle, down_to=-math.inf)
+
+    def mend_before(self, cycle: Cycle, job: Job) -> None:
+        """For a job that another action gives a turn: broken gangs go before it there too."""
+        if self._mending_in is not cycle:
+            self._mending_in = cycle
+            self._mender.begin()
+        self._mender.mend(cycle, down_to=job.priority)
 
     def _likeness(self, job: Job) -> Hashable | None:
         return likeness(job, self._policy) if len(job.unplaced) > job.unplaced_best_effort else None
