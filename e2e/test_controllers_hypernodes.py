@@ -4,9 +4,9 @@ from functools import partial
 
 import yaml
 
-from e2e.support import eventually, manifest, node
+from e2e.support import eventually, manifest, node, pod, stays
 from e2e.support.ufm import ports, serving_ufm
-from pumice.api.kinds import CONFIG_MAP, HYPER_NODE, NODE, SECRET
+from pumice.api.kinds import CONFIG_MAP, HYPER_NODE, NODE, NODE_SHARD, SECRET
 
 SYSTEM, CONFIGURATION = "volcano-system", "volcano-controller-configmap"
 RACK, SPINE = "volcano.sh/hypernode", "volcano.sh/hypercluster"
@@ -105,6 +105,44 @@ async def test_labels_alone_make_a_topology_and_the_configuration_is_followed(cl
     await fault_says(cluster, "the previous settings stay in force")
     await cluster.delete(NODE, "n2")
     await eventually(found, equals={"x": (["n0", "n1"], 2)})
+
+
+async def test_only_changes_that_can_matter_wake_the_controllers(cluster):
+    async def is_at_rest():
+        await stays(reconciles, equals=await reconciles(), seconds=0.7)  # longer than changes are batched for
+        return True
+
+    async def shard(name):
+        return (await cluster.get(NODE_SHARD, name))["spec"]["nodesDesired"]
+
+    def label(name, labels):
+        return cluster.patch(NODE, name, {"metadata": {"labels": labels}})
+
+    reconciles = partial(cluster.controllers.metric, "pumice_reconciles_total")
+    found = partial(topology, cluster, "label", label=True)
+    warm = {"name": "warm", "preferWarmupNodes": True, "maxNodes": 1}
+    sharding = {"sharding.yaml": yaml.safe_dump({"schedulerConfigs": [warm]})}
+    await cluster.create(
+        *(node(name, labels={RACK: "Rack_A.1"}) for name in ("n0", "n1")),
+        hyper_node("mine", 1, "Node", {"labelMatch": {"matchExpressions": [{"key": "mine", "operator": "Exists"}]}}),
+        manifest(CONFIG_MAP, "volcano-sharding-configmap", namespace=SYSTEM, data=sharding),
+    )
+    await cluster.controllers.start(f"{ONLY},sharding-controller")
+    await eventually(found, equals={"Rack_A.1": (["n0", "n1"], 2)})
+    await eventually(is_at_rest)
+
+    before = await reconciles()
+    await label("n0", {"nvidia.com/gfd.timestamp": "1"})
+    await cluster.patch(NODE, "n0", {"status": {"capacity": {"example.com/nic": "1"}}}, subresource="status")
+    await cluster.create(pod("busy", cpu=1, nodeName="n0", schedulerName="another"))
+    await stays(reconciles, equals=before, seconds=0.7)
+
+    await label("n1", {"node.volcano.sh/warmup": "true", SPINE: "s"})
+    await eventually(lambda: shard("warm"), equals=["n1"])
+    await eventually(found, equals={"Rack_A.1": (["n0", "n1"], 2), "s": (["Rack_A.1"], 2)})
+    await label("n1", {"mine": ""})
+    await eventually(found, equals={"Rack_A.1": (["n0"], 1)})
+    await eventually(lambda: cluster.status(HYPER_NODE, "mine"), equals={"nodeCount": 1})
 
 
 async def test_ufm_is_polled_over_tls_and_no_failure_wipes_the_topology(cluster):

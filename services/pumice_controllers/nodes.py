@@ -1,5 +1,6 @@
 """Nodes, cut down to what the HyperNode and sharding controllers read."""
 
+from collections.abc import Iterable
 from sys import intern
 from typing import NamedTuple
 
@@ -28,6 +29,12 @@ def node_view(raw: JsonObject) -> NodeView:
         cpu=nanos(capacity.get("cpu", 0)),
         neighbors=(metadata.get("annotations") or {}).get(NEIGHBORS, ""),
     )
+
+
+def differ_in(keys: Iterable[str], old: NodeView | None, new: NodeView | None) -> bool:
+    """Whether one of these labels has come, gone or changed. Agents rewrite other labels all day."""
+    before, after = (node.labels if node else {} for node in (old, new))
+    return any(before.get(key) != after.get(key) for key in keys)
 
 
 class CpuRequest(NamedTuple):

@@ -19,7 +19,7 @@ from pumice.runtime.controller import Controller, Result
 from pumice.runtime.metrics import LEADER_REGISTRY, LiveMetric, Row
 from pumice_controllers.caches import Caches
 from pumice_controllers.discovery.fabric import discover_roce
-from pumice_controllers.discovery.labels import discover_labels
+from pumice_controllers.discovery.labels import deciding_labels, discover_labels
 from pumice_controllers.discovery.plan import Domain, Finding, Plan, labels_of, make_plan
 from pumice_controllers.discovery.settings import (
     FILE,
@@ -34,7 +34,7 @@ from pumice_controllers.discovery.settings import (
     parse_configuration,
 )
 from pumice_controllers.hypernode.views import HyperNodeView
-from pumice_controllers.nodes import NodeView
+from pumice_controllers.nodes import NodeView, differ_in
 from pumice_controllers.wording import some
 
 log = structlog.get_logger()
@@ -60,6 +60,7 @@ class _Source:
     settings: SourceSettings
     finding: Finding = field(default_factory=lambda: Finding(None))
     found_at: float = 0.0
+    deciding_labels: set[str] = field(default_factory=set)
     poll_fault: str = ""
     write_faults: list[str] = field(default_factory=list)
     polling: asyncio.Task[None] | None = None
@@ -124,7 +125,8 @@ class DiscoveryController(Controller):
         try:
             self._configuration = parse_configuration(text, self._config_map.namespace)
         except ValueError as error:
-            self._configuration_faults = [f"{error}; the previous settings stay in force"]
+            outcome = "the previous settings stay in force" if self._sources else "no source runs"
+            self._configuration_faults = [f"{error}; {outcome}"]
         else:
             self._configuration_faults = self._configuration.faults[:_FAULTS_SHOWN]
             self._start_sources()
@@ -170,6 +172,8 @@ class DiscoveryController(Controller):
         known = source.faults
         entries = {key.name: entry for key, _ in self._hyper_nodes.items() if (entry := self._hyper_nodes.entry(key))}
         stored = {each: entry.value for each, entry in entries.items()}
+        if isinstance(source.settings, LabelSettings):
+            source.deciding_labels = deciding_labels(source.settings, stored.values())
         if not isinstance(source.settings, UfmSettings):
             source.finding = await asyncio.to_thread(_find, source.settings, list(self._nodes.values()), stored)
             source.found_at = source.found_at if source.finding.domains is None else time.time()
@@ -236,14 +240,10 @@ class DiscoveryController(Controller):
                 self.enqueue(Key("", name), after=_BATCH_SECONDS)
 
     def _node_changed(self, _key: Key, old: NodeView | None, new: NodeView | None) -> None:
-        before, after = (node or NodeView("", {}) for node in (old, new))
-        if before.neighbors != after.neighbors and ROCE in self._sources:
+        if ROCE in self._sources and (old.neighbors if old else "") != (new.neighbors if new else ""):
             self.enqueue(Key("", ROCE), after=_BATCH_SECONDS)
-        settings = self._configuration.sources.get(LABEL)
-        if isinstance(settings, LabelSettings) and before.labels != after.labels:
-            lowest = (hierarchy.keys[0] for hierarchy in settings.hierarchies)
-            if any(key in before.labels or key in after.labels for key in lowest):
-                self.enqueue(Key("", LABEL), after=_BATCH_SECONDS)
+        if LABEL in self._sources and differ_in(self._sources[LABEL].deciding_labels, old, new):
+            self.enqueue(Key("", LABEL), after=_BATCH_SECONDS)
 
 
 def _find(settings: LabelSettings | RoceSettings, nodes: list[NodeView], stored: dict[str, HyperNodeView]) -> Finding:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pumice_controllers.discovery.plan import Domain, Finding, free_name
 from pumice_controllers.discovery.settings import DEFAULT_HIERARCHY, LABEL, Hierarchy, LabelSettings
 from pumice_controllers.hypernode.census import own_nodes
-from pumice_controllers.hypernode.members import NodeFinder
+from pumice_controllers.hypernode.members import NodeFinder, selected_labels
 from pumice_controllers.hypernode.views import HyperNodeView
 from pumice_controllers.nodes import NodeView
 
@@ -50,6 +50,12 @@ def discover_labels(
         for place, names in members.items()
     ]
     return Finding(domains, spared=spared)
+
+
+def deciding_labels(settings: LabelSettings, stored: Iterable[HyperNodeView]) -> set[str]:
+    """The keys of the node labels on which the finding depends."""
+    keys = {key for hierarchy in settings.hierarchies for key in hierarchy.keys}
+    return keys | selected_labels(each.spec for each in stored) if settings.implicit else keys
 
 
 def _held_by_none(hyper_nodes: list[HyperNodeView], nodes: list[NodeView]) -> list[NodeView]:

@@ -14,9 +14,9 @@ from pumice.runtime.controller import Controller, Result
 from pumice.runtime.metrics import LiveMetric
 from pumice_controllers.caches import Caches
 from pumice_controllers.hypernode.census import Flaw, Tally, status_patch, summary, take_census
-from pumice_controllers.hypernode.members import NodeFinder
+from pumice_controllers.hypernode.members import NodeFinder, selected_labels
 from pumice_controllers.hypernode.views import HyperNodeView
-from pumice_controllers.nodes import NodeView
+from pumice_controllers.nodes import NodeView, differ_in
 
 _CENSUS = Key("", "*")
 _BATCH_SECONDS = 0.3
@@ -32,6 +32,7 @@ class HyperNodeController(Controller):
         self._hyper_nodes, self._nodes, self._events = caches.hyper_nodes, caches.nodes, caches.manager.events
         self._finder: NodeFinder | None = None
         self._tallies: dict[str, Tally] = {}
+        self._selected_labels: set[str] = set()
         self.needs(self._hyper_nodes)
         self.needs(self._nodes)
         self._hyper_nodes.subscribe(self._hyper_node_changed)
@@ -51,6 +52,7 @@ class HyperNodeController(Controller):
 
     async def _take_census(self) -> None:
         specs = {each.name: each.spec for each in self._hyper_nodes.values()}
+        self._selected_labels = selected_labels(specs.values())
         if not specs:
             self._finder, self._tallies = None, {}
             return
@@ -81,5 +83,5 @@ class HyperNodeController(Controller):
             self.enqueue(_CENSUS, after=_BATCH_SECONDS)
 
     def _node_changed(self, _key: Key, old: NodeView | None, new: NodeView | None) -> None:
-        if len(self._hyper_nodes) and not (old and new and old.labels == new.labels):
+        if len(self._hyper_nodes) and (old is None or new is None or differ_in(self._selected_labels, old, new)):
             self.enqueue(_CENSUS, after=_BATCH_SECONDS)

@@ -10,6 +10,13 @@ from pumice_controllers.hypernode.patterns import Patterns
 from pumice_controllers.nodes import NodeView
 
 
+def selected_labels(specs: Iterable[HyperNodeSpec]) -> set[str]:
+    """The keys of the node labels that decide who is a member."""
+    selectors = [labels for spec in specs for member in spec.members if (labels := member.selector.label_match)]
+    keys = {key for selector in selectors for key in selector.match_labels}
+    return keys.union(each.key for selector in selectors for each in selector.match_expressions)
+
+
 class NodeFinder:
     """Answers for one set of nodes. It keeps of its predecessor what the patterns have found, if they are the same."""
 

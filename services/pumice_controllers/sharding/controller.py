@@ -13,9 +13,9 @@ from pumice.runtime.component import Fault
 from pumice.runtime.controller import Controller, Result
 from pumice.runtime.metrics import LiveMetric
 from pumice_controllers.caches import Caches
-from pumice_controllers.nodes import CpuRequest
+from pumice_controllers.nodes import CpuRequest, NodeView, differ_in
 from pumice_controllers.sharding.assignment import Write, assign, settle, writes
-from pumice_controllers.sharding.settings import FILE, Settings, parse_file
+from pumice_controllers.sharding.settings import FILE, AllocationRate, Settings, Warmup, parse_file
 
 log = structlog.get_logger()
 
@@ -43,7 +43,7 @@ class ShardingController(Controller):
         self.watch(self._shards, lambda _: [_ALL])
         self.needs(self._nodes)
         self.needs(caches.cpu_requests)
-        self._nodes.subscribe(lambda *_: self._nodes_changed())
+        self._nodes.subscribe(self._node_changed)
         caches.cpu_requests.subscribe(self._request_changed)
         _NODES.read_from(lambda: [(key.name, len(nodes)) for key, nodes in self._shards.items()])
 
@@ -106,8 +106,12 @@ class ShardingController(Controller):
                 self._requested[request.node] += sign * request.cpu
                 if not self._requested[request.node]:
                     del self._requested[request.node]
-        self._nodes_changed()
-
-    def _nodes_changed(self) -> None:
-        if self._settings and self._settings.follow_nodes:
+        policies = self._settings.policies if self._settings and self._settings.follow_nodes else ()
+        if any(isinstance(policy, AllocationRate) for policy in policies):
             self.enqueue(_ALL, after=_BATCH_SECONDS)
+
+    def _node_changed(self, _key: Key, old: NodeView | None, new: NodeView | None) -> None:
+        if (settings := self._settings) and settings.follow_nodes:
+            labels = (policy.warmup_label for policy in settings.policies if isinstance(policy, Warmup))
+            if old is None or new is None or old.cpu != new.cpu or differ_in(labels, old, new):
+                self.enqueue(_ALL, after=_BATCH_SECONDS)

@@ -59,6 +59,10 @@ class Settings(NamedTuple):
     period: float
     follow_nodes: bool
 
+    @property
+    def policies(self) -> list[Policy]:
+        return [policy for scheduler in self.schedulers for policy, _ in scheduler.policies]
+
 
 class _PolicyEntry(Section):
     name: str
