@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from e2e.support import eventually, pod, pod_group, stays
+from e2e.support import eventually, manifest, pod, pod_group, stays
 from pumice.api import keys, kinds
 
 EXAMPLES = Path(__file__).parent.parent / "examples/hardware"
@@ -62,18 +62,25 @@ async def test_a_job_that_the_configuration_cannot_honour_runs_and_is_warned_onc
         about = (each for each in events if each["involvedObject"]["name"] == name and each["reason"] == "NotHonoured")
         return [(each["type"], each["count"], each["message"].partition(": ")[2]) for each in about]
 
-    def job(name):
-        return pod_group(name, 1), pod(name, name, annotations={keys.NUMA_TOPOLOGY_POLICY: "restricted"})
+    def job(name, *owners):
+        group = pod_group(name, 1)
+        group["metadata"]["ownerReferences"] = owners
+        return group, pod(name, name, annotations={keys.NUMA_TOPOLOGY_POLICY: "restricted"})
 
     want = [("Warning", 1, "a NUMA policy needs the plugin numa-aware")]
     await cluster.add_nodes(1)
-    await cluster.create(*job("first"))
+    await cluster.create(manifest(kinds.CONFIG_MAP, "owner", namespace="default"))
+    uid = (await cluster.get(kinds.CONFIG_MAP, "owner"))["metadata"]["uid"]
+    owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": uid, "controller": True}
+    await cluster.create(*job("first", owner))
     await cluster.scheduler.start()
     await eventually(lambda: warnings("first"), equals=want)
+    await eventually(lambda: warnings("owner"), equals=want)
     assert await cluster.placements() == {"first": "n0"}
 
     await cluster.scheduler.stop()
     await cluster.scheduler.start()
-    await cluster.create(*job("second"))
+    await cluster.create(*job("second", owner))
     await eventually(lambda: warnings("second"), equals=want)
     await stays(lambda: warnings("first"), equals=want, seconds=0.3)
+    assert await warnings("owner") == want

@@ -1,6 +1,8 @@
-"""Records one warning event for a job that asks for what the configuration does not do."""
+"""Warns a job that asks for what the configuration does not do: once on its PodGroup, and once on its owner."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 
 from pumice.api.kinds import EVENT, POD_GROUP
@@ -25,7 +27,7 @@ def install(port: Port) -> None:
 
 
 class WarningWriter(Controller):
-    """The event's name follows from the group and the text, so that a new leader adds no second one."""
+    """The event's name follows from its subject and its text, so that a new leader adds no second one."""
 
     def __init__(self, client: Client, groups: Informer[GroupView], component: str) -> None:
         super().__init__("configuration-warnings", self._write, core=False)
@@ -41,33 +43,44 @@ class WarningWriter(Controller):
             await self._client.writes.lull(_PATIENCE_SECONDS)
             warning, group = self._unwritten[key][0], self._groups.entry(key)
             if group and group.uid == warning.uid:
-                await self._create(warning)
+                await self._tell(warning)
             del self._unwritten[key][0]
         self._unwritten.pop(key, None)
         return Result.done()
 
-    async def _create(self, warning: Unhonoured) -> None:
-        try:
-            await self._client.create(EVENT, self._manifest(warning))
-        except ApiError as error:
-            # It exists already, or its namespace is going: trying again changes neither.
-            if error.code >= 500 or error.code == _TOO_MANY_REQUESTS:
-                raise
+    async def _tell(self, warning: Unhonoured) -> None:
+        namespace, name = warning.group
+        subjects = [{"apiVersion": POD_GROUP.api_version, "kind": POD_GROUP.kind, "name": name, "uid": warning.uid}]
+        with _unless_refused():
+            # People look at what they submitted. Warnings are rare, so no cache keeps the owners.
+            owners = (await self._client.get(POD_GROUP, warning.group))["metadata"].get("ownerReferences") or ()
+            subjects += [{field: each[field] for field in subjects[0]} for each in owners if each.get("controller")]
+        for subject in subjects:
+            with _unless_refused():
+                await self._client.create(EVENT, self._manifest(namespace, subject, warning.message))
 
-    def _manifest(self, warning: Unhonoured) -> JsonObject:
-        (namespace, name), now = warning.group, format_time(time.time())
-        digest = sha256(f"{warning.uid} {warning.message}".encode()).hexdigest()[:16]
-        subject = {"apiVersion": POD_GROUP.api_version, "kind": POD_GROUP.kind, "uid": warning.uid}
+    def _manifest(self, namespace: str, subject: JsonObject, message: str) -> JsonObject:
+        digest, now = sha256(f"{subject['uid']} {message}".encode()).hexdigest()[:16], format_time(time.time())
         return {
             "apiVersion": EVENT.api_version,
             "kind": EVENT.kind,
-            "metadata": {"namespace": namespace, "name": f"{name[:200].rstrip('.-')}.{digest}"},
-            "involvedObject": {**subject, "namespace": namespace, "name": name},
+            "metadata": {"namespace": namespace, "name": f"{subject['name'][:200].rstrip('.-')}.{digest}"},
+            "involvedObject": {**subject, "namespace": namespace},
             "type": "Warning",
             "reason": REASON,
-            "message": warning.message,
+            "message": message,
             "source": {"component": self._component},
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
         }
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    """The event exists already, or its group or namespace is going: trying again changes neither."""
+    try:
+        yield
+    except ApiError as error:
+        if error.code >= 500 or error.code == _TOO_MANY_REQUESTS:
+            raise

@@ -67,7 +67,7 @@ _SCHEDULER = (
     _on(kinds.POD, "get list watch patch delete"),  # patch, to lift Volcano's scheduling gate
     _on(kinds.POD, "create", "binding"),
     _on(kinds.POD, "patch", "status"),
-    _on(kinds.POD_GROUP, "list watch patch"),
+    _on(kinds.POD_GROUP, "get list watch patch"),
     _on(kinds.QUEUE, "list watch create"),
     _on(kinds.QUEUE, "patch", "status"),
     Right(kinds.QUEUE.group, kinds.QUEUE.plural, ("patch",), names=(ROOT_QUEUE,)),  # for its profile and usage record
