@@ -1,12 +1,14 @@
 """A real scheduler with extenders on loopback."""
 
 import asyncio
+from functools import partial
 
 import pytest
 import yaml
 
-from e2e.support import GPU, eventually, manifest, pod, pod_group, stays
-from pumice.api.kinds import POD, POD_GROUP, PRIORITY_CLASS
+from e2e.support import GPU, eventually, job, manifest, pod, pod_group, stays, task
+from e2e.test_high_availability import election
+from pumice.api.kinds import LEASE, POD, POD_GROUP, PRIORITY_CLASS
 from pumice.api.objects import Key
 from pumice_insight.explain import explain
 from pumice_insight.reading import read_snapshot
@@ -52,7 +54,15 @@ async def test_the_tutorials_file_serves_both_kinds_of_server_and_none(cluster, 
     entry["arguments"] |= {"extender.urlPrefix": server.url, "extender.httpTimeout": "30s"}
     conf.write_text(yaml.safe_dump(file))
     await cluster.add_nodes(3)
-    await cluster.scheduler.start(f"--scheduler-conf={conf}")
+    await asyncio.gather(cluster.scheduler.start(f"--scheduler-conf={conf}"), cluster.controllers.start())
+    burst = (job(f"v{index}", task("w", 2, cpu="10m"), queue="default", minAvailable=2) for index in range(10))
+    await cluster.create(*burst)
+
+    async def placed():
+        return len(await cluster.placements("v"))
+
+    await eventually(placed, equals=20)
+    assert "Connection refused" in (await faults(cluster))[0]
     async with server:
         await cluster.create(*gang("a", 2, cpu=1))
         await eventually(lambda: cluster.placements("a"), equals={"a-0": "n2", "a-1": "n2"})
@@ -62,6 +72,10 @@ async def test_the_tutorials_file_serves_both_kinds_of_server_and_none(cluster, 
     async with server:
         await cluster.create(*gang("c", 1, cpu=1))
         await eventually(lambda: cluster.placements("c"), equals={"c-0": "n1"})
+        for name, speaker, best in (("d", kube, "n2"), ("e", volcano, "n0")):
+            server.verbs = speaker(refuses={"n1"}, prefers=best)
+            await cluster.create(*gang(name, 1, cpu=1))
+            await eventually(partial(cluster.placements, name), equals={f"{name}-0": best})
 
 
 async def test_all_of_volcanos_verbs(cluster, tmp_path):
@@ -97,8 +111,8 @@ async def test_all_of_volcanos_verbs(cluster, tmp_path):
 
         sent = server.requests
         assert len(sent["allocate"]) - len(sent["free"]) == 2
-        task, whole_node = sent["predicate"][-1]["task"], sent["predicate"][-1]["node"]["Node"]
-        assert task["Pod"]["metadata"]["annotations"]["example.com/note"] == "kept"
+        asked, whole_node = sent["predicate"][-1]["task"], sent["predicate"][-1]["node"]["Node"]
+        assert asked["Pod"]["metadata"]["annotations"]["example.com/note"] == "kept"
         assert whole_node["status"]["allocatable"]["cpu"] == "8"
         group = sent["admit"][0]["job"]["PodGroup"]
         assert (group["Version"], group["spec"]["minMember"]) == ("v1beta1", 2)
@@ -117,7 +131,7 @@ async def test_all_of_volcanos_verbs(cluster, tmp_path):
     assert not await faults(cluster)
 
 
-async def test_a_hung_or_dead_extender_holds_only_its_own_jobs_and_then_binds_them(cluster, tmp_path):
+async def test_a_hung_or_dead_extender_holds_only_its_own_jobs_and_not_the_lease(cluster, tmp_path):
     async def hang(_):
         await asyncio.Future()
 
@@ -132,13 +146,24 @@ async def test_a_hung_or_dead_extender_holds_only_its_own_jobs_and_then_binds_th
     conf = tmp_path / "conf"
     await cluster.add_nodes(2, gpu=1)
     async with hung:
-        await cluster.scheduler.start(write_configuration(conf, of_hung, of_dead), "--schedule-period=400ms")
+        flags = write_configuration(conf, of_hung, of_dead), "--schedule-period=400ms", *election(60)
+        await cluster.scheduler.start(*flags)
         sharing = [{"name": "main", "image": "busybox", "resources": {"limits": {SHARE: 1}}}]
         await cluster.create(*gang("gpu", 1, gpu=1), *gang("share", 1, containers=sharing))
         await says(cluster, "gpu-0", "2 node(s) await the extender's answer")
         await says(cluster, "share-0", f"the extender failed: cannot connect to {dead.url}: Connection refused")
         await cluster.create(*gang("plain", 1, cpu=1))
         await eventually(lambda: cluster.placements("plain"))
+        renewals = set()
+
+        async def is_renewed():
+            [lease] = await cluster.list(LEASE, "volcano-system")
+            renewals.add(lease["spec"]["renewTime"])
+            return len(renewals) > 3
+
+        await eventually(is_renewed)
+        assert len(hung.requests["predicate"]) == 1  # the one call has been open all the while
+        assert (await cluster.scheduler.metric("pumice_leader"), await cluster.scheduler.healthz()) == (1, 200)
         assert dead.url in (await faults(cluster))[0]
         snapshot = await read_snapshot(cluster.client, "default")
         assert explain(snapshot, POD, Key("default", "share-0")).cause == "extender-failed"

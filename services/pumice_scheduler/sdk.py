@@ -3,6 +3,7 @@
 docs/extending.md lists the attributes and methods that the promise covers.
 """
 
+from pumice_scheduler.actions.out_of_turn import place
 from pumice_scheduler.engine.arguments import Arguments, ConfigurationError
 from pumice_scheduler.engine.bids import Bid, Relief, VictimRule
 from pumice_scheduler.engine.cycle import Action, Cycle
@@ -45,4 +46,5 @@ __all__ = [
     "Vote",
     "Wait",
     "evict",
+    "place",
 ]

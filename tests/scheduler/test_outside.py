@@ -19,7 +19,7 @@ from tests.scheduler.world import World, configuration, gang, nodes
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
 NAMES = """Action Arguments Bid Change Code ConfigurationError Cycle Job Mask Node NodeInfo NodeView Plugin Policy Queue
-    Refusal Relief Scores Shape State Task TaskState VictimRule Vote Wait evict"""
+    Refusal Relief Scores Shape State Task TaskState VictimRule Vote Wait evict place"""
 POINTS = {
     "begin_cycle": "",
     "traits": "task",
@@ -161,6 +161,11 @@ WRONG = {
     "a filter that raises": ({"filter": boom}, 0),
     "a mask of the wrong length": ({"filter": lambda *_: [sdk.Refusal("no", np.zeros(9, bool))]}, 0),
     "a check that returns a text": ({"pre_filter": lambda *_: "no"}, 0),
+    "a wait whose message is no text": ({"pre_filter": lambda *_: Wait(KeyError("x"))}, 0),
+    "a wait with a change for its code": ({"queue_room": lambda *_: Wait("no", sdk.Change.ROOM)}, 0),
+    "a wait that ends on a text": ({"job_valid": lambda *_: Wait("no", ends_on="ROOM")}, 0),
+    "a refusal without a reason": ({"filter": lambda _, shape, nodes: [sdk.Refusal(None, [True] * len(nodes))]}, 0),
+    "an order that is NaN": ({"job_order": lambda *_: (1, float("nan"))}, 1),
     "scores of the wrong length": ({"score": lambda *_: np.zeros(9)}, 1),
     "an order that is no number": ({"job_order": lambda *_: "first"}, 1),
     "a trait that cannot be hashed": ({"traits": lambda *_: []}, 1),
@@ -174,7 +179,10 @@ def test_a_wrong_answer_refuses_or_is_left_out(install, methods, started):
     assert (len(world.placed()), len(mishaps(world)), world.faults) == (started, 1, [])
 
 
-@pytest.mark.parametrize("methods", [{"protects": boom}, {"victim_rules": lambda *_: [VictimRule(task=boom)]}])
+@pytest.mark.parametrize(
+    "methods",
+    [{"protects": boom}, {"protects": lambda *_: np.zeros(2)}, {"victim_rules": lambda *_: [VictimRule(task=boom)]}],
+)
 def test_a_victim_that_it_might_protect_is_spared(install, methods):
     install("theirs", plugin(**methods))
     world = World(*nodes(1), gang("a", 1, 0, cpu=8), config=with_theirs()).run()

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import ssl
+import threading
 from datetime import UTC, datetime, timedelta
 
 import orjson
@@ -12,7 +13,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.plugins.extender.questions import Committing, Evicting, Placing
+from pumice_scheduler.plugins.extender.settings import Protocol, read_settings
 from pumice_scheduler.shell.extender import asking, binding, replies
 from pumice_scheduler.shell.extender.bodies import Bodies
 from pumice_scheduler.shell.extender.endpoint import Endpoint
@@ -46,11 +49,12 @@ async def put():
     """Puts the last question of a kind that a cluster gives rise to."""
     transport = Transport()
 
-    async def put(server, kind=Placing, *, then=(), cluster=None, **arguments):
+    async def put(server, kind=Placing, *, then=(), cluster=None, last_spoke=None, **arguments):
         config = extended("enqueue, allocate, preempt", **{"urlPrefix": server.url, "httpTimeout": "30s", **arguments})
         world = Stage(*(cluster or (*nodes(3, gpu=2), gang("a", 2, cpu=2, gpu=1))), config=config).run()
         question = [each for each in world.add(*then).run().asked if isinstance(each.topic, kind)][-1]
         means = Endpoint(question.settings.server, transport.post), question.settings, Bodies(Names()), question.topic
+        means[0].protocol = last_spoke or means[0].protocol
         if kind is Placing:
             [judgement] = set((await Placer(*means).judge()).values())
             return judgement
@@ -71,6 +75,52 @@ async def test_either_protocol_is_recognised(put, speaker, verbs, weight):
     assert [each.reason for each in judgement.objections] == ["node(s) refused by the extender (too hot)"] * (
         verbs is BOTH
     )
+
+
+def missing(_):
+    return web.Response(status=404)
+
+
+def terse_kube(refuses, prefers):
+    """As Go's older types spell it: in lower case, and without what is empty. It takes any request."""
+
+    def names(body):
+        return [node["metadata"]["name"] for node in body.get("Nodes", {"items": []})["items"]]
+
+    def predicate(body):
+        passed = [name for name in names(body) if name not in refuses]
+        return {"nodenames": passed} if passed else {}
+
+    def prioritize(body):
+        return [{"host": name, "score": 10} for name in names(body) if name == prefers] or None
+
+    return {"predicate": predicate, "prioritize": prioritize}
+
+
+@pytest.mark.parametrize("weight", [{}, {"weight": 1}], ids=["no weight", "a weight"])
+@pytest.mark.parametrize("last_spoke", [None, *Protocol])
+@pytest.mark.parametrize(
+    ("speaker", "lacks"),
+    [*((each, lacks) for each in (volcano, kube) for lacks in ("", "predicate", "prioritize")), (terse_kube, "")],
+)
+async def test_what_an_ignorable_extender_can_say_is_never_lost_to_the_wrong_protocol(
+    put, speaker, lacks, last_spoke, weight
+):
+    async with ExtenderServer(**speaker(refuses={"n0"}, prefers="n2") | {lacks: missing}) as server:
+        judgement = await put(server, **BOTH, **weight, ignorable=True, last_spoke=last_spoke)
+    assert judgement.passed == ({"n0", "n1", "n2"} if lacks == "predicate" else {"n1", "n2"})
+    assert judgement.scores == (set() if lacks == "prioritize" else {("n2", 100)})
+
+
+async def test_a_large_answer_is_not_read_on_the_loop_that_renews_the_lease():
+    async def post(server, verb, body, *_):
+        return body
+
+    [entry] = [each for each in extended(**BOTH).tiers[0] if each.name == "extender"]
+    endpoint = Endpoint(read_settings(Arguments("extender", entry.arguments)).server, post)
+    for size, is_on_the_loop in ((10, True), (100_000, False)):
+        reader = await endpoint.call("echo", Protocol.KUBE, orjson.dumps([0] * size), lambda _: threading.get_ident())
+        assert (reader == threading.get_ident()) is is_on_the_loop
 
 
 async def test_volcanos_bodies_are_exact(put):

@@ -84,6 +84,16 @@ def test_a_failure_blocks_unless_it_is_ignorable(ignorable):
     assert rests(world)
 
 
+def test_a_burst_does_not_queue_up_for_an_extender_that_is_down():
+    jobs = [gang(f"j{index}", 1, cpu="100m") for index in range(30)]
+    world = Stage(*nodes(1), *jobs, config=extended(**FILTER, ignorable=True), answers={Placing: lambda _: DOWN})
+    world.is_silent = True
+    for _ in range(2):
+        for question in list(world.run(0.01).unanswered):
+            world.answer(question)
+    assert len(world.run(0.01).running()) == 30
+
+
 @pytest.mark.parametrize("rank", [HIGH, LOW], ids=["a higher priority", "an older job"])
 def test_a_quicker_answer_does_not_beat(rank):
     world = Stage(*nodes(1), gang("h", 1, cpu=8, group=rank), gang("l", 1, cpu=7, group=LOW), config=extended(**FILTER))

@@ -1,5 +1,6 @@
 """Keeps the scheduler running whatever an outside plugin or action raises. A check that fails refuses."""
 
+import math
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _RETRY_SECONDS = 10.0
 _VOTES = "job_enqueueable", "job_pipelined", "may_reclaim"
 _CHECKS = "job_valid", "queue_room", "pre_filter", "volume_wait"
 _FILTERS = "filter", "spanning_filter"
+_YES_OR_NO = "protects", "twins_interfere", "job_ready", "job_starving", "queue_overused"
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +103,7 @@ class _Warden(Observer):
                 answer = [self._guarded_rule(rule) for rule in answer]
         except (Exception, SystemExit) as error:
             answer = _cautious(point, self._note(point, error), default, given)
-        if self.cycle and (isinstance(answer, Wait) or answer is False):
+        if self.cycle and (isinstance(answer, Wait) or (point in ("job_ready", "job_starving") and not answer)):
             self.cycle.single_out()  # nobody knows by what it tells jobs apart
         return answer
 
@@ -130,9 +132,18 @@ def _checked(point: str, answer: Any, given: tuple[Any, ...]) -> Any:
     if isinstance(answer, Iterator):
         answer = list(answer)
     if point.endswith("_order"):
-        return 0, *map(float, answer if isinstance(answer, tuple) else (answer,))
+        key = 0, *map(float, answer if isinstance(answer, tuple) else (answer,))
+        if any(map(math.isnan, key)):
+            raise ValueError("NaN has no place in an order")
+        return key
     if point in _FILTERS:
+        for each in answer:
+            _check_fields(each, reason=str, also_ends_on=Change)
         return [each._replace(refused=_by_node(each.refused, np.bool_, given[1])) for each in answer]
+    if point in _YES_OR_NO:
+        return bool(answer)
+    if isinstance(answer, Wait):
+        _check_fields(answer, message=str, code=Code, ends_on=Change)
     if point in ("score", "relative_score") and answer is not None:
         return np.nan_to_num(_by_node(answer, np.float64, given[1]))
     if point == "traits":
@@ -142,6 +153,12 @@ def _checked(point: str, answer: Any, given: tuple[Any, ...]) -> Any:
     ):
         raise TypeError(f"it must return a Wait or {'a Vote' if point in _VOTES else 'None'}, not {answer!r}")
     return answer
+
+
+def _check_fields(value: object, **kinds: type) -> None:
+    for name, kind in kinds.items():
+        if not isinstance(field := getattr(value, name), kind):
+            raise TypeError(f"the {name} of a {type(value).__name__} must be a {kind.__name__}, not {field!r}")
 
 
 def _by_node(values: Any, kind: type[np.generic], nodes: NodeView) -> Any:
@@ -161,6 +178,6 @@ def _cautious(point: str, message: str, default: Callable[..., Any], given: tupl
         return Wait(message, Code.SCHEDULER_ERROR, Change.NODES)
     if point == "victim_rules":
         return [VictimRule(job=lambda _: False, binds=True)]
-    if point in ("protects", "queue_overused", "job_ready"):
+    if point in ("protects", "twins_interfere", "queue_overused", "job_ready"):
         return point != "job_ready"
     return default(*given)

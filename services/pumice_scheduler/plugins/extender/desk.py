@@ -40,7 +40,7 @@ class Desk:
         self.state, self.settings = state, settings
         self.protocol = settings.server.protocol
         self.is_sluggish = False
-        """Whether the last answer was slow, so that asking for one job after another would take long."""
+        """Whether the last answer was slow or never came, so that asking for one job after another is not worth it."""
         self.bid: Bid | None = None
         """The latest of this cycle."""
         self._outbox: list[Question] = []
@@ -73,7 +73,7 @@ class Desk:
         inquiry, then = awaited
         assert inquiry.asked_at is not None
         took = self.state.now - inquiry.asked_at
-        self.protocol, self.is_sluggish = answer.protocol, took > PATIENCE_SECONDS
+        self.protocol, self.is_sluggish = answer.protocol, took > PATIENCE_SECONDS or bool(answer.error)
         inquiry.result, inquiry.asked_at = answer.result, None
         inquiry.error = "" if self.settings.ignorable else answer.error
         # It must outlast the other questions that the job needs answered.

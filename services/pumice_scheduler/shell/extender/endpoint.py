@@ -25,6 +25,7 @@ _MOST_CALLS = 16
 _BURST, _BURST_SECONDS = 4, 0.05
 _TIMEOUTS_TO_SUSPECT = 3
 _LOG_SECONDS = 60.0
+_MOST_BYTES_ON_THE_LOOP = 2**16
 
 
 class Endpoint:
@@ -35,6 +36,7 @@ class Endpoint:
         self.failures: dict[str, tuple[float, str]] = {}
         """By verb, when and why its last call failed, if it did."""
         self._slots, self._burst = asyncio.Semaphore(_MOST_CALLS), asyncio.Semaphore(_BURST)
+        self._reading = asyncio.Lock()
         self._timeouts = 0
         self._scout: asyncio.Future[TimedOut | None] | None = None
         self._scouted: tuple[float, TimedOut] | None = None
@@ -104,12 +106,19 @@ class Endpoint:
                 posting.cancel()
                 raise
         try:
-            result = read(await posting)
+            result = await self._read(await posting, read)
         except CallFailed as error:
             self._note(verb, started, error)
             raise
         self._note(verb, started, None)
         return result
+
+    async def _read(self, content: bytes, read: Callable[[bytes], T]) -> T:
+        """A large answer can take seconds, and the lease is renewed on this event loop."""
+        if len(content) <= _MOST_BYTES_ON_THE_LOOP:
+            return read(content)
+        async with self._reading:
+            return await asyncio.to_thread(read, content)
 
     def _note(self, verb: str, started: float, error: CallFailed | None) -> None:
         now = time.monotonic()

@@ -27,14 +27,32 @@ class Placer:
         self._endpoint, self._settings, self._bodies, self._topic = endpoint, settings, bodies, topic
         self._verbs = settings.verbs
         self._protocol = VOLCANO
+        self._is_in_doubt = False
+        """Whether a call has failed in a way that the wrong protocol would explain."""
         self._since = time.monotonic()
 
     async def judge(self) -> dict[str, Judgement]:
-        if not (self._verbs.predicate or self._verbs.prioritize):
+        """Empty if it has to be asked again, with the nodes that Volcano's protocol needs."""
+        endpoint, verbs = self._endpoint, [verb for verb in (self._verbs.predicate, self._verbs.prioritize) if verb]
+        if not verbs:
             return {task.info.uid: Judgement() for task, _ in self._topic.pods}
-        if self._topic.nodes is None and self._endpoint.protocol is not KUBE:
-            return {}  # it is asked again, with what the other protocol needs
-        self._protocol = self._endpoint.protocol or await self._find_protocol()
+        if self._topic.nodes is None and endpoint.protocol is not KUBE:
+            return {}
+        used = endpoint.protocol = endpoint.protocol or await self._find_protocol(verbs[:1]) or VOLCANO
+        judgements = await self._judge_in(used)
+        if not self._is_in_doubt or endpoint.server.protocol:
+            return judgements
+        # Or else an ignorable extender would be passed over, only because it was misunderstood.
+        try:
+            found = endpoint.protocol = await self._find_protocol(verbs)
+        except NoContact:
+            return judgements
+        if found is not KUBE and self._topic.nodes is None:
+            return {}
+        return await self._judge_in(found) if found and found is not used else judgements
+
+    async def _judge_in(self, protocol: Protocol) -> dict[str, Judgement]:
+        self._protocol = protocol
         judgements: dict[str, Judgement] = {}
         distinct: dict[Judgement, Judgement] = {}
 
@@ -63,8 +81,10 @@ class Placer:
         return Judgement(frozenset(passed), replies.objections(refused), weighted)
 
     def _failure(self, error: CallFailed) -> Judgement | None:
-        if not isinstance(error, Objected):
+        if isinstance(error, NoContact):
             self._endpoint.protocol = self._endpoint.server.protocol  # another server may take its place
+        else:
+            self._is_in_doubt = True
         if self._settings.ignorable and not isinstance(error, Objected):
             return None
         return Judgement(frozenset(), error=describe(error))
@@ -117,27 +137,32 @@ class Placer:
         nodes = [await self._bodies.node(self._topic.nodes[name]) for name in names]
         return {"task": await self._bodies.task(task), "nodes": nodes}
 
-    async def _find_protocol(self) -> Protocol:
+    async def _find_protocol(self, verbs: list[str]) -> Protocol | None:
         """Asks about one pod and one node, and goes by the form of the answer, which is not used otherwise."""
-        endpoint, (task, names) = self._endpoint, self._topic.pods[0]
-        verb = self._verbs.predicate or self._verbs.prioritize
-        for protocol, body in await self._probes(task, names[0]):
-            of_filter = partial(replies.protocol_of_filter, asked_in=protocol)
-            read = of_filter if self._verbs.predicate else replies.protocol_of_scores
-            try:
-                endpoint.protocol = await endpoint.call(verb, protocol, orjson.dumps(body), read)
-            except NoContact:
-                raise
-            except CallFailed:
-                continue
-            return endpoint.protocol
-        return VOLCANO  # it may have failed only for that pod or node
+        for verb in verbs:
+            is_filter = verb == self._verbs.predicate
+            for protocol, body in await self._probes(is_filter=is_filter):
+                read = (
+                    partial(replies.protocol_of_filter, asked_in=protocol) if is_filter else replies.protocol_of_scores
+                )
+                try:
+                    if found := await self._endpoint.call(verb, protocol, orjson.dumps(body), read):
+                        return found
+                    break
+                except NoContact:
+                    raise
+                except CallFailed:
+                    continue
+        return None
 
-    async def _probes(self, task: TaskPortrait, name: str) -> list[tuple[Protocol, JsonObject]]:
+    async def _probes(self, *, is_filter: bool) -> list[tuple[Protocol, JsonObject]]:
         """The likeliest first. Only a filter's request can be in both forms at once: `nodes` clashes with `Nodes`."""
-        is_kube_likely, kube = self._endpoint.server.likely is KUBE, await self._kube_body(task, [name])
-        if not self._verbs.predicate:
-            probes = [(VOLCANO, await self._scoring_body(VOLCANO, task, [name])), (KUBE, kube)]
+        task, names = self._topic.pods[0]
+        is_kube_likely, kube = self._endpoint.server.likely is KUBE, await self._kube_body(task, names[:1])
+        if self._topic.nodes is None:
+            return [(KUBE, kube)]
+        if not is_filter:
+            probes = [(VOLCANO, await self._scoring_body(VOLCANO, task, names[:1])), (KUBE, kube)]
             return probes[::-1] if is_kube_likely else probes
-        volcano = await self._volcano_body(task, name)
+        volcano = await self._volcano_body(task, names[0])
         return [*([(KUBE, volcano | kube)] if is_kube_likely else []), (VOLCANO, volcano), (KUBE, kube)]

@@ -42,13 +42,14 @@ def _short(text: object) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in str(text)[:_LONGEST_TEXT]).split())
 
 
-def protocol_of_filter(reply: Any, asked_in: Protocol = Protocol.VOLCANO) -> Protocol:
+def protocol_of_filter(reply: Any, asked_in: Protocol = Protocol.VOLCANO) -> Protocol | None:
+    """None for an empty answer, which passes the node in Volcano's protocol and refuses it in kube-scheduler's."""
     fields = Fields(reply)
     if _KUBE_KEYS & fields.values.keys() or (asked_in is Protocol.KUBE and fields.text("Error")):
         return Protocol.KUBE
     if error := fields.text("Error"):
         raise CallFailed(error)
-    return Protocol.VOLCANO
+    return Protocol.VOLCANO if {"status", "code"} & fields.values.keys() else None
 
 
 def protocol_of_scores(reply: Any) -> Protocol:
@@ -61,7 +62,7 @@ def protocol_of_scores(reply: Any) -> Protocol:
 
 
 def volcano_predicate(reply: Any) -> Refused | None:
-    if protocol_of_filter(reply) is not Protocol.VOLCANO:
+    if protocol_of_filter(reply) is Protocol.KUBE:
         raise CallFailed("it was asked in Volcano's protocol, and answered in kube-scheduler's")
     fields = Fields(reply)
     return Refused(fields.text("status"), fields.get("code", int) == 2) if fields.get("status", str) else None
