@@ -10,6 +10,8 @@ from pumice.api.meta import Model
 
 S = TypeVar("S", bound="Section")
 
+_PLAINER = {"tuple_type": "must be a list", "dict_type": "must be a mapping", "too_short": "must not be empty"}
+
 
 def _seconds(text: Any) -> float:
     if not isinstance(text, str) and text != 0:
@@ -52,7 +54,9 @@ def read_section(model: type[S], raw: Any, *path: str | int) -> S:
     try:
         return model.model_validate(raw)
     except ValidationError as error:
-        faults = [(_dotted(*path, *fault["loc"]), fault["msg"]) for fault in error.errors()[:3]]
+        # pydantic also calls a list too short whose items have all failed.
+        causes = [each for each in error.errors() if each["type"] != "too_short" or not each["input"]][:3]
+        faults = [(_dotted(*path, *each["loc"]), _PLAINER.get(each["type"], each["msg"])) for each in causes]
         texts = (f"{field or 'the text'}: {message.removeprefix('Value error, ')}" for field, message in faults)
         raise ValueError("; ".join(texts)) from None
 

@@ -81,6 +81,7 @@ FAULTS = {
     "a password in the address": (ufm("https://admin:hunter2@ufm"), "must hold no credentials"),
     "a password in the text": (ufm("ufm", credentials={"password": "hunter2"}), "credentials.secretRef.name must"),
     "an interval without a unit": (ufm("ufm", interval=10), "interval: must be a duration with a unit"),
+    "a text for a list": ({"source": "label", "config": {"networkTopologyTypes": {"t": "a"}}}, "t: must be a list"),
     "a long type": (types(**{"x" * 21: "a b"}), "the limit is 20"),
     "a repeated label": (types(t="a a b"), "lists a label twice"),
     "only the node's label": (types(t="a"), "two labels or more"),
@@ -142,6 +143,27 @@ def test_names_are_kept_and_so_are_the_hypernodes_of_a_mistyped_type():
     plan = make_plan("label", discover_labels(settings, NODES[:1], stored), stored)
 
     assert ([domain.name for domain in plan.writes], plan.deletions) == ([old[0].name], [old[2].name])
+
+
+TYPOS = {
+    "in the list": ("networkTopologyDiscovery", "networktopologyDiscovery"),
+    "in the source": ("label", "labels"),
+    "in enabled": ("enabled", "enable"),
+    "in config": ("config", "configs"),
+    "in the types": ("networkTopologyTypes", "networkTopologyType"),
+    "in a level": ("nodeLabel", "nodelabel"),
+}
+
+
+@pytest.mark.parametrize(("right", "wrong"), TYPOS.values(), ids=list(TYPOS))
+def test_no_misspelt_word_of_the_file_wipes_the_topology(right, wrong):
+    text = json.dumps({"networkTopologyDiscovery": [{"enabled": True} | types(fabric=f"{SPINE} {RACK} host")]})
+    stored = store("label", *discover_labels(parse_configuration(text, "ns").sources["label"], NODES, {}).domains)
+    configuration = parse_configuration(text.replace(f'"{right}"', f'"{wrong}"'), "ns")
+
+    assert configuration.faults
+    for settings in configuration.sources.values():
+        assert make_plan("label", discover_labels(settings, NODES, stored), stored) == ([], [], [])
 
 
 def test_unasked_discovery_gives_way_to_all_other_hypernodes():

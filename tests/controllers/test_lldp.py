@@ -1,3 +1,5 @@
+from codecs import BOM_UTF8
+
 import pytest
 
 from pumice_controllers.lldp.lldpctl import parse_lldpctl
@@ -23,8 +25,8 @@ def test_both_shapes_give_the_same_record(shape, cables, want):
     assert parse_record(format_record(parse_lldpctl(shape(*cables)))) == [Neighbor(*each, "swp1") for each in want]
 
 
-def test_a_name_in_another_encoding_loses_no_switch():
-    [found] = parse_lldpctl(as_json(("ens0", "aa", "leaf-X", "Bridge")).replace(b"X", b"\xe9"))
+def test_a_byte_order_mark_or_a_name_in_another_encoding_loses_no_switch():
+    [found] = parse_lldpctl(BOM_UTF8 + as_json(("ens0", "aa", "leaf-X", "Bridge")).replace(b"X", b"\xe9"))
     assert found.chassis_id == "aa"
 
 

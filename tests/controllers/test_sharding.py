@@ -57,7 +57,7 @@ def test_the_default_limit_is_of_the_whole_cluster():
 
 
 REFUSED = {
-    "no scheduler": ([], "schedulerConfigs: Tuple should have at least 1 item"),
+    "no scheduler": ([], "schedulerConfigs: must not be empty"),
     "a name twice": ([scheduler("a"), scheduler("a")], "listed 2 times"),
     "a bad name": ([scheduler("Big One")], "cannot name a NodeShard"),
     "an unknown policy": ([scheduler("a", policy("zone"))], "there is no policy 'zone'"),

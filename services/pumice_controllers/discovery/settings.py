@@ -40,7 +40,7 @@ class LabelSettings:
     hierarchies: tuple[Hierarchy, ...] = (DEFAULT_HIERARCHY,)
     skipped: tuple[Hierarchy, ...] = ()
     implicit: bool = False
-    """Whether nobody asked for it. It then gives way to all other HyperNodes."""
+    """Whether nobody clearly asked for it. It then gives way to all other HyperNodes."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,8 @@ def _add_source(result: Configuration, item: Any, namespace: str, notes: list[st
     switch = read_section(_Switch, item)
     name = switch.source
     if not switch.enabled:
+        if "enabled" not in switch.model_fields_set:
+            notes.append("it lacks `enabled: true`, so this source is off")
         return
     if name not in _READERS:
         raise ValueError(f"there is no source {name[:40]!r}, only {', '.join(_READERS)}")
@@ -148,7 +150,8 @@ def _label(entry: _Entry, _namespace: str, notes: list[str]) -> LabelSettings:
     config = read_section(_LabelConfig, entry.config, "config")
     notes += unknown_keys(config, "config")
     if not config.network_topology_types:
-        return LabelSettings()
+        # An unknown key may be that one misspelt, which must not cost the HyperNodes of its types.
+        return LabelSettings(implicit=bool(entry.model_extra or config.model_extra))
     usable, skipped = [], []
     for name, levels in config.network_topology_types.items():
         labels = [level.node_label for level in levels]

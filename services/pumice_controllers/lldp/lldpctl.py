@@ -19,7 +19,7 @@ def parse_lldpctl(output: bytes) -> list[Neighbor]:
     """Raises ValueError, which names the fault."""
     try:
         # Neighbours describe themselves in any encoding that they like.
-        document = orjson.loads(output.decode(errors="replace"))
+        document = orjson.loads(output.decode("utf-8-sig", errors="replace"))
     except orjson.JSONDecodeError:
         raise ValueError("the output of lldpctl is not JSON; it needs -f json or -f json0") from None
     if not isinstance(document, dict) or "lldp" not in document:
