@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from pumice.api import keys
+from pumice.api.full_size import FULL_SIZE
 
 
 def hint_labels(labels: Mapping[str, str]) -> dict[str, str]:
@@ -28,5 +29,5 @@ def inherited_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in annotations.items()
-        if name.startswith("volcano.sh/") or name == keys.RUNNING_ESTIMATE
+        if name.startswith("volcano.sh/") or name in (keys.RUNNING_ESTIMATE, FULL_SIZE)
     }

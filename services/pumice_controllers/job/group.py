@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from pumice.api import keys
+from pumice.api.full_size import FULL_SIZE, format_full_size
 from pumice.api.job import TaskSpec
 from pumice.api.kinds import POD_GROUP
 from pumice.api.objects import JsonObject
@@ -18,7 +19,7 @@ from pumice_controllers.views import GROUP_JOB_VERSION
 
 # A second copy of the whole job, which means nothing on a PodGroup.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_NOT_COPIED = (_LAST_APPLIED, keys.RUNNING_ESTIMATE)
+_NOT_COPIED = (_LAST_APPLIED, keys.RUNNING_ESTIMATE, FULL_SIZE)
 
 
 def group_name(job: JobView) -> str:
@@ -57,6 +58,8 @@ def group_manifest(job: JobView, spec: PodGroupSpec, version: int, estimate: str
     annotations = {name: value for name, value in job.metadata.annotations.items() if name not in _NOT_COPIED}
     if estimate:
         annotations[keys.RUNNING_ESTIMATE] = estimate
+    if size := full_size(job):
+        annotations[FULL_SIZE] = size
     metadata = {
         "name": group_name(job),
         "namespace": job.metadata.namespace,
@@ -70,6 +73,13 @@ def group_manifest(job: JobView, spec: PodGroupSpec, version: int, estimate: str
         "metadata": metadata,
         "spec": group_spec_json(spec),
     }
+
+
+def full_size(job: JobView) -> str | None:
+    """For a job that may start in a network domain before all its pods exist."""
+    if job.spec.network_topology is None or job.spec.min_available >= job.replicas:
+        return None
+    return format_full_size({task.name: (task.replicas, job.usage[task.name]) for task in job.spec.tasks})
 
 
 def priority_class_of(task: TaskSpec) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from pumice.api import keys
+from pumice.api.full_size import FULL_SIZE
 from pumice.api.job import JobPhase
 from pumice.api.kinds import JOB, PERSISTENT_VOLUME_CLAIM, POD_GROUP
 from pumice.api.objects import JsonObject, Key
@@ -14,7 +15,7 @@ from pumice.runtime.expectations import Expectations
 from pumice_controllers.caches import Caches
 from pumice_controllers.job.companions import Companions
 from pumice_controllers.job.creation import create_surely
-from pumice_controllers.job.group import group_manifest, group_name, group_spec, priority_class_of
+from pumice_controllers.job.group import full_size, group_manifest, group_name, group_spec, priority_class_of
 from pumice_controllers.job.ledger import Slot
 from pumice_controllers.job.obstacle import Obstacle, refusal_as
 from pumice_controllers.job.plan import Plan
@@ -140,6 +141,8 @@ class Prerequisites:
         annotations: JsonObject = {GROUP_JOB_VERSION: str(version)} if group.job_version is None else {}
         if (estimate := self._running_estimate(job)) != group.annotations.get(keys.RUNNING_ESTIMATE):
             annotations[keys.RUNNING_ESTIMATE] = estimate
+        if (size := full_size(job)) != group.annotations.get(FULL_SIZE):
+            annotations[FULL_SIZE] = size
         if patch or annotations:
             metadata = {"uid": group.uid, "annotations": annotations}
             with suppress(NotFound):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from pumice.api import keys
+from pumice.api.full_size import FULL_SIZE, format_full_size
 from pumice.api.kinds import POD_GROUP
 from pumice.api.objects import JsonObject
 from pumice.api.podgroup import PodGroupPhase, PodGroupSpec
@@ -59,7 +60,10 @@ def _spec(pod: WorkloadPod, owner: Workload | None) -> PodGroupSpec:
 
 
 def _annotations(pod: WorkloadPod, owner: Workload | None) -> dict[str, str]:
-    return (owner.annotations if owner else {}) | pod.hint_annotations
+    annotations = (owner.annotations if owner else {}) | pod.hint_annotations
+    if owner and owner.replicas and _topology(pod.settings):
+        annotations[FULL_SIZE] = format_full_size({"": (owner.replicas, pod.usage)})
+    return annotations
 
 
 def _topology(settings: dict[str, str]) -> NetworkTopology | None:

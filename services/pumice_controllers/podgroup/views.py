@@ -87,6 +87,8 @@ class Workload(NamedTuple):
     annotations: dict[str, str]
     revision: str
     """The revision that a StatefulSet is updating its pods to."""
+    replicas: int = 0
+    """How many pods it runs at once, if it says."""
 
 
 def workload(raw: JsonObject) -> Workload:
@@ -99,4 +101,5 @@ def workload(raw: JsonObject) -> Workload:
         min_member=annotations.get(keys.GROUP_MIN_MEMBER, ""),
         annotations=inherited_annotations(annotations),
         revision=(raw.get("status") or {}).get("updateRevision", ""),
+        replicas=raw["spec"].get("replicas") or raw["spec"].get("parallelism") or 0,
     )
