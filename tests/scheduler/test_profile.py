@@ -84,3 +84,7 @@ def test_any_name_gives_a_valid_annotation(name):
     suffix = annotation_name(Scope((name,), "default", ())).removeprefix("pumice.io/scheduler.")
     assert suffix.isalnum()
     assert len(suffix) == 16
+
+
+def test_a_feature_gate_that_switches_claims_off_is_shown():
+    assert not shown_profile(root(encode(Profile(claims=False), parse_configuration(DEFAULT)))).claims

@@ -35,6 +35,7 @@ class Profile:
     gates: GateSettings | None = None
     storage: StorageSettings = field(default_factory=StorageSettings)
     sharding: Sharding | None = None
+    claims: bool = True
 
 
 def annotation_name(scope: Scope) -> str:
@@ -51,6 +52,7 @@ def encode(profile: Profile, configuration: Configuration) -> str:
         "defaultQueue": profile.scope.default_queue,
         "nodeSelector": list(profile.scope.node_labels),
         "priorityClass": profile.priorities,
+        "resourceClaims": profile.claims,
         "queueGateTimeout": profile.gates.timeout if profile.gates else None,
         "csiStorage": profile.storage.checks_capacity,
         "ignoredProvisioners": sorted(profile.storage.ignored_provisioners),
@@ -88,6 +90,7 @@ def _decode(text: str) -> Profile | None:
             GateSettings(float(timeout)) if timeout else None,
             StorageSettings(bool(document["csiStorage"]), frozenset(map(str, document["ignoredProvisioners"]))),
             Sharding(Key("", str(shard["name"])), shard["mode"] == "hard", names) if shard else None,
+            bool(document.get("resourceClaims", True)),
         )
     except (KeyError, RecursionError, TypeError, ValueError):
         return None
