@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from pumice.api import keys
+from pumice.api.full_size import FULL_SIZE, RoleSize, parse_full_size
 from pumice.api.meta import ObjectMeta
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroup, SubGroupPolicy
@@ -80,6 +81,7 @@ class GroupInfo:
     topologies: tuple[Topology, ...]
     """Its own and those of its subgroups."""
     allocated_hyper_node: str
+    full_size: tuple[RoleSize, ...]
     subgroup_rules: tuple[SubgroupRule, ...]
     preemptable: bool | None
     """None unless the group says."""
@@ -115,6 +117,7 @@ class GroupInfo:
             topology=topology,
             topologies=tuple(dict.fromkeys(filter(None, (topology, *(rule.topology for rule in rules))))),
             allocated_hyper_node=annotations.get(ALLOCATED_HYPER_NODE, ""),
+            full_size=parse_full_size(annotations[FULL_SIZE]) if topology and FULL_SIZE in annotations else (),
             subgroup_rules=rules,
             preemptable=None if preemptable is None else bool(keys.parse_bool(preemptable)),
             hints={name: annotations[name] for name in _HINTS if name in annotations} | dict(of_group(annotations)),

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from pumice_scheduler.engine.jobs import Task
-from pumice_scheduler.engine.network.zones import Zone
+from pumice_scheduler.engine.network.zones import CellTaste, Zone
 from pumice_scheduler.engine.no_fit import explain
 from pumice_scheduler.engine.nodes import Column, Mask, Node, NodeTable, NodeView
 from pumice_scheduler.engine.policy import Policy
@@ -26,6 +27,7 @@ from pumice_scheduler.engine.trial import Trial
 
 # Looking ahead by n pods scores up to n x n cells, so beyond this it costs more per pod than it saves.
 _LONGEST_PLAN = 64
+_SHORTEST_RUN = 4
 
 
 class Aim(Enum):
@@ -52,6 +54,8 @@ class _Plan:
     spots: deque[_Spot]
     stamp: int
     zone: Zone | None
+    run: int
+    """How many such pods in a row have been planned for."""
 
 
 class NodeSearch:
@@ -107,10 +111,13 @@ class NodeSearch:
         """No more than this many pods of the shape can be placed."""
         return int(self.room_by_node(shape, now=False).sum(dtype=np.float64))
 
-    def room_by_node(self, shape: Shape, barred: frozenset[Node] = frozenset(), *, now: bool) -> Column:
+    def room_by_node(
+        self, shape: Shape, barred: frozenset[Node] = frozenset(), *, now: bool, with_affinity: bool = False
+    ) -> Column:
         """The same for each node. It leaves out affinity and spread, which placing other pods may satisfy."""
         if shape.demands:
-            shape = replace(shape, demands=replace(shape.demands, affinity=None, spreads=()))
+            affinity = shape.demands.affinity if with_affinity else None
+            shape = replace(shape, demands=replace(shape.demands, affinity=affinity, spreads=()))
         rows = np.flatnonzero(self._ranks(shape, barred) > (FITS_NOW if now else FITS))
         room = np.zeros(len(self._table.rows), np.int64)
         room[rows] = _capacity(shape, self._table.view(rows), now=now)
@@ -154,11 +161,15 @@ class NodeSearch:
     ) -> _Spot | None:
         shape, plan = task.shape, self._plan
         tastes = self._policy.tastes(task) if aim is Aim.BEST_SCORE else []
-        is_current = plan and plan.spots and plan.stamp == self._table.stamp and plan.zone is self._zone
-        is_current = is_current and within is None
+        is_current = plan and plan.stamp == self._table.stamp and plan.zone is self._zone and within is None
         if not (
             plan and is_current and (plan.shape, plan.aim, plan.barred, plan.tastes) == (shape, aim, barred, tastes)
         ):
+            plan = None
+        if not (plan and plan.spots):
+            run = plan.run if plan else 0
+            if run >= _SHORTEST_RUN and any(isinstance(taste, CellTaste) for taste in tastes):
+                twins = max(twins, run)  # scoring cells is costly, and more jobs of the kind are likely to follow
             count, ranks = min(twins, _LONGEST_PLAN), self._ranks(shape, barred)
             if within is not None:
                 count, ranks = 1, _only(ranks, within)
@@ -168,7 +179,8 @@ class NodeSearch:
                 spots = self._best_spots(shape, tastes, ranks, count)
             else:
                 spots = self._spots_by_room(shape, ranks, count, aim)
-            plan = self._plan = _Plan(shape, aim, barred, tastes, deque(spots), self._table.stamp, self._zone)
+            plan = _Plan(shape, aim, barred, tastes, deque(spots), self._table.stamp, self._zone, run + len(spots))
+            self._plan = plan
         return plan.spots.popleft() if plan.spots else None
 
     def _best_spots(self, shape: Shape, tastes: list[Taste], ranks: Column, count: int) -> list[_Spot]:
@@ -177,16 +189,23 @@ class NodeSearch:
             return []
         nodes = self._table.view()
         relative = self._policy.relative_score(shape, nodes, candidates)
+        on_top, cells = self._table.name_order, None
         for taste in tastes:
-            if (scores := taste.score(nodes, candidates)) is not None:
+            if isinstance(taste, CellTaste):
+                by_cell, cells = taste.by_cell()
+                on_top = on_top + as_rank(by_cell).take(cells)
+            elif (scores := taste.score(nodes, candidates)) is not None:
                 relative = scores if relative is None else relative + scores
-        on_top = self._table.name_order if relative is None else self._table.name_order + as_rank(relative)
+        if relative is not None:
+            on_top = on_top + as_rank(relative)
         ranks = ranks + on_top  # no score lifts another node above a candidate
         if count == 1 or state is TaskState.PIPELINED:
             return [_Spot(int(ranks.argmax()), state)]
         top = min(count, available)
         best = np.argpartition(ranks, -top)[-top:]
         rows = self._look_ahead(shape, best, on_top, count, rescales=relative is not None)
+        if cells is not None:
+            rows = _within_one_cell(rows, cells)
         return [_Spot(row, state) for row in rows]
 
     def _look_ahead(self, shape: Shape, best: Column, on_top: Column, count: int, *, rescales: bool) -> list[int]:
@@ -225,6 +244,10 @@ class NodeSearch:
         # Each node takes pods until it is full.
         depths = np.minimum(capacity[order], count)
         return [_Spot(row, state) for row in np.repeat(rows[order], depths)[:count].tolist()]
+
+
+def _within_one_cell(rows: list[int], cells: Column) -> list[int]:
+    return list(takewhile(lambda row: cells[row] == cells[rows[0]], rows))
 
 
 def _only(ranks: Column, allowed: Mask) -> Column:

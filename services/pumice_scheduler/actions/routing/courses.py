@@ -47,7 +47,7 @@ class Course:
         fabric, party = self._fabric, self.party
         if party.topology is None or not fabric.children[self.domain] or not party.unplaced():
             return None
-        anchors, need = party.anchors(), self._guide.parties.need(party, 1)
+        anchors, need = party.anchors(), self._guide.parties.full_need(party, 1)
         # A pod that is being replaced frees the very room that its successor should have.
         awaits_its_own = anchors and self._guide.parties.job.count(TaskState.RELEASING)
         for now in (False,) if awaits_its_own else self._guide.horizons(self.now):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pumice_scheduler.actions.sites import room_apart
+from pumice_scheduler.engine.bookings import NO_NODES
 from pumice_scheduler.engine.cycle import Cycle
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.nodes import Column
@@ -20,9 +21,10 @@ class FreeRoom:
     def room(self, shape: Shape) -> Column:
         """Subgroups ask about one shape again and again, and each has changed only a few nodes."""
         cycle, table = self._cycle, self._cycle.state.nodes
-        barred = cycle.bookings.barred(self._samples[shape])
+        barred = cycle.bookings.barred(self._samples[shape]) if shape in self._samples else NO_NODES
         if barred or shape.local:
-            return room_apart(cycle, shape, cycle.search.room_by_node(shape, barred, now=self._now))
+            room = cycle.search.room_by_node(shape, barred, now=self._now, with_affinity=self._follows_others(shape))
+            return room_apart(cycle, shape, room)
         table.sync()
         if self._latest and self._latest[0] is shape:
             room, rows = self._latest[2], table.changed_since(self._latest[1])
@@ -31,6 +33,11 @@ class FreeRoom:
             room = cycle.search.room_by_node(shape, now=self._now)
         self._latest = shape, table.stamp, room
         return room_apart(cycle, shape, room)
+
+    def _follows_others(self, shape: Shape) -> bool:
+        """Whether it has an affinity that none of these pods can satisfy."""
+        affinity = shape.demands.affinity if shape.demands else None
+        return affinity is not None and not any(affinity.pods.takes(each.selected_by) for each in self._samples)
 
     def amounts(self, name: str) -> Column:
         nodes = self._cycle.state.nodes.view()

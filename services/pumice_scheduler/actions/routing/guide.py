@@ -14,6 +14,7 @@ from pumice_scheduler.engine.network.parties import Parties, Party
 from pumice_scheduler.engine.network.survey import Need, Survey, in_order
 from pumice_scheduler.engine.nodes import Column, Mask, Scores
 from pumice_scheduler.engine.resources import excess
+from pumice_scheduler.engine.soft_shard import beyond_soft_shard
 
 # Only domains that seem to have the room are tried. Of each tier, this many of the tightest and of the roomiest.
 _MOST_TRIES = 16
@@ -51,7 +52,7 @@ class Guide:
             return
         if not allowed.any():
             return
-        need = self.parties.need(party, least)
+        need = self.parties.full_need(party, least)
         near = within.preference[0] if within and within.preference else None
         for now in self.horizons(now_only):
             survey = self.survey(need, now=now)
@@ -75,6 +76,7 @@ class Guide:
             classes.append(~fabric.beneath(fabric.numbers.get(last, fabric.top)))
         if near is not None:
             classes.append(~near)
+        classes += beyond_soft_shard(self.cycle.state, survey)
         packing = self.cycle.policy.domain_score(survey.need.requests(), fabric)
         ordered = in_order(fitting, *classes, *survey.tightness(), *([] if packing is None else [-packing]))
         tries: Counter[int] = Counter()

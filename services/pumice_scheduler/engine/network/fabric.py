@@ -20,7 +20,9 @@ class Fabric:
 
     def __init__(self, tree: Tree, table: NodeTable) -> None:
         self.tree, self._table = tree, table
-        self._use: dict[str, tuple[int, Column, Column]] = {}
+        self._use: dict[str, tuple[Column, Column]] = {}
+        """By resource: what was seen on each node, and its sums by cell."""
+        self._use_stamp = table.stamp
         self.domains = [*tree.domains.values(), tree.top]
         self.top = len(self.domains) - 1
         numbers = {domain: number for number, domain in enumerate(self.domains)}
@@ -54,17 +56,18 @@ class Fabric:
     def use(self, name: str) -> Scores:
         """How much of a resource is used in each domain. It is kept current at the cost of the nodes that changed."""
         table = self._table
-        used = table.view().used(name)
-        if name in self._use:
-            stamp, seen, by_cell = self._use[name]
-            rows = table.changed_since(stamp)
-            np.add.at(by_cell, self.cell_of_row[rows], used[rows] - seen[rows])
-            seen[rows] = used[rows]
-        else:
-            seen, by_cell = used.copy(), np.zeros(self.cell_count, np.int64)
+        if self._use_stamp != table.stamp:
+            table.sync()
+            rows, self._use_stamp = table.changed_since(self._use_stamp), table.stamp
+            nodes, cells = table.view(rows), self.cell_of_row[rows]
+            for each, (seen, by_cell) in self._use.items():
+                used = nodes.used(each)
+                np.add.at(by_cell, cells, used - seen[rows])
+                seen[rows] = used
+        if name not in self._use:
+            seen, by_cell = self._use[name] = table.view().used(name).copy(), np.zeros(self.cell_count, np.int64)
             np.add.at(by_cell, self.cell_of_row, seen)
-        self._use[name] = table.stamp, seen, by_cell
-        return np.bincount(self.holders, by_cell[self.cells], len(self)).astype(np.float64)
+        return np.bincount(self.holders, self._use[name][1][self.cells], len(self)).astype(np.float64)
 
     def own_sums(self, by_row: Column | Scores) -> Scores:
         """Over the nodes that are in no child."""

@@ -13,6 +13,7 @@ import numpy as np
 from pumice_scheduler.engine.group_info import Topology
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.network.fabric import Fabric, Network
+from pumice_scheduler.engine.network.latecomers import latecomers
 from pumice_scheduler.engine.network.survey import Lot, Need
 from pumice_scheduler.engine.nodes import Mask, Node
 from pumice_scheduler.engine.policy import Policy
@@ -113,6 +114,18 @@ class Parties:
             loose.subtract({shape: count * times for shape, count in lot.pods})
         lone = ((Lot(((shape, 1),)), count) for shape, count in loose.items() if count)
         return Need((*lots.items(), *lone), least)
+
+    def full_need(self, party: Party, least: int) -> Need:
+        """The same, and for the job also its pods that do not exist yet."""
+        need = self.need(party, least)
+        lots = Counter(dict(need.lots))
+        rules = {rule.name: rule for rule in self.job.spec.subgroup_rules}
+        for role, shape, count in latecomers(self.job, party.waiting) if party is self.whole else ():
+            if (rule := rules.get(role)) and rule.topology and rule.size > 0:
+                lots[Lot(((shape, rule.size),), Party(self.fabric, rule.topology, ()).limit)] += count // rule.size
+                count %= rule.size
+            lots[Lot(((shape, 1),))] += count
+        return Need(tuple((+lots).items()), least)
 
     def keep_their_limits(self, homes: Mapping[Task, Node] | None = None) -> bool:
         """With the pods where they are now, or where they have `homes`."""

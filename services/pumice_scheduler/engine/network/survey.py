@@ -67,9 +67,9 @@ class Survey:
         demands = {}
         for shape, count in self._shapes.items():
             self._slots[shape] = fabric.sums(supply.room(shape))
-            demands[shape] = count / max(self._slots[shape][fabric.top], 1)
+            demands[shape] = count / room if (room := self._slots[shape][fabric.top]) else 0
         self.main_shape = max(demands, key=demands.__getitem__)
-        """The one that takes the largest part of its room."""
+        """The one that takes the largest part of its room, of those that have any."""
         self.slots = self._slots[self.main_shape]
         self.placeable = self._placeable()
         self.fits: Mask = self.placeable >= need.least
@@ -97,7 +97,8 @@ class Survey:
 
     def _as_main(self, shape: Shape) -> float:
         """How many pods of the main shape one of this is as large as, going by the room that each has."""
-        return float(self.slots[self.fabric.top] / max(self._slots[shape][self.fabric.top], 1))
+        room = self._slots[shape][self.fabric.top]
+        return float(self.slots[self.fabric.top] / room) if room else 0.0
 
     def _placeable(self) -> Scores:
         bounds = [

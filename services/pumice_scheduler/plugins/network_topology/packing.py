@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pumice_scheduler.engine.network.fabric import Fabric, Network
-from pumice_scheduler.engine.nodes import Column, Mask, NodeTable, NodeView, Scores
+from pumice_scheduler.engine.network.zones import CellTaste
+from pumice_scheduler.engine.nodes import Column, NodeTable, Scores
 from pumice_scheduler.engine.resources import Resources
 
 # Tiers that are further above the lowest weigh the same, so that no power overflows.
@@ -39,13 +40,13 @@ class Packing:
         weighed = self.weighed(requests)
         return self._points * self._fullness(fabric, weighed) if weighed and self._points else None
 
-    def of_nodes(self, fabric: Fabric, weighed: Weighed) -> Scores:
-        """The mean over a node's tiers, each lighter than the one below. A tier without a domain counts as full."""
+    def of_cells(self, fabric: Fabric, weighed: Weighed) -> Scores:
+        """The mean over a cell's tiers, each lighter than the one below. A tier without a domain counts as full."""
         if self._layers is None or self._layers[0] is not fabric:
             self._layers = fabric, self._layers_of(fabric)
         cells, domains, parts = self._layers[1]
         emptiness = np.bincount(cells, parts * (1 - self._fullness(fabric, weighed))[domains], fabric.cell_count)
-        return (self._points * (1 - emptiness)).astype(np.float64).take(fabric.cell_of_row)
+        return (self._points * (1 - emptiness)).astype(np.float64)
 
     def _fullness(self, fabric: Fabric, weighed: Weighed) -> Scores:
         """From 0 to 1, and 0 where the pods do not fit."""
@@ -69,12 +70,12 @@ class Packing:
         return _Layers(cells[first], fabric.holders[first], self._fading ** steps[first] / whole)
 
 
-@dataclass(frozen=True, slots=True)
-class PackingTaste:
+@dataclass(frozen=True)
+class PackingTaste(CellTaste):
     packing: Packing
     network: Network
     weighed: Weighed
-    shifts: bool = True
 
-    def score(self, nodes: NodeView, candidates: Mask) -> Scores:
-        return self.packing.of_nodes(self.network.fabric(), self.weighed)
+    def by_cell(self) -> tuple[Scores, Column]:
+        fabric = self.network.fabric()
+        return self.packing.of_cells(fabric, self.weighed), fabric.cell_of_row
