@@ -28,6 +28,7 @@ scheduler:
     resources:
     - podgroups
     verbs:
+    - get
     - list
     - watch
     - patch
