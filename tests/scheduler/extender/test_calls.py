@@ -252,6 +252,19 @@ def test_reasons_are_few_and_short_whatever_the_extender_says():
     assert text.isprintable()
 
 
+def test_no_answer_is_read_past_the_most_entries():
+    many, keyed = [{}] * 100_001, dict.fromkeys(map(str, range(100_001)))
+    for read, reply in (
+        (replies.kube_scores, many),
+        (replies.volcano_scores, {"nodeScore": keyed}),
+        (replies.volcano_victims, {"status": 1, "victims": many}),
+        (replies.vote, keyed),
+        (lambda reply: replies.kube_filter(reply, ["n0"]), {"Nodes": {"items": many}}),
+    ):
+        with pytest.raises(CallFailed, match="over 100000 entries"):
+            read(reply)
+
+
 def self_signed(path, name):
     key, subject, now = (
         ec.generate_private_key(ec.SECP256R1()),

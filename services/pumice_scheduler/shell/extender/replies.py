@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 _LONGEST_TEXT, _MOST_REASONS = 200, 8
 _LARGEST_SCORE = 1e6
+_MOST_ENTRIES = 100_000
 _KUBE_KEYS = frozenset(("nodes", "nodenames", "failednodes", "failedandunresolvablenodes"))
 _NAMES = {str: "a text", int: "a whole number", bool: "true or false", list: "a list", dict: "an object"}
 
@@ -24,7 +25,7 @@ class Fields:
     def __init__(self, reply: Any) -> None:
         if not isinstance(reply, dict | None):
             raise CallFailed("its answer has a list or a plain value where an object belongs")
-        self.values = {name.lower(): value for name, value in (reply or {}).items()}
+        self.values = {name.lower(): value for name, value in _bounded(reply or {}).items()}
 
     def get(self, name: str, kind: type[T]) -> T:
         value = self.values.get(name.lower())
@@ -32,10 +33,16 @@ class Fields:
             return kind()
         if type(value) is not kind:
             raise CallFailed(f"{name} in its answer is not {_NAMES[kind]}")
-        return value
+        return _bounded(value)
 
     def text(self, name: str) -> str:
         return _short(self.get(name, str))
+
+
+def _bounded(value: T) -> T:
+    if isinstance(value, list | dict) and len(value) > _MOST_ENTRIES:
+        raise CallFailed(f"its answer has a list or an object of over {_MOST_ENTRIES} entries")
+    return value
 
 
 def _short(text: object) -> str:
@@ -98,7 +105,7 @@ def kube_filter(reply: Any, asked: Iterable[str]) -> dict[str, Refused]:
 def kube_scores(reply: Any) -> dict[str, float]:
     if not isinstance(reply, list | None):
         raise CallFailed("its scores are not a list")
-    hosts = map(Fields, reply or ())
+    hosts = map(Fields, _bounded(reply or []))
     return {host.get("Host", str): _score(host.values.get("score")) * 10 for host in hosts}
 
 
