@@ -96,3 +96,13 @@ def test_it_hands_out_more_than_the_other_policies():
         return sum(int(rig.objects["Pod", name].annotations[IDS].split(",")[2]) for name in rig.placed())
 
     assert allocated("defrag") > max(allocated("binpack"), allocated("spread"))
+
+
+def test_cached_ranks_follow_the_mix():
+    rng = random.Random(0)
+    rig = Rig([vgpu_node(f"n{n}", *map(card, "abcd"), cpu=8 + 4 * n) for n in range(6)], policy="defrag")
+    state, rankings = rig.engine.state, rig.engine._search.rankings
+    for index in range(25):
+        rig.add(asking(f"p{index}", want(1, rng.choice((300, 450, 700))), cpu=rng.choice((1, 5)))).step()
+        for shape in {task.shape for task in state.tasks.values()}:
+            assert (rankings.of(shape).ranks == rankings.evaluate(shape, state.nodes.view())).all()
