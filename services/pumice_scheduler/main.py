@@ -99,7 +99,12 @@ def _setup(manager: Manager, options: Namespace) -> None:
     manager.add(gates)
     manager.add(BuiltinQueues(manager.client, caches.queues, options.default_queue))
     profile = Profile(
-        scope=scope, priorities=priorities, gates=gate_settings, storage=caches.storage.flags, sharding=sharding
+        scope=scope,
+        priorities=priorities,
+        gates=gate_settings,
+        storage=caches.storage.flags,
+        sharding=sharding,
+        claims=options.feature_gates["DynamicResourceAllocation"],
     )
     manager.add(ProfileWriter(manager.client, caches.queues, profile, configuration))
 
