@@ -15,6 +15,7 @@ from pumice.api.selectors import LabelSelector
 from pumice.api.topology import NetworkTopology
 from pumice_scheduler.engine.annotations import of_group
 from pumice_scheduler.engine.clock import moment
+from pumice_scheduler.engine.features import is_of_cards_alone
 from pumice_scheduler.engine.resources import Resources, from_nanos, without_zeros
 
 LAPSE_NOTE = "nothing is set aside for the group any more, since its pods did not come in time"
@@ -106,7 +107,7 @@ class GroupInfo:
             queue=spec.queue if spec.queue and "queue" in spec.model_fields_set else default_queue,
             min_member=spec.min_member,
             role_minimums=roles if sum(roles.values()) <= spec.min_member else {},
-            min_resources=without_zeros(from_nanos(needs)),
+            min_resources=without_zeros(from_nanos({k: n for k, n in needs.items() if not is_of_cards_alone(k)})),
             quota_needs=_shared(tuple((name, amount) for name, amount in needs.items() if amount > 0)),
             priority_class=spec.priority_class_name,
             created=moment(group.metadata.creation_timestamp),

@@ -15,7 +15,7 @@ from tests.scheduler.network.switches import (
     trainer,
 )
 from tests.scheduler.timed_world import AFTER, TimedWorld, gpus
-from tests.scheduler.world import configuration, queue
+from tests.scheduler.world import configuration, pod, queue
 
 
 def tenants(*hosts, rank="low", **fields):
@@ -54,9 +54,10 @@ def test_who_is_preempted(others, topology, want, actions):
     assert not want or len(racks_of(world)) == 1
 
 
-def test_reclaim_clears_one_rack():
+@pytest.mark.parametrize("actions", [RECLAIM, "enqueue, allocate, gangreclaim"])
+def test_reclaim_clears_one_rack(actions):
     others = tenants(*hosts(2, 2), queue="other")
-    world = Arena(cluster([2, 2]), queue("other", reclaimable=True), others, trainer("j", 2, hard(1)), actions=RECLAIM)
+    world = Arena(cluster([2, 2]), queue("other", reclaimable=True), others, trainer("j", 2, hard(1)), actions=actions)
     assert (len(racks_of(world.play())), len(world.evictions)) == (1, 2)
 
 
@@ -65,6 +66,14 @@ def test_each_partition_gets_a_rack_within_one_spine_even_across_a_restart():
     world = Arena(cluster([3, 1], [2, 2]), others, in_partitions("j", 2, 2, hard(1), hard(2))).run()
     assert sorted(racks_by_partition(world.restart().play(), 2)) == ["r2", "r3"]
     assert len(world.evictions) == 4
+
+
+def test_a_small_subgroup_does_not_take_the_room_that_is_cleared_for_a_large_pod():
+    halves = [job(name, 1, on=["r0-n0"], gpu=4) for name in "ab"]
+    group, small = in_partitions("j", 1, 1, hard(1), hard(2), gpu=2)
+    group["spec"]["minMember"] = 2
+    world = Arena(cluster([2]), *halves, tenants("r0-n1"), group, small, pod("j-large", "j", gpu=8)).play()
+    assert (len(world.placed("j")), len(world.evictions)) == (2, 2)
 
 
 def test_a_broken_gang_evicts_only_in_its_own_rack():

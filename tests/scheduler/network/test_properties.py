@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from pumice.api import keys
+from pumice_scheduler.engine import search
 from pumice_scheduler.engine.decisions import Bind
 from tests.scheduler.eviction.arena import Arena, job, tiers
 from tests.scheduler.network.switches import SOFT, busy, hard, hyper_node, in_partitions, trainer
@@ -117,6 +118,20 @@ def test_partitions_start_whenever_they_can_and_in_the_lowest_tier():
         assert (spanned_tier(placed) if placed else None) == want, seed
         outcomes[want] += 1
     assert len(outcomes) >= 4
+
+
+def test_steering_pods_in_runs_equals_steering_them_one_by_one(monkeypatch):
+    def placed(seed):
+        random = Random(seed)
+        objects, _ = partly_used(random, 1)
+        sizes = random.choice([[30], [1] * 30, [7, 1, 1, 12]])
+        cpu, weight = random.choice([2, 9, 33]), {"network-topology-aware": {"weight": random.choice([1, 10])}}
+        jobs = [job(f"j{index}", size, minimum=1, cpu=cpu) for index, size in enumerate(sizes)]
+        return Arena(objects, *jobs, config=configuration(arguments=weight)).run(0).placed("j")
+
+    in_runs = [placed(seed) for seed in range(12 * ROUNDS)]
+    monkeypatch.setattr(search, "_LONGEST_PLAN", 1)
+    assert in_runs == [placed(seed) for seed in range(12 * ROUNDS)]
 
 
 class Refereed(Arena):

@@ -85,7 +85,10 @@ class Planner:
         return None
 
     def _orders(self) -> Iterator[Sequence[Batch]]:
-        """Pods that may not evict choose first, then the largest. Failing that, those with the fewest nodes."""
+        """Pods that may not evict choose first, then the largest. Failing that, those with the fewest nodes.
+
+        Before those orders comes the one in which subgroups with little choice of domains go first.
+        """
         stock = self._stock
         batches: dict[tuple[Shape, bool, Party | None], list[Task]] = {}
         for task in stock.bid.tasks:
@@ -93,7 +96,13 @@ class Planner:
             batches.setdefault((task.shape, task.info.hints.may_preempt, party), []).append(task)
         total = stock.cycle.state.nodes.total
         by_size = sorted(batches, key=lambda key: (key[1], key[0].best_effort, -dominant_share(key[0].requests, total)))
-        yield [batches[key] for key in by_size]
+        in_order = [batches[key] for key in by_size]
+        if self._parties and stock.bid.job.subgroups:
+            by_head = {batch[0]: batch for batch in in_order}
+            hardest_first = [by_head[head] for head in self._parties.hardest_first(list(by_head))]
+            if hardest_first != in_order:
+                yield hardest_first
+        yield in_order
         by_choice = sorted(by_size, key=lambda key: (key[1], np.count_nonzero(stock.reachable[key[0]])))
         if by_choice != by_size:
             yield [batches[key] for key in by_choice]

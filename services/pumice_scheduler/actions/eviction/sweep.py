@@ -61,7 +61,7 @@ class Sweep:
             return Plan(seats, homes, victims.companions, broken, victims.cost(), trial.split_off(homes))
 
     def _place_parties(self, victims: Victims, batches: Sequence[Batch]) -> bool:
-        """Each subgroup with a topology goes to a domain of its own choice, and then the rest follow."""
+        """Each subgroup with a topology goes to a domain of its own choice. The other pods go together."""
         if self._area is None:
             return self._place_all(victims, batches, None)
         districts, district = self._area
@@ -69,11 +69,11 @@ class Sweep:
         by_party: dict[Party | None, list[Batch]] = {}
         for batch in batches:
             by_party.setdefault(districts.parties.of(batch[0]), []).append(batch)
-        for task in districts.parties.hardest_first([each[0][0] for each in by_party.values()]):
-            party, mark = districts.parties.of(task), victims.mark()
+        for party, its_batches in by_party.items():
+            mark = victims.mark()
             pods = victims.open, self._breakable, list(victims.broken.values())
             for zone in districts.of_subgroup(party, district, *pods) if party else (district.zone,):
-                if self._place_all(victims, by_party[party], zone):
+                if self._place_all(victims, its_batches, zone):
                     break
                 victims.roll_back(mark)
             else:

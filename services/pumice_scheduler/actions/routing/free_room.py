@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pumice_scheduler.actions.routing.soundings import Soundings
 from pumice_scheduler.actions.sites import room_apart
 from pumice_scheduler.engine.bookings import NO_NODES
 from pumice_scheduler.engine.cycle import Cycle
@@ -13,18 +14,23 @@ from pumice_scheduler.engine.shapes import Shape
 class FreeRoom:
     """What the nodes have for a job's pods, now or once the pods that are leaving have gone."""
 
-    def __init__(self, cycle: Cycle, tasks: list[Task], *, now: bool) -> None:
+    def __init__(self, cycle: Cycle, tasks: list[Task], *, now: bool, sounds: bool = False) -> None:
+        """With `sounds`, pods that need cards or devices are placed on trial to see how many fit."""
         self._cycle, self._now = cycle, now
+        self._soundings = Soundings(cycle, tasks, now=now) if sounds else None
         self._samples = {task.shape: task for task in tasks}
         self._latest: tuple[Shape, int, Column] | None = None
 
     def room(self, shape: Shape) -> Column:
+        room = room_apart(self._cycle, shape, self._by_resources(shape))
+        return self._soundings.refine(shape, room) if self._soundings else room
+
+    def _by_resources(self, shape: Shape) -> Column:
         """Subgroups ask about one shape again and again, and each has changed only a few nodes."""
         cycle, table = self._cycle, self._cycle.state.nodes
         barred = cycle.bookings.barred(self._samples[shape]) if shape in self._samples else NO_NODES
         if barred or shape.local:
-            room = cycle.search.room_by_node(shape, barred, now=self._now, with_affinity=self._follows_others(shape))
-            return room_apart(cycle, shape, room)
+            return cycle.search.room_by_node(shape, barred, now=self._now, with_affinity=self._follows_others(shape))
         table.sync()
         if self._latest and self._latest[0] is shape:
             room, rows = self._latest[2], table.changed_since(self._latest[1])
@@ -32,7 +38,7 @@ class FreeRoom:
         else:
             room = cycle.search.room_by_node(shape, now=self._now)
         self._latest = shape, table.stamp, room
-        return room_apart(cycle, shape, room)
+        return room
 
     def _follows_others(self, shape: Shape) -> bool:
         """Whether it has an affinity that none of these pods can satisfy."""

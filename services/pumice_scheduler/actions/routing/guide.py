@@ -25,7 +25,7 @@ class Guide:
 
     def __init__(self, cycle: Cycle, parties: Parties) -> None:
         self.cycle, self.parties, self._fabric = cycle, parties, parties.fabric
-        self._free = {now: FreeRoom(cycle, parties.whole.waiting, now=now) for now in (True, False)}
+        self._free = {now: FreeRoom(cycle, parties.whole.waiting, now=now, sounds=True) for now in (True, False)}
 
     def horizons(self, now_only: bool) -> tuple[bool, ...]:
         """Room that is free now beats room that is being released, if there is any such."""
