@@ -46,6 +46,11 @@ def test_the_tree_has_free_cards_and_each_job_at_its_lowest_switch():
     )
 
 
+def test_a_job_outside_the_tree_is_listed_there():
+    lines = run("topology", "-f", given=cluster(switches.cluster([1], [1]), node("x"), job("j", 1, on=["x"]))).output
+    assert [line[:20] for line in lines.splitlines() if "default/j" in line] == ["└─ (in no HyperNode)"]
+
+
 def test_names_nodes_and_depth_choose_the_lines():
     def names(*flags):
         return [
@@ -112,6 +117,15 @@ CARDS = {
         {"NPU": (2, 1)},
     ),
     "MindCluster": ([npus.mind_node("n0", 4), holding(npus.CORES, "2-vir01")], {"NPU": (4, 3)}),
+    "MindCluster, with a faulty chip": (
+        [npus.mind_node("n0", 4), npus.inventory(n0=npus.device_list(4, [0])), holding(npus.CORES, "2-vir01")],
+        {"NPU": (4, 2)},
+    ),
+    "MindCluster, set apart": (
+        [npus.mind_node("n0", 4), npus.inventory(n0=npus.device_list(4)), npus.health(n0="PreSeparate")],
+        {"NPU": (4, 0)},
+    ),
+    "MindCluster, not listed": ([npus.mind_node("n0", 4), npus.inventory(n1=npus.device_list(4))], {"NPU": (4, 0)}),
     "claims": ([node("n0"), dra.resource_slice("n0", 3), allocated(dra.claim("c"), "gpu-1")], {"GPU": (3, 2)}),
 }
 

@@ -11,7 +11,8 @@ from pumice.api import kinds
 from pumice.api.kinds import POD_GROUP
 from pumice.api.objects import Key
 from pumice_insight.explain import dry_run, explain
-from pumice_insight.explain.rehearsal import changed
+from pumice_insight.explain.causes import barriers
+from pumice_insight.explain.rehearsal import Rehearsal, changed
 from pumice_insight.redaction import redact
 from pumice_insight.snapshot import Snapshot
 from pumice_sandbox.builders import job, manifest, queue, task
@@ -19,9 +20,15 @@ from pumice_scheduler.engine.configuration import DEFAULT, parse_configuration
 from pumice_scheduler.engine.facts.devices import LockNews
 from pumice_scheduler.engine.facts.shards import Sharding
 from pumice_scheduler.engine.statuses import JobStatus
-from pumice_scheduler.plugins.extender.questions import Placing
+from pumice_scheduler.plugins.deviceshare.nvidia.cards import Demand, Want
+from pumice_scheduler.plugins.deviceshare.nvidia.config import BUILT_IN
+from pumice_scheduler.plugins.deviceshare.nvidia.fitting import Lack
+from pumice_scheduler.plugins.deviceshare.nvidia.numbered import GpuNumber, GpuSharing
+from pumice_scheduler.plugins.deviceshare.nvidia.vgpu import Vgpu
+from pumice_scheduler.plugins.extender.questions import Admitting, Evicting, Overuse, Placing
 from pumice_scheduler.plugins.model_limits.models import PRODUCT
 from pumice_scheduler.plugins.model_limits.quotas import CARD_NAME, CARD_QUOTA
+from pumice_scheduler.sdk import Plugin
 from pumice_scheduler.shell.extender.errors import CallFailed, describe
 from pumice_scheduler.shell.profile import Profile, annotation_name, encode
 from pumice_simulator.simulation import Simulation
@@ -30,10 +37,12 @@ from tests.scheduler.ascend import npus
 from tests.scheduler.dra import objects as dra
 from tests.scheduler.eviction.arena import job as gang
 from tests.scheduler.extender.stage import Stage, extended, judging
+from tests.scheduler.extender.test_plugin import crowded
 from tests.scheduler.network import switches
 from tests.scheduler.network.switches import hard, in_partitions, trainer
 from tests.scheduler.nvidia import rig
-from tests.scheduler.world import World, node
+from tests.scheduler.test_outside import install  # noqa: F401
+from tests.scheduler.world import World, configuration, node
 from tests.simulator.workloads import START, at
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "hardware"
@@ -135,7 +144,12 @@ CASES = {
         "JSON",
         "remove",
     ),
-    "card-model": (PLAIN, [of_model("a", "A"), gang("j", 1, gpu=1, annotations={CARD_NAME: "B"})], "model B", None),
+    "card-model": (
+        PLAIN,
+        [of_model("a", "A"), gang("j", 1, gpu=1, annotations={CARD_NAME: "B"})],
+        "model B. The nodes have A",
+        None,
+    ),
     "unsupported": (PLAIN, [CARD, rig.asking("j", HALF_A_CARD)], "a vGPU", None),
     "cards-full": (
         VGPU,
@@ -143,11 +157,33 @@ CASES = {
         "In the way: PodGroup old",
         "Wait for",
     ),
-    "cards-full, within a gang": (VGPU, [CARD, rig.asking("j", HALF_A_CARD, size=2)], "keep each other out", None),
+    "cards-full, within a gang": (
+        VGPU,
+        [CARD, rig.asking("j", HALF_A_CARD, size=2)],
+        "keep each other out",
+        "lower its",
+    ),
     "cards-full, numbered": (
+        rig.sharing("GPUSharing", actions="enqueue, allocate"),
+        [
+            rig.numbered_node("n0", 2, 2000),
+            *(rig.asking(f"old{n}", {rig.GPU_MEMORY: 600}, holds=str(n)) for n in range(2)),
+            rig.asking("j", {rig.GPU_MEMORY: 500}),
+        ],
+        "The emptiest card, 1 of n0, has 400 of 1000 free",
+        None,
+    ),
+    "cards-too-small": (VGPU, [CARD, rig.asking("j", rig.want(1, 1500))], "largest that it accepts has 1000", None),
+    "cards-too-small, numbered": (
         rig.sharing("GPUSharing"),
         [rig.numbered_node("n0", 2, 2000), rig.asking("j", {rig.GPU_MEMORY: 1500})],
-        "no enough gpu memory",
+        "however long it waits",
+        None,
+    ),
+    "device-request, by an annotation": (
+        VGPU,
+        [CARD, rig.asking("j", HALF_A_CARD, annotations={"nvidia.com/use-gputype": "T" * 2000})],
+        "longer than 1024",
         None,
     ),
     "cards-full, of Ascend": (HAMI, [NPU, npus.asking("j", npus.limits(npus.HALF), size=3)], "no room for", None),
@@ -232,9 +268,64 @@ def test_what_an_extender_says(judge, cause):
     assert (answer.cause, bool(answer.remedies)) == (cause, True), answer
 
 
+@pytest.mark.parametrize(
+    ("verb", "answers", "says"),
+    [
+        ("jobEnqueueableVerb", {Admitting: lambda _: -1}, "The extender does not admit the job."),
+        ("queueOverusedVerb", {Overuse: lambda _: True}, "The extender says that queue default is overused."),
+    ],
+)
+def test_an_extender_that_holds_a_job_back(verb, answers, says):
+    objects, config = (node("n0"), gang("j", 1, cpu=1, group={"minResources": {"cpu": "1"}})), extended(**{verb: "ask"})
+    answer = told_by(Stage(*objects, config=config, answers=answers).run(30), *objects, config=config)
+    assert (answer.cause, answer.headline, bool(answer.remedies)) == ("extender-refused", says, True)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "cause", "says"),
+    [
+        (set(), "extender-refused", "spares 2 of the 2 pods"),
+        (RuntimeError(describe(CallFailed("victims did not answer"))), "extender-failed", "did not answer"),
+    ],
+)
+def test_an_extender_that_lets_nobody_be_evicted(verdict, cause, says):
+    message = crowded({Evicting: lambda _: verdict}, preemptableVerb="victims").groups["urgent"].why_not
+    answer = explain(with_status(cluster(node("n0"), gang("j", 1)), message), POD_GROUP, J)
+    assert (answer.cause, says in answer.headline) == (cause, True), answer
+
+
+@pytest.mark.parametrize(("point", "cause"), [("filter", "plugin-failed"), ("pre_filter", "scheduler-error")])
+def test_a_plugin_that_raises(install, point, cause):  # noqa: F811
+    install("theirs", type("Theirs", (Plugin,), {point: lambda *_: 1 / 0}))
+    snapshot = cluster(node("n0"), gang("j", 1, cpu=1), config=configuration(None, [["gang", "theirs"]]))
+    unseen = replace(with_status(snapshot, written(snapshot)), gaps={kinds.NODE: "you may not"})
+    for answer in explain(snapshot, POD_GROUP, J), explain(unseen, POD_GROUP, J):
+        assert answer.cause == cause, answer
+        assert "theirs failed" in " ".join((answer.headline, *answer.details))
+
+
+@pytest.mark.parametrize("lack", Lack)
+@pytest.mark.parametrize("scheme", [Vgpu(BUILT_IN), GpuSharing(), GpuNumber()], ids=lambda each: type(each).__name__)
+def test_whatever_a_gpu_can_lack_has_words_of_its_own(scheme, lack):
+    assert "card" in barriers.label(scheme.reason(lack, Demand((Want(1, 10),)))).partition("(")[0]
+
+
+@pytest.mark.parametrize(("memory", "cause"), [(600, "cards-full"), (5000, "cards-too-small")])
+def test_a_vcjob_is_told_what_part_of_a_card_would_start(memory, cause):
+    snapshot = cluster(CARD, rig.asking("old", HALF_A_CARD, holds="a,NVIDIA,600,0:"), config=VGPU)
+    (answer,) = dry_run(snapshot, [job("j", task("w", 1, containers=npus.containers(rig.want(1, memory))))])
+    assert answer.cause == cause
+    assert any(each.text.startswith("Ask for at most 400 ") and each.starts for each in answer.remedies), answer
+
+
 def test_a_dry_run_says_that_no_extender_was_asked():
     (answer,) = dry_run(cluster(node("n0"), config=extended(predicateVerb="filter")), [job("j", task("w", 1))])
     assert answer.basis.endswith("but without extender")
+
+
+def test_a_status_from_before_the_group_was_made():
+    snapshot = replace(with_status(cluster(gang("j", 1)), "PodGroup j does not exist"), gaps={kinds.NODE: "no"})
+    assert "Its PodGroup exists" in explain(snapshot, POD_GROUP, J).headline
 
 
 def test_a_claim_that_kubernetes_has_not_made():
@@ -284,6 +375,17 @@ def test_a_dry_run_shows_the_domain_and_the_devices_that_it_would_get():
     devices = dra.device_class(), dra.resource_slice("r1-n0", 1), dra.template("t")
     (answer,) = dry_run(cluster(RACKS, *devices), [job("j", task("w", 1, **dra.uses("t")), networkTopology=hard(1))])
     assert (answer.domain, answer.cards) == ("r1", {"j-w-0": [f"gpu-0 ({dra.DRIVER})"]})
+
+
+def test_the_job_that_holds_the_devices_of_a_claim_is_named():
+    first, second = (job(name, task("w", 1, **dra.uses("t"))) for name in ("first", "second"))
+    snapshot = changed(
+        cluster(DEVICES, dra.template("t"), first),
+        [at(0, second | {"metadata": {"name": "second", "namespace": "default"}})],
+        (),
+    )
+    answer = explain(Rehearsal(snapshot, None).after, kinds.JOB, Key("default", "second"))
+    assert (answer.cause, "In the way: job first." in answer.details) == ("devices-taken", True), answer
 
 
 def test_a_vcjob_is_told_to_loosen_the_topology_of_its_partitions():

@@ -63,7 +63,12 @@ async def read_snapshot(
         for each in reads.values():
             each.cancel()
     snapshot = Snapshot(time.time(), {kind: each.result() for kind, each in reads.items()}, gaps)
-    if kinds is not KINDS or not (sources := device_sources(snapshot)):
+    return await add_device_maps(client, snapshot, timeout) if kinds is KINDS else snapshot
+
+
+async def add_device_maps(client: Client, snapshot: Snapshot, timeout: float) -> Snapshot:
+    """The snapshot needs its Queues, where schedulers show their configurations."""
+    if not (sources := device_sources(snapshot)):
         return snapshot
     try:
         async with asyncio.timeout(timeout * len(sources)):

@@ -10,6 +10,8 @@ _BYTE_UNITS = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 _TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
 _DIGITS = re.compile(r"(\d+)")
 _ORDINARY = (CPU, MEMORY, "ephemeral-storage", PODS)
+# Memory says how large a vGPU is. Cores are optional, and the number counts sharers.
+_NO_SIZE = "volcano.sh/vgpu-cores", "volcano.sh/vgpu-number"
 
 
 def amount(name: str, count: float) -> str:
@@ -40,10 +42,10 @@ def span(seconds: float) -> str:
 def devices_first(names: Iterable[str]) -> list[str]:
     """GPUs and the like are what is scarce, so they lead."""
 
-    def rank(name: str) -> tuple[int, str]:
+    def rank(name: str) -> tuple[int, bool, str]:
         if name in _ORDINARY:
-            return 1 + _ORDINARY.index(name), name
-        return 0 if "/" in name else len(_ORDINARY) - 1, name
+            return 1 + _ORDINARY.index(name), False, name
+        return 0 if "/" in name else len(_ORDINARY) - 1, name in _NO_SIZE, name
 
     return sorted(names, key=rank)
 

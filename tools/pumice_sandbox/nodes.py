@@ -7,6 +7,7 @@ from pumice.api.objects import JsonObject
 
 GPU = "nvidia.com/gpu"
 MAX_PODS = 110
+_SHARERS_OF_A_CARD = 10
 _READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "simulated by the Pumice sandbox"}
 
 
@@ -17,10 +18,15 @@ class NodeShape:
     gpus: int = 8
     devices: Mapping[str, str] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
+    vgpu_memory: int = 0
+    """MiB of each GPU. With any, the GPUs are offered as the vGPU device plugin would."""
 
     @property
     def capacity(self) -> dict[str, str]:
         gpus = {GPU: str(self.gpus)} if self.gpus else {}
+        if self.gpus and self.vgpu_memory:
+            of_one = {"number": _SHARERS_OF_A_CARD, "memory": self.vgpu_memory, "cores": 100}
+            gpus = {f"volcano.sh/vgpu-{name}": str(self.gpus * amount) for name, amount in of_one.items()}
         return {"cpu": self.cpu, "memory": self.memory, "pods": str(MAX_PODS), **gpus, **self.devices}
 
 
@@ -29,9 +35,17 @@ def node_manifest(name: str, shape: NodeShape) -> JsonObject:
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": {**labels, **shape.labels}},
+        "metadata": {"name": name, "labels": {**labels, **shape.labels}, **_registration(name, shape)},
         "status": {"capacity": shape.capacity, "allocatable": shape.capacity, "conditions": [_READY]},
     }
+
+
+def _registration(node: str, shape: NodeShape) -> JsonObject:
+    if not (shape.gpus and shape.vgpu_memory):
+        return {}
+    card = f"{_SHARERS_OF_A_CARD},{shape.vgpu_memory},NVIDIA-Simulated,true,hami-core"
+    register = "".join(f"GPU-{node}-{index},{card}:" for index in range(shape.gpus))
+    return {"annotations": {"volcano.sh/node-vgpu-register": register}}
 
 
 def numbered_nodes(count: int, shape: NodeShape) -> list[JsonObject]:

@@ -6,6 +6,8 @@ from typing import Self
 
 from pumice_sandbox.nodes import NodeShape
 
+TIER_NAMES = "leaf", "spine", "core"
+
 
 @dataclass(frozen=True)
 class SandboxOptions:
@@ -15,6 +17,8 @@ class SandboxOptions:
     service_accounts: bool = True  # a pod's ServiceAccount must exist, and its token is mounted
     default_run_time: float | None = None  # seconds, for pods that are meant to end but do not say when
     bubblewrap: str | None = None  # the program under which containers' commands run; without it none does
+    switches: tuple[int, ...] = ()  # the members of one switch in each tier, lowest first
+    scheduler_conf: str | None = None  # an absolute path
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -22,4 +26,4 @@ class SandboxOptions:
     @classmethod
     def from_json(cls, text: str) -> Self:
         fields = json.loads(text)
-        return cls(**{**fields, "shape": NodeShape(**fields["shape"])})
+        return cls(**{**fields, "shape": NodeShape(**fields["shape"]), "switches": tuple(fields["switches"])})

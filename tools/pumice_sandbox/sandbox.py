@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pumice.api.keys import DEFAULT_QUEUE
-from pumice.api.kinds import NODE, QUEUE, STORAGE_CLASS
+from pumice.api.kinds import HYPER_NODE, NODE, QUEUE, STORAGE_CLASS
 from pumice.api.objects import Key
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError, KubeError
@@ -21,6 +21,7 @@ from pumice_sandbox.processes import Workspace
 from pumice_sandbox.progress import SILENT, Progress
 from pumice_sandbox.services import SYSTEM_NAMESPACE, Admission, Service, install_crds
 from pumice_sandbox.storage import DEFAULT_CLASS, Provisioner
+from pumice_sandbox.switches import switch_tree
 from pumice_sandbox.tasks import for_each, in_background
 
 
@@ -55,7 +56,7 @@ async def open_sandbox(
                     control_plane.start_kube_scheduler()
                     services = []
                 else:
-                    services = await _start_pumice(control_plane, client, progress)
+                    services = await _start_pumice(control_plane, client, options, progress)
                 await control_plane.wait_until_pods_are_accepted(client)
                 kubelets = (
                     ExecKubelets(control_plane, client, [options.bubblewrap])
@@ -78,15 +79,21 @@ async def _add_nodes(client: Client, options: SandboxOptions, progress: Progress
         raise SandboxError(f"The API server refused the nodes: {error}") from error
 
 
-async def _start_pumice(control_plane: ControlPlane, client: Client, progress: Progress) -> list[Service]:
+async def _start_pumice(
+    control_plane: ControlPlane, client: Client, options: SandboxOptions, progress: Progress
+) -> list[Service]:
     progress.step("Installing the CRDs")
     await install_crds(control_plane, client)
+    if options.switches:
+        switches = switch_tree(numbered_nodes(options.nodes, options.shape), options.switches)
+        await for_each(switches, lambda switch: client.create(HYPER_NODE, switch))
     progress.step("Starting pumice-admission, pumice-controllers and pumice-scheduler")
     control_plane.start_controller_manager()
     admission, scheduler = Admission(control_plane), Service("scheduler", control_plane)
     services = [admission, Service("controllers", control_plane), scheduler]
+    configured = [f"--scheduler-conf={options.scheduler_conf}"] if options.scheduler_conf else []
     for service in services:
-        service.launch()
+        service.launch(*(configured if service is scheduler else ()))
     for service in services:
         await service.wait_ready()
     await wait_for_default_queue(scheduler, client)

@@ -11,6 +11,7 @@ from pumice_scheduler.engine.facts.kinds import FACTS, FACTS_ON_DEMAND
 from pumice_scheduler.engine.inputs import Info, Priorities, Removed, Update
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.storage import inputs as storage
+from pumice_scheduler.plugins.dra.grants import ClaimsOff
 from pumice_scheduler.shell.profile import Profile
 from pumice_scheduler.shell.usage_format import UnreadableRecord, decode
 from pumice_simulator.cluster.notes import MALFORMED
@@ -49,6 +50,8 @@ class Feed:
         self._told: dict[Kind, dict[Key, tuple[str, Info]]] = {kind: {} for kind in self._readers}
         self._changed: dict[Kind, dict[Key, None]] = {}
         self._settings: list[Update] = [profile.storage, *filter(None, [profile.gates, profile.sharding])]
+        if not profile.claims:
+            self._settings.append(ClaimsOff())
         self._priorities_changed = False
         for kind in self._readers:
             store.watch(kind, partial(self._note, kind))

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pumice.api.objects import Key
+from pumice.api.objects import JsonObject, Key
+from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.resources import Resources
 
 
@@ -60,6 +61,7 @@ class NodeRecord:
     name: str
     allocatable: Resources
     arrived: float
+    info: NodeInfo | None = None
 
 
 @dataclass(slots=True)
@@ -75,3 +77,4 @@ class History:
     evictions: list[EvictionRecord] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What was refused or left out, each with its cause."""
+    hyper_nodes: dict[str, JsonObject] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pumice.api import keys
 from pumice.api.job import JobPhase
-from pumice.api.kinds import JOB, NODE, POD, POD_GROUP, QUEUE
+from pumice.api.kinds import HYPER_NODE, JOB, NODE, POD, POD_GROUP, QUEUE
 from pumice.api.objects import JsonObject, Key
 from pumice_controllers.job.phases import FINISHED
 from pumice_controllers.podgroup.views import automatic_group_name
@@ -43,6 +43,7 @@ class Recorder:
         self._evicted: set[Key] = set()
         self._nodes: dict[Key, int] = {}
         store.watch(NODE, self._node_changed)
+        store.watch(HYPER_NODE, self._hyper_node_changed)
         store.watch(QUEUE, self._queue_changed)
         store.watch(JOB, self._job_changed)
         store.watch(POD_GROUP, self._group_changed)
@@ -86,8 +87,12 @@ class Recorder:
         if new and (view := self._scope.node(new)):
             position = self._nodes.setdefault(key, len(nodes))
             nodes[position : position + 1] = [
-                NodeRecord(key.name, view.info.allocatable, min(created(new), self._stamp()))
+                NodeRecord(key.name, view.info.allocatable, min(created(new), self._stamp()), view.info)
             ]
+
+    def _hyper_node_changed(self, key: Key, _: JsonObject | None, new: JsonObject | None) -> None:
+        if new:
+            self.history.hyper_nodes[key.name] = new
 
     def _queue_changed(self, key: Key, _: JsonObject | None, new: JsonObject | None) -> None:
         if new:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from pumice_cli.commands.node_options import node_options
+from pumice_cli.commands.node_options import configuration_option, node_options
 from pumice_cli.errors import CommandError
 from pumice_sandbox import background
 from pumice_sandbox.options import SandboxOptions
@@ -33,14 +33,18 @@ def sandbox() -> None:
 
 @sandbox.command()
 @node_options
+@configuration_option
 @click.option("--bare", is_flag=True, help="Run kube-scheduler and nothing of Pumice.")
 @click.option("--exec", "run_commands", is_flag=True, help="Really run containers' commands, on this machine.")
-def up(options: SandboxOptions, bare: bool, run_commands: bool) -> None:
+def up(options: SandboxOptions, scheduler_conf: str | None, bare: bool, run_commands: bool) -> None:
     """Start the sandbox and leave it running in the background."""
     from pumice_cli.terminal import own_command, showing_progress
     from pumice_sandbox.containers.bubblewrap import find_bubblewrap
     from pumice_sandbox.programs import find_programs
 
+    if bare and (scheduler_conf or options.switches):
+        raise click.UsageError("--scheduler-conf and --switches need Pumice, which --bare leaves out.")
+    options = replace(options, scheduler_conf=scheduler_conf)
     background.check_none_running()
     with showing_progress() as progress:
         options = replace(options, bare=bare, bubblewrap=str(find_bubblewrap(progress)) if run_commands else None)
@@ -55,6 +59,25 @@ def up(options: SandboxOptions, bare: bool, run_commands: bool) -> None:
             logs=record.logs,
         )
     )
+
+
+@sandbox.command()
+@node_options
+def nodes(options: SandboxOptions) -> None:
+    """Print the Nodes and HyperNodes of such a sandbox, and start nothing.
+
+    \b
+      pumice sandbox nodes --nodes 64 --switches 8,4 > cluster.yaml
+      pumice simulate -f cluster.yaml jobs.yaml
+    """
+    from pumice_cli.listings.snapshot import readable_form
+    from pumice_cli.output import print_data
+    from pumice_sandbox.nodes import numbered_nodes
+    from pumice_sandbox.switches import switch_tree
+
+    machines = numbered_nodes(options.nodes, options.shape)
+    listed = {"apiVersion": "v1", "kind": "List", "items": machines + switch_tree(machines, options.switches)}
+    print_data(listed, readable_form(listed))
 
 
 @sandbox.command()

@@ -1,11 +1,12 @@
 """`pumice topology`."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import click
 
-from pumice.api.kinds import HYPER_NODE, NODE, POD, RESOURCE_CLAIM, RESOURCE_SLICE
+from pumice.api.kinds import CONFIG_MAP, HYPER_NODE, NODE, POD, QUEUE, RESOURCE_CLAIM, RESOURCE_SLICE
 from pumice.api.objects import JsonObject
 from pumice_cli.commands.cluster_options import ClusterOptions
 from pumice_cli.connection import connect
@@ -13,11 +14,12 @@ from pumice_cli.errors import CommandError
 from pumice_cli.output import print_data
 from pumice_cli.table import Cell, Styled, print_table
 from pumice_cli.text import printable
-from pumice_insight.reading import read_snapshot
+from pumice_insight.reading import add_device_maps, read_snapshot
 from pumice_insight.snapshot import Snapshot
 from pumice_insight.snapshot_files import as_written, load_snapshot
 from pumice_insight.topology.cards import Count
 from pumice_insight.topology.chart import KINDS, Chart, Machine, Switch, Tenant, chart_of
+from pumice_simulator.hardware.shared_cards import NPU
 
 _MOST_JOBS, _MOST_FAULTS = 4, 20
 
@@ -40,7 +42,8 @@ async def show_topology(
     else:
         chart = chart_of(snapshot := await _read(options, namespace))
     if missing := sorted(set(choice.names) - chart.switches.keys()):
-        raise CommandError(printable(f"there is no HyperNode named {' or '.join(missing)}"))
+        hint = "; give each file an -f of its own" if any(map(os.path.exists, missing)) else ""
+        raise CommandError(printable(f"there is no HyperNode named {' or '.join(missing)}{hint}"))
     gap = snapshot.gaps.get(POD) or (snapshot.of(RESOURCE_SLICE) and snapshot.gaps.get(RESOURCE_CLAIM))
     view = _View(chart, choice, knows_use=not gap)
     if output == "text":
@@ -49,12 +52,15 @@ async def show_topology(
         print_data(view.as_data(), output)
     if gap:
         click.echo(f"Warning: free cards and other namespaces' jobs are not shown, since {gap}", err=True)
+    elif NPU in chart.top.cards and (gap := snapshot.gaps.get(QUEUE) or snapshot.gaps.get(CONFIG_MAP)):
+        click.echo(f"Warning: NPUs that MindCluster lists as faulty may count as free, since {gap}", err=True)
 
 
 async def _read(options: ClusterOptions, namespace: str | None) -> Snapshot:
     async with connect(options) as (cluster, client):
         own = namespace or cluster.namespace
-        snapshot = await read_snapshot(client, own, kinds=KINDS, timeout=options.request_timeout)
+        snapshot = await read_snapshot(client, own, kinds=(*KINDS, QUEUE), timeout=options.request_timeout)
+        snapshot = await add_device_maps(client, snapshot, options.request_timeout)
     if gaps := [snapshot.gaps[kind] for kind in (HYPER_NODE, NODE) if kind in snapshot.gaps]:
         raise CommandError("; ".join(gaps))
     return snapshot
@@ -115,7 +121,13 @@ class _View:
         if has_strays:
             strays = switch.outside()
             count = _nodes(strays.nodes, strays.out_of_service)
-            yield [Styled(f"{stem}└─ (in no HyperNode)", "yellow"), "-", count, *self._cards(strays.cards), ""]
+            yield [
+                Styled(f"{stem}└─ (in no HyperNode)", "yellow"),
+                "-",
+                count,
+                *self._cards(strays.cards),
+                _jobs(strays.jobs),
+            ]
             stem += "   "
         for each in machines:
             state = "" if each.in_service else Styled("out of service", "yellow")
@@ -135,7 +147,7 @@ class _View:
         return {
             "nodeCount": switch.nodes,
             "outOfService": switch.out_of_service,
-            **self._use(switch.cards, switch.jobs),
+            **self._use(switch.cards, switch.jobs | switch.stray_jobs),
         }
 
     def _node_data(self, machine: Machine) -> JsonObject:

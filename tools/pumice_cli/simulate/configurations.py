@@ -38,6 +38,20 @@ def candidates(paths: Sequence[str], objects: Sequence[JsonObject]) -> list[Cand
     return _named_apart(found, paths) or [current]
 
 
+def check_file(path: Path) -> list[str]:
+    """For a real scheduler, which takes no ConfigMap. Returns what has no effect."""
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if _out_of_config_map(content) != content:
+            raise ConfigurationError("this is a ConfigMap; give the configuration that it holds as a file of its own")
+        return [printable(f"{path}: {each}") for each in assemble(parse_configuration(content), State()).remarks]
+    except OSError as error:
+        raise CommandError(printable(f"{path}: {error.strerror}")) from error
+    except (ConfigurationError, DocumentError) as error:
+        raise CommandError(printable(f"{path}: {error}")) from error
+
+
 def _current(objects: Sequence[JsonObject]) -> Candidate:
     for raw in objects:
         annotations = raw["metadata"].get("annotations")

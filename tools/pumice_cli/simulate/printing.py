@@ -17,9 +17,10 @@ _HEADING = "bold cyan"
 
 def print_comparison(comparison: Comparison) -> None:
     tables = Tables(comparison, _MOST_ROWS)
-    for table in tables.waits_by_queue(), tables.waits_by_gang_size(), tables.utilisation(), tables.fairness():
+    for table in tables.waits_by_queue(), tables.waits_by_gang_size(), tables.utilisation(), tables.shared_cards():
         _print_section(table, _print_columns)
-    _print_section(tables.evictions(), _print_columns)
+    for table in tables.spans(), tables.fairness(), tables.evictions():
+        _print_section(table, _print_columns)
     _print_section(tables.never_started(), _print_with_reasons)
     _print_summary(comparison)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from pumice_cli.simulate.wording import NOTHING, duration, hours_of, percent, resources_of_note, waited
+from pumice_cli.simulate.wording import CARD_MEASURES, NOTHING, duration, hours_of, percent, resources_of_note, waited
 from pumice_simulator.report.figures import Comparison, Run
 from pumice_simulator.report.waits import Waits
 
@@ -28,6 +28,8 @@ def summary(comparison: Comparison) -> dict[str, list[Line]]:
         "Jobs": _jobs(comparison.runs),
         "Wait": _waits(),
         "Utilisation": _utilisation(comparison),
+        "Shared cards": _cards(comparison.runs),
+        "Network": _network(comparison.runs),
         "Fairness": iter([("index", _fairness)]),
         "Evictions": _evictions(comparison.runs, lead),
     }
@@ -90,6 +92,30 @@ def _utilisation(comparison: Comparison) -> Rows:
         yield "while jobs waited", figure(resource, "while_jobs_waited")
         if any(run.outcomes.running for run in comparison.runs):
             yield "at the end", figure(resource, "at_end")
+
+
+def _cards(runs: Sequence[Run]) -> Rows:
+    def figure(kind: str, name: str) -> Callable[[Run], Figure]:
+        return lambda run: Figure(percent(getattr(run.cards[kind], name).mean if kind in run.cards else None))
+
+    for kind in sorted({kind for run in runs for kind in run.cards}):
+        yield from ((f"{kind}s {words}, mean", figure(kind, name)) for name, words in CARD_MEASURES.items())
+
+
+def _network(runs: Sequence[Run]) -> Rows:
+    if any(run.spans and run.spans.overall for run in runs):
+        yield "jobs in one leaf switch", _in_one_leaf
+        yield "leaf switches a job, mean", _mean_leaves
+
+
+def _in_one_leaf(run: Run) -> Figure:
+    part = run.spans.in_one_leaf if run.spans else None
+    return Figure(percent(part), None if part is None else -part)
+
+
+def _mean_leaves(run: Run) -> Figure:
+    spread = run.spans.overall if run.spans else None
+    return Figure(f"{spread.mean_leaves:.2f}", spread.mean_leaves) if spread else Figure(NOTHING)
 
 
 def _fairness(run: Run) -> Figure:

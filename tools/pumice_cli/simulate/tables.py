@@ -4,7 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pumice_cli.simulate.wording import NOTHING, duration, job_name, percent, resources_of_note, rough_amount, waited
+from pumice_cli.simulate.wording import (
+    CARD_MEASURES,
+    NOTHING,
+    duration,
+    job_name,
+    percent,
+    resources_of_note,
+    rough_amount,
+    waited,
+)
 from pumice_insight.units import amount
 from pumice_simulator.report.figures import Comparison, Run
 from pumice_simulator.report.steps import Window
@@ -57,6 +66,30 @@ class Tables:
 
         headers = "Resource", "Total", "Mean", "While jobs waited", "Peak", "At the end"
         return self._by("Utilisation by resource", headers, resources_of_note(self.comparison), cells)
+
+    def spans(self) -> Table:
+        found = [run.spans for run in self.comparison.runs if run.spans]
+        names = {tier: name for each in found for tier, name in each.tier_names.items()}
+        in_order = sorted({tier for each in found for tier in each.by_tier}, key=lambda tier: (tier is None, tier))
+        tiers = {"no one HyperNode" if t is None else f"{t} {names.get(t, '')}".strip(): t for t in in_order}
+
+        def cells(run: Run, label: str) -> Row:
+            if spread := run.spans.by_tier.get(tiers[label]) if run.spans else None:
+                return f"{spread.jobs:,}", f"{spread.mean_leaves:.2f}", f"{spread.most_leaves:,}"
+            return "0", NOTHING, NOTHING
+
+        headers = "Tier", "Jobs", "Leaf switches, mean", "Max"
+        return self._by("Jobs of several pods, by the tier that they span", headers, list(tiers), cells)
+
+    def shared_cards(self) -> Table:
+        kinds = sorted({kind for run in self.comparison.runs for kind in run.cards})
+        measures = {f"{kind}s {words}": (kind, name) for kind in kinds for name, words in CARD_MEASURES.items()}
+
+        def cells(run: Run, label: str) -> Row | None:
+            kind, name = measures[label]
+            return (f"{use.cards:,}", *map(percent, getattr(use, name))) if (use := run.cards.get(kind)) else None
+
+        return self._by("Use of shared cards", ("Cards", "Total", "Mean", "Peak", "At the end"), list(measures), cells)
 
     def fairness(self) -> Table:
         def cells(run: Run, queue: str) -> Row | None:

@@ -10,6 +10,7 @@ from pumice_simulator.report.figures import Comparison
 from pumice_simulator.report.waits import Wait
 
 NOTHING = "-"
+CARD_MEASURES = {"allocated": "handed out", "occupied": "with any pod"}
 _MOST_WARNINGS = 20
 
 

@@ -38,7 +38,7 @@ def install(app: web.Application) -> None:
 
 async def explanation_of(sight: Sight, kind: Kind, key: Key, standing: Hashable) -> Answer[Explanation] | None:
     """None while it is being worked out. An answer that was given for another `standing` is never reused."""
-    cut, cache, maps = await sight.cut(key.namespace), sight.cache, await _device_maps(sight)
+    cut, cache, maps = await sight.cut(key.namespace), sight.cache, await device_maps(sight)
 
     def prepare() -> Callable[[], Explanation]:
         snapshot = cut.of(cache)
@@ -49,7 +49,7 @@ async def explanation_of(sight: Sight, kind: Kind, key: Key, standing: Hashable)
     return await sight.request.app[_ANSWERS].get(question, revision, prepare, _PATIENCE_SECONDS)
 
 
-async def _device_maps(sight: Sight) -> Found:
+async def device_maps(sight: Sight) -> Found:
     """The dashboard's own account may read no ConfigMap, so the viewer's does."""
     if not (sources := device_sources(sight.cache.snapshot([QUEUE]))):
         return {}, ""
@@ -64,7 +64,7 @@ async def _device_maps(sight: Sight) -> Found:
 
 
 async def tried(sight: Sight, namespace: str, objects: list[JsonObject]) -> list[Explanation]:
-    maps = await _device_maps(sight)
+    maps = await device_maps(sight)
 
     def prepare(cut: Cut) -> Callable[[], list[Explanation]]:
         snapshot = cut.of(sight.cache)

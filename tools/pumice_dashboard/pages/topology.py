@@ -9,7 +9,9 @@ from aiohttp import web
 from pumice.api.kinds import HYPER_NODE, NODE, POD, RESOURCE_CLAIM, RESOURCE_SLICE
 from pumice_dashboard.background import Answers, Lane
 from pumice_dashboard.pages.common import Page, show
+from pumice_dashboard.pages.explaining import device_maps
 from pumice_dashboard.sight import Problem, Reach, Sight
+from pumice_insight.devices import Found, with_device_maps
 from pumice_insight.topology.chart import KINDS, Chart, Machine, Switch, Tenant, chart_of
 
 routes = web.RouteTableDef()
@@ -44,7 +46,8 @@ async def topology(request: web.Request) -> web.Response:
     pods = await sight.reach(POD)
     with_drivers = bool(sight.cache.stores[RESOURCE_SLICE].objects and await sight.reach(RESOURCE_SLICE))
     knows_use = pods.everywhere and (not with_drivers or (await sight.reach(RESOURCE_CLAIM)).everywhere)
-    chart = await _chart(sight, with_drivers)
+    maps = await device_maps(sight)
+    chart = await _chart(sight, with_drivers, maps)
     name = request.query.get("at", "")
     if (focus := chart.switches.get(name) if name else chart.top) is None:
         raise Problem(404, "Not found", f"There is no HyperNode {name[:253]}. It may have been deleted.")
@@ -61,6 +64,7 @@ async def topology(request: web.Request) -> web.Response:
         above=_above(focus),
         kinds=[kind for kind in chart.card_kinds if kind in focus.cards],
         knows_use=knows_use,
+        unread_chips=maps[1],
         page=Page.of_all(request, focus.own_nodes, _NODES_PER_PAGE)
         if lists_nodes
         else Page.of_all(request, rows, _MOST_ROWS),
@@ -71,15 +75,20 @@ async def topology(request: web.Request) -> web.Response:
     )
 
 
-async def _chart(sight: Sight, with_drivers: bool) -> Chart:
-    """One serves all viewers. The page leaves out what this one may not see."""
+async def _chart(sight: Sight, with_drivers: bool, maps: Found) -> Chart:
+    """One serves all who may read the same ConfigMaps. The page leaves out what this one may not see."""
     kinds = [kind for kind in KINDS if with_drivers or kind not in (RESOURCE_SLICE, RESOURCE_CLAIM)]
 
     def prepare() -> Callable[[], Chart]:
         snapshot = sight.cache.snapshot(kinds)
-        return lambda: chart_of(snapshot)
+        return lambda: chart_of(with_device_maps(snapshot, maps))
 
-    answer = await sight.request.app[_CHARTS].get(with_drivers, sight.cache.revision(kinds), prepare, _PATIENCE_SECONDS)
+    question = with_drivers, frozenset(maps[0])
+    revision = (
+        sight.cache.revision(kinds),
+        tuple(text for raw in maps[0].values() for text in raw.get("data", {}).values()),
+    )
+    answer = await sight.request.app[_CHARTS].get(question, revision, prepare, _PATIENCE_SECONDS)
     if answer is None or answer.value is None:
         why = "The tree could not be worked out; the log says why." if answer else "The tree is being worked out."
         raise Problem(503, "Not available", why)

@@ -10,10 +10,12 @@ import jsonpatch
 from pumice.api import keys, kinds
 from pumice.api.kinds import JOB, POD, POD_GROUP, QUEUE, VOLCANO_JOB
 from pumice.api.objects import JsonObject, Key, format_time
+from pumice.api.resources import container_requests
 from pumice_insight.explain.case import Case
 from pumice_insight.explain.explanation import Words
 from pumice_insight.explain.finding import Fix
 from pumice_insight.explain.subject import controller, dig, group_name
+from pumice_scheduler.engine.resources import Resources, from_nanos, quantity
 
 Operation = JsonObject
 """Of a JSON Patch."""
@@ -108,6 +110,19 @@ def pod_specs(raw: JsonObject | None) -> dict[str, JsonObject]:
         return {"/spec": raw["spec"]}
     specs = (dig(task, "template", "spec") for task in dig(raw, "spec", "tasks") or ())
     return {f"/spec/tasks/{index}/template/spec": spec for index, spec in enumerate(specs) if spec}
+
+
+def lowering(case: Case, most: Resources) -> list[Operation]:
+    return [
+        put_at(f"{path}/{group}/{index}/resources/{section}/{escaped(name)}", quantity(name, amount))
+        for path, spec in pod_specs(submitted(case)).items()
+        for group in ("containers", "initContainers")
+        for index, container in enumerate(spec.get(group) or ())
+        for name, amount in most.items()
+        if from_nanos(container_requests(container)).get(name, 0) > amount
+        for section in ("requests", "limits")
+        if name in (container["resources"].get(section) or {})
+    ]
 
 
 def resubmit(text: str, case: Case, operations: Sequence[Operation]) -> Fix:

@@ -47,6 +47,7 @@ _OF_THE_SCHEDULER: tuple[tuple[str, Cause], ...] = (
     ),
     (r"(?<!judged, as )plugin \S+ failed in", scheduler.scheduler_error),
     (r"ConfigMap (?P<namespace>[-.\w]+)/(?P<name>[-.\w]+) is malformed: (?P<fault>.+)", devices.config_malformed),
+    (r"the annotation (?P<name>\S+) is longer than (?P<most>\d+) characters", devices.annotation_too_long),
     (rf"{_QUEUE} is at its card quota", card_quotas.at_quota),
     (rf"{_QUEUE} gives out no cards, since its \S+ (?P<fault>.+?)(?:\. |$)", card_quotas.malformed),
     (rf"^(?=.*dra-resource-exceeded).*?{_QUEUE} is (?:at|limited by) its capability", devices.class_quota),

@@ -7,9 +7,11 @@ from pumice_insight.explain.case import Case
 from pumice_insight.explain.explanation import Explanation
 from pumice_insight.explain.subject import dig, is_live
 from pumice_insight.explain.wording import agreeing, counted, listed
-from pumice_insight.topology.cards import in_annotations, in_claims
-from pumice_insight.topology.places import Places, tier_words
+from pumice_insight.topology.cards import in_claims
+from pumice_insight.topology.places import places_of, tier_words
 from pumice_insight.units import natural_order
+from pumice_simulator.hardware.places import Places
+from pumice_simulator.hardware.shared_cards import in_annotations
 
 _MOST_PODS = 4
 
@@ -19,7 +21,7 @@ def located(answer: Explanation, case: Case) -> Explanation:
     pods = [pod for pod in case.subject.own_pods if is_live(pod) and dig(pod, "spec", "nodeName")]
     details, domain, cards = [], "", {}
     if pods and snapshot.of(HYPER_NODE) and snapshot.of(NODE):
-        domain, words = _domain(Places(snapshot), {pod["spec"]["nodeName"] for pod in pods})
+        domain, words = _domain(places_of(snapshot), {pod["spec"]["nodeName"] for pod in pods})
         details.append(f"{'It is' if case.subject.kind == POD else 'Its pods are'} {words}.")
     for pod in sorted(pods, key=lambda pod: natural_order(pod["metadata"]["name"])):
         if held := [*in_annotations(dig(pod, "metadata", "annotations") or {}), *in_claims(snapshot, pod)]:
@@ -32,7 +34,9 @@ def located(answer: Explanation, case: Case) -> Explanation:
 
 def _domain(places: Places, nodes: set[str]) -> tuple[str, str]:
     tightest = places.tightest(nodes)
-    lowest = sorted({around[0].name for node in nodes if (around := places.around(node))}, key=natural_order)
+    lowest = sorted(places.leaves(nodes), key=natural_order)
+    if not lowest:
+        return "", "outside every HyperNode"
     over = f", spread over {listed(lowest)}" if len(lowest) > 1 else ""
     return tightest.name, (
         f"in HyperNode {tightest.name} ({tier_words(tightest)}){over}"

@@ -1,7 +1,7 @@
 """The GPUs and NPUs that nodes have and pods hold, as their objects record them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from pumice.api.kinds import RESOURCE_CLAIM, RESOURCE_SLICE
@@ -9,16 +9,8 @@ from pumice.api.objects import JsonObject, Key
 from pumice_insight.snapshot import Snapshot
 from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.resources import Resources
-from pumice_scheduler.plugins.deviceshare.ascend import hami_format
-from pumice_scheduler.plugins.deviceshare.nvidia import vgpu_format
-from pumice_scheduler.plugins.deviceshare.nvidia.cards import MOST_CARDS
-from pumice_scheduler.plugins.deviceshare.nvidia.config import BUILT_IN
 from pumice_scheduler.plugins.model_limits.models import is_card
-
-GPU, NPU = "GPU", "NPU"
-
-_NUMBER, _INDEX, _UNHEALTHY = "volcano.sh/gpu-number", "volcano.sh/gpu-index", "volcano.sh/gpu-unhealthy-ids"
-_NPU_CORE = "huawei.com/npu-core"
+from pumice_simulator.hardware.shared_cards import GPU, NPU, Held, chip_name, registered
 
 
 class Count(NamedTuple):
@@ -30,27 +22,6 @@ class Count(NamedTuple):
         return Count(self.total + other.total, self.free + other.free)
 
 
-class Held(NamedTuple):
-    """A certain card, or a part of it."""
-
-    card: str
-    part: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.card} ({self.part})" if self.part else self.card
-
-
-def in_annotations(annotations: Mapping[str, str]) -> Iterator[Held]:
-    """What the scheduler gave a pod. The kubelet's own choice of whole cards is recorded nowhere."""
-    for card, memory, cores, instance in vgpu_format.read_ids(annotations.get(vgpu_format.IDS, "")):
-        mig = f"MIG {instance.group}-{instance.position}" if instance else ""
-        yield Held(card, ", ".join(filter(None, (mig, f"memory {memory}", f"{cores}% of its cores" if cores else ""))))
-    yield from (Held(f"GPU {index}") for index in annotations.get(_INDEX, "").split(",") if index)
-    yield from (Held(share.card, f"{share.memory} MiB") for share in hami_format.shares_in(annotations))
-    chips, _, template = annotations.get(_NPU_CORE, "").partition("-")
-    yield from (Held(f"NPU {chip}", template) for chip in chips.split(",") if chip)
-
-
 def in_claims(snapshot: Snapshot, pod: JsonObject) -> Iterator[Held]:
     made = (pod.get("status") or {}).get("resourceClaimStatuses") or ()
     for entry in (*(pod["spec"].get("resourceClaims") or ()), *made):
@@ -58,7 +29,9 @@ def in_claims(snapshot: Snapshot, pod: JsonObject) -> Iterator[Held]:
             yield from (Held(each["device"], each["driver"]) for each in _results(claim))
 
 
-def on_node(node: NodeInfo, requested: Resources, held: Collection[str]) -> dict[str, Count]:
+def on_node(
+    node: NodeInfo, requested: Resources, held: Collection[str], usable_chips: set[str] | None
+) -> dict[str, Count]:
     """By GPU, NPU, or the name of a resource that stands for fixed parts of cards."""
     counts: dict[str, Count] = {}
     for name, total in node.allocatable.items():
@@ -66,9 +39,11 @@ def on_node(node: NodeInfo, requested: Resources, held: Collection[str]) -> dict
             kind = GPU if name.endswith("/gpu") else name if name.startswith("nvidia.com/") else NPU
             counts[kind] = counts.get(kind, Count()).plus(Count(total, max(0, total - requested.get(name, 0))))
     # Where cards are shared, the resources count shares.
-    for kind, health in ((GPU, _shared_gpus(node)), (NPU, _shared_npus(node))):
-        if health:
-            counts[kind] = Count(len(health), sum(is_well and card not in held for card, is_well in health.items()))
+    for kind, shared in registered(node).items():
+        healthy = {name for name, card in shared.items() if card.is_healthy}
+        if kind == NPU and usable_chips is not None and chip_name(0) in shared:
+            healthy = usable_chips
+        counts[kind] = Count(len(shared), min(len(shared), len(healthy.difference(held))))
     return counts
 
 
@@ -98,21 +73,3 @@ def _newest(slices: Iterable[JsonObject]) -> list[JsonObject]:
 def _results(claim: JsonObject) -> list[JsonObject]:
     allocation = (claim.get("status") or {}).get("allocation") or {}
     return (allocation.get("devices") or {}).get("results") or []
-
-
-def _shared_gpus(node: NodeInfo) -> dict[str, bool]:
-    """Whether each is healthy."""
-    if register := node.annotations.get(vgpu_format.REGISTER):
-        inventory = vgpu_format.read_register(register, BUILT_IN)
-        return {name: card.model.healthy for name, card in zip(inventory.ids, inventory.empty, strict=True)}
-    unhealthy = node.annotations.get(_UNHEALTHY, "").split(",")
-    return {f"GPU {i}": str(i) not in unhealthy for i in range(min(node.capacity.get(_NUMBER, 0), MOST_CARDS))}
-
-
-def _shared_npus(node: NodeInfo) -> dict[str, bool]:
-    registers = (text for name, text in node.annotations.items() if name.startswith(f"{hami_format.REGISTER}Ascend"))
-    if cards := {card.id: card.is_healthy for text in registers for card in hami_format.cards_of(text) or ()}:
-        return cards
-    per_chip = node.labels.get("servertype", "").rpartition("-")[2]
-    chips = node.capacity.get(_NPU_CORE, 0) // max(1, int(per_chip)) if per_chip.isdecimal() else 0
-    return {f"NPU {chip}": True for chip in range(min(chips, MOST_CARDS))}

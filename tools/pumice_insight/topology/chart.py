@@ -11,14 +11,16 @@ from pumice.api.objects import JsonObject, Key
 from pumice_insight.jobs import owning_job
 from pumice_insight.snapshot import Snapshot
 from pumice_insight.topology import cards
-from pumice_insight.topology.cards import GPU, NPU, Count
-from pumice_insight.topology.places import Places
+from pumice_insight.topology.cards import Count
+from pumice_insight.topology.chips import Chips
+from pumice_insight.topology.places import places_of
 from pumice_insight.units import natural_order
 from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.network.tree import MOST_LEVELS, Domain, Fault
 from pumice_scheduler.engine.resources import Tally, add
 from pumice_scheduler.engine.shapes import shape_of
 from pumice_simulator.cluster.notes import MALFORMED
+from pumice_simulator.hardware.shared_cards import GPU, NPU, in_annotations
 
 KINDS = HYPER_NODE, NODE, POD, RESOURCE_SLICE, RESOURCE_CLAIM
 
@@ -53,6 +55,8 @@ class Switch:
     parent: "Switch | None" = field(default=None, repr=False)
     jobs: dict[Tenant, int] = field(default_factory=dict)
     """With their numbers of pods, largest first: those for which this is the tightest domain."""
+    stray_jobs: dict[Tenant, int] = field(default_factory=dict)
+    """Of the top of a tree, in place of `jobs`: those that have no pod in any HyperNode."""
     faults: list[Fault] = field(default_factory=list)
 
     def walk(self, levels: int = MOST_LEVELS, depth: int = 0) -> Iterator[tuple[int, "Switch"]]:
@@ -63,7 +67,7 @@ class Switch:
 
     def outside(self) -> "Switch":
         """Its own nodes, as if they had a switch of their own."""
-        return Switch("", 0, "", *_sums(self.own_nodes), self.own_nodes, [], parent=self)
+        return Switch("", 0, "", *_sums(self.own_nodes), self.own_nodes, [], parent=self, jobs=self.stray_jobs)
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Chart:
 
 
 def chart_of(snapshot: Snapshot) -> Chart:
-    places, machines = Places(snapshot), _machines(snapshot)
+    places, machines = places_of(snapshot), _machines(snapshot)
     switches: dict[str, Switch] = {}
     for domain in (*places.tree.domains.values(), places.tree.top):
         switches[domain.name] = _switch(domain, machines, [switches[child.name] for child in domain.children])
@@ -87,7 +91,9 @@ def chart_of(snapshot: Snapshot) -> Chart:
         for tenant, count in machine.pods.items():
             seats[tenant][machine.name] = count
     for tenant in sorted(seats, key=lambda each: (-sum(seats[each].values()), each)):
-        switches[places.tightest(seats[tenant]).name].jobs[tenant] = sum(seats[tenant].values())
+        switch = switches[places.tightest(seats[tenant]).name]
+        is_stray = switch.children and not places.leaves(seats[tenant])
+        (switch.stray_jobs if is_stray else switch.jobs)[tenant] = sum(seats[tenant].values())
     top = switches.pop("")
     for fault in places.faults:
         switches.get(fault.hyper_node, top).faults.append(fault)
@@ -122,7 +128,7 @@ class _Load:
         metadata = pod["metadata"]
         annotations = metadata.get("annotations") or {}
         add(self.requested, shape_of(metadata, pod["spec"], pod.get("status") or {}, None).requests)
-        self.held.update(each.card for each in cards.in_annotations(annotations))
+        self.held.update(each.card for each in in_annotations(annotations))
         if job := owning_job(pod):
             self.pods[Tenant(job, JOB.kind)] += 1
         elif group := annotations.get(GROUP_NAME):
@@ -138,19 +144,19 @@ def _machines(snapshot: Snapshot) -> dict[str, Machine]:
                 loads[node].take(pod)
             except MALFORMED:
                 continue  # the scheduler skips it too
-    published = cards.of_drivers(snapshot)
+    published, chips = cards.of_drivers(snapshot), Chips(snapshot)
     names = ((raw["metadata"]["name"], raw) for raw in snapshot.of(NODE))
-    return {name: _machine(name, raw, loads[name], published.get(name, {})) for name, raw in names}
+    return {name: _machine(name, raw, loads[name], published.get(name, {}), chips) for name, raw in names}
 
 
-def _machine(name: str, raw: JsonObject, load: _Load, published: dict[str, Count]) -> Machine:
+def _machine(name: str, raw: JsonObject, load: _Load, published: dict[str, Count], chips: Chips) -> Machine:
     try:
         info = NodeInfo.of(raw)
     except MALFORMED:
         return Machine(name, False, {}, load.pods)
     conditions = (raw.get("status") or {}).get("conditions") or ()
     is_unwell = any(each["type"] == "Ready" and each["status"] != "True" for each in conditions)
-    counts = published | cards.on_node(info, load.requested, load.held)
+    counts = published | cards.on_node(info, load.requested, load.held, chips.usable(name))
     if info.cordoned or is_unwell:
         return Machine(name, False, {kind: Count(count.total) for kind, count in counts.items()}, load.pods)
     return Machine(name, True, counts, load.pods)

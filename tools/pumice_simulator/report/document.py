@@ -5,8 +5,10 @@ from dataclasses import asdict
 from pumice.api.objects import JsonObject, format_time
 from pumice_scheduler.engine.resources import CPU
 from pumice_simulator.history import History, JobRecord
+from pumice_simulator.report.card_use import CardUse, Fractions
 from pumice_simulator.report.evictions import Evictions
 from pumice_simulator.report.figures import Comparison, Run
+from pumice_simulator.report.spans import Spans, Spread
 from pumice_simulator.report.steps import Window
 from pumice_simulator.report.waits import GANG_SIZES, Waits, started_before, wait_of
 
@@ -74,9 +76,39 @@ def _run(run: Run, window: Window) -> JsonObject:
             },
         },
         "evictions": _evictions(run.evictions, window),
-        "jobs": [_job(job, window) for job in run.history.jobs],
+        **({"topology": _topology(run.spans)} if run.spans else {}),
+        **({"sharedCards": {kind: _cards(use) for kind, use in run.cards.items()}} if run.cards else {}),
+        "jobs": [_job(job, window) | _span(job, run.spans) for job in run.history.jobs],
         "notes": run.history.notes,
     }
+
+
+def _topology(spans: Spans) -> JsonObject:
+    def figures(spread: Spread) -> JsonObject:
+        return {"jobs": spread.jobs, "leafSwitches": {"mean": _rounded(spread.mean_leaves), "max": spread.most_leaves}}
+
+    return {
+        "overall": figures(spans.overall) if spans.overall else None,
+        "inOneLeaf": _rounded(spans.in_one_leaf),
+        "byTier": [
+            {"tier": tier, "tierName": None if tier is None else spans.tier_names.get(tier), **figures(spread)}
+            for tier, spread in spans.by_tier.items()
+        ],
+    }
+
+
+def _span(job: JobRecord, spans: Spans | None) -> JsonObject:
+    if spans is None:
+        return {}
+    _, domain, leaves = spans.of_jobs.get(job, (0, None, None))
+    return {"domain": domain and domain.name, "tier": domain and domain.tier, "leafSwitches": leaves}
+
+
+def _cards(use: CardUse) -> JsonObject:
+    def figures(each: Fractions) -> JsonObject:
+        return {"mean": _rounded(each.mean), "peak": _rounded(each.peak), "atEnd": _rounded(each.at_end)}
+
+    return {"cards": use.cards, "allocated": figures(use.allocated), "occupied": figures(use.occupied)}
 
 
 def _waits(waits: Waits) -> JsonObject:

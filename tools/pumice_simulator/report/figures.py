@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pumice_simulator.history import History, JobRecord
+from pumice_simulator.report.card_use import CardUse, card_use
 from pumice_simulator.report.evictions import Evictions, evictions
 from pumice_simulator.report.fairness import QueueShare, jain_index, queue_shares
 from pumice_simulator.report.lives import Life, lives
 from pumice_simulator.report.promises import Promises
+from pumice_simulator.report.spans import Spans, spans
 from pumice_simulator.report.steps import Steps, Window
 from pumice_simulator.report.utilisation import Utilisation, utilisation
 from pumice_simulator.report.waits import Waits, gang_size, started_before, waits, waits_by
@@ -42,6 +44,8 @@ class Run:
     shares: Mapping[str, QueueShare]
     fairness: float | None
     evictions: Evictions
+    spans: Spans | None
+    cards: Mapping[str, CardUse]
 
     @property
     def never_started(self) -> list[JobRecord]:
@@ -91,6 +95,8 @@ def _run(name: str, history: History, promises: Promises, window: Window) -> Run
         shares=shares,
         fairness=jain_index([share.received for share in shares.values() if share.received is not None]),
         evictions=evictions(history, all_lives, window),
+        spans=spans(history),
+        cards=card_use(history, window),
     )
 
 

@@ -20,6 +20,9 @@ from pumice_insight.explain.subject import dig
 from pumice_insight.explain.wording import agreeing, counted, listed, sentence
 from pumice_scheduler.engine.neighbours.ties import REQUIRED
 from pumice_scheduler.engine.nodes import Node
+from pumice_scheduler.engine.statuses import JobStatus
+from pumice_scheduler.plugins.dra import ResourceClaims
+from pumice_scheduler.plugins.model_limits.models import PRODUCT
 
 _TALLY = re.compile(r"(?:unavailable: |, )(\d+) (.+?)(?=, \d+ |\.(?: |$))")
 _SET_BY_KUBERNETES = "node.kubernetes.io/"
@@ -88,6 +91,9 @@ def as_reported(case: Case) -> Finding:
     reason = max(own or rules, key=counts.__getitem__)
     barrier = _barrier(reason)
     details, fixes = barrier.advise(case, room, [])
+    if own and of_hardware and (live := case.live):
+        lacking = JobStatus(live.state, live.policy, live.job).of_group().lacking
+        fixes += edits.shrink(case, case.subject.minimum - lacking)
     count = counts[reason]
     nodes = f"{counted(count, 'node')} {agreeing(count, 'is', 'are')} {label(reason)}"
     headline = (
@@ -181,6 +187,10 @@ def _taint(case: Case, room: Room | None, nodes: list[Node]) -> Advice:
 
 def _in_the_way(case: Case, room: Room | None, nodes: list[Node]) -> Advice:
     obstruction = case.live.policy.obstructs(room.shape) if case.live and room else None
+    # By default nobody is evicted for a claim, so the policy does not name those who hold its devices.
+    plugins = (member.plugin for member in case.live.policy.members) if case.live else ()
+    if room and (claims := next((each for each in plugins if isinstance(each, ResourceClaims)), None)):
+        obstruction = claims.holders(room.shape) or obstruction
     own = case.live.job if case.live else None
     found = (obstruction(node, lambda task: None if task.job is own else 0) for node in nodes) if obstruction else ()
     holders = holders_of(case, dict.fromkeys(task for tasks in found for task in tasks or ()))
@@ -192,6 +202,10 @@ def _hardware(rule: HardwareRule, reason: str, case: Case, room: Room | None, no
         quota = card_quotas.at_quota(replace(case, message=reason, named=found.groupdict()))
         return [quota.headline, *quota.details], quota.fixes
     details, fixes = _in_the_way(case, room, nodes) if rule.passes else ([], [])
+    if rule.cause == "card-model" and room:
+        models = {node.info.labels.get(PRODUCT) for node in room.among(room.present) if node.info}
+        named = sorted(filter(None, models))
+        details.append(f"The nodes have {listed(named)}." if named else f"No node has the label {PRODUCT}.")
     own = Fix(rule.fix, (rule.command,) if rule.command else ())
     return [sentence(f"The scheduler says: {reason}"), *details], [*fixes, own]
 

@@ -67,7 +67,8 @@ def _holders(case: Case, lack: Shortage) -> dict[Task, int] | None:
 
 def _cards_wanted(case: Case) -> int:
     shapes = wanted(case, case.live).items() if case.live else ()
-    return sum(pods * count for shape, pods in shapes for _, count in cards_of(shape.requests))
+    containers = {task.shape: task.info.containers for task in case.live.job.unplaced} if case.live else {}
+    return sum(pods * n for shape, pods in shapes for _, n in cards_of(shape.requests, containers.get(shape, ())))
 
 
 def _raise(case: Case, lack: Shortage, to: int | None) -> Fix:

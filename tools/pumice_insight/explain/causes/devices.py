@@ -27,6 +27,11 @@ def bad_request(case: Case) -> Finding:
     return Finding(Layer.DEVICES, "device-request", sentence(f"No NPU can serve it: {case.named['fault']}"), [], [fix])
 
 
+def annotation_too_long(case: Case) -> Finding:
+    headline = f"Its pods' annotation {case.named['name']} is longer than {case.named['most']} characters."
+    return Finding(Layer.DEVICES, "device-request", headline, fixes=[Fix("Shorten it, in its manifest")])
+
+
 def claim_missing(case: Case) -> Finding:
     kind = "ResourceClaimTemplate" if case.named["kind"].endswith("template") else "ResourceClaim"
     headline = f"Its pods name the {kind} {case.named['name']}, which is not in namespace {case.namespace}."

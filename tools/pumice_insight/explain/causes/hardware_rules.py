@@ -49,7 +49,7 @@ RULES = (
         r"didn't have the card model",
         "card-model",
         "of another model of card",
-        "Name one of these models in volcano.sh/card.name, or drop that annotation",
+        "Name a model that the nodes have in volcano.sh/card.name, or drop that annotation",
         ("kubectl", "get", "nodes", "-L", "nvidia.com/gpu.product"),
     ),
     HardwareRule(
@@ -82,6 +82,22 @@ RULES = (
         "without enough healthy cards of the kind that it asks for",
         "Ask for fewer cards or for another type, mode or size, or add nodes that have them",
         _CARDS,
+    ),
+    HardwareRule(
+        r"must keep away from",
+        "cards-full",
+        "without a card that is free of the pods that it must keep away from",
+        "Add cards, or drop what keeps the pods apart: volcano.sh/vgpu-podgroup-policy, or an exclusive rule",
+        _CARDS,
+        passes=True,
+    ),
+    HardwareRule(
+        r"room for another sharer",
+        "cards-full",
+        "without a card that takes one more sharer",
+        "Add cards, or ask an administrator to let the device plugin split each card further",
+        _CARDS,
+        passes=True,
     ),
     HardwareRule(
         r"hami-vgpuDeviceSharing|Gpu(?:Share|Number) no enough|no ascend device|no NPU with room|NPUs that are being",

@@ -2,23 +2,22 @@
 
 import numpy as np
 
-from pumice.api.resources import container_requests
 from pumice_insight.explain import edits
 from pumice_insight.explain.case import Case, Live
 from pumice_insight.explain.causes import barriers
+from pumice_insight.explain.causes.card_sizes import with_card_sizes
 from pumice_insight.explain.explanation import Layer
 from pumice_insight.explain.finding import Finding, Fix
 from pumice_insight.explain.holders import holders_of_room, in_words, making_way
 from pumice_insight.explain.room import Room, tightest_room
 from pumice_insight.explain.wording import agreeing, counted, several, some
-from pumice_scheduler.engine.resources import PODS, Resources, from_nanos, quantity
-
-_RESOURCE_SECTIONS = ("requests", "limits")
+from pumice_scheduler.engine.resources import PODS
 
 
 def no_node_fits(case: Case) -> Finding:
     room = tightest_room(case, case.live) if case.live else None
-    return (case.live and room and _lack_in(case, case.live, room)) or barriers.as_reported(case)
+    finding = (case.live and room and _lack_in(case, case.live, room)) or barriers.as_reported(case)
+    return with_card_sizes(case, room, finding) if room else finding
 
 
 def lack_of_room(case: Case) -> Finding | None:
@@ -65,22 +64,9 @@ def _larger_than_any_node(case: Case, room: Room) -> Finding:
         )
     headline = f"A pod asks for {asked}, and the largest node has {several(offered)}."
     usable = {name: int(room.free[name][best]) or amount for name, amount in offered.items()}
-    smaller = edits.resubmit(f"Ask for at most {several(usable)} a pod", case, _lowering(case, usable))
+    smaller = edits.resubmit(f"Ask for at most {several(usable)} a pod", case, edits.lowering(case, usable))
     fixes = [smaller, Fix(f"Add {counted(room.needed, 'node')} with at least {several(requests)}")]
     return Finding(Layer.NODES, "pod-too-large", headline, ["It cannot start, however long it waits."], fixes)
-
-
-def _lowering(case: Case, most: Resources) -> list[edits.Operation]:
-    return [
-        edits.put_at(f"{path}/{group}/{index}/resources/{section}/{edits.escaped(name)}", quantity(name, amount))
-        for path, spec in edits.pod_specs(edits.submitted(case)).items()
-        for group in ("containers", "initContainers")
-        for index, container in enumerate(spec.get(group) or ())
-        for name, amount in most.items()
-        if from_nanos(container_requests(container)).get(name, 0) > amount
-        for section in _RESOURCE_SECTIONS
-        if name in (container["resources"].get(section) or {})
-    ]
 
 
 def _too_few_nodes(case: Case, room: Room, at_best: int) -> Finding:

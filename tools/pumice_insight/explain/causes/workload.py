@@ -36,6 +36,9 @@ def wrong_scheduler(case: Case, name: str, ours: str) -> Finding:
 
 
 def group_missing(case: Case) -> Finding:
+    if case.subject.group:
+        headline = "Its PodGroup exists, but the scheduler has not taken it in: it is new, or cannot be read."
+        return Finding(Layer.SCHEDULER, "scheduler-error", headline, fixes=[check_services()])
     pods = [pod for pod in case.subject.pods if is_live(pod)]
     name = group_name(case.subject.raw)
     group = edits.stub(POD_GROUP, name, case.namespace) | {"spec": {"minMember": max(1, len(pods))}}

@@ -1,0 +1,1 @@
+"""Switches and shared cards as objects record them, for reports and listings alike."""
