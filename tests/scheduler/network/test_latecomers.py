@@ -75,3 +75,10 @@ def test_a_huge_size_holds_nothing_up():
     size = {FULL_SIZE: '{"w":{"pods":2000000000},"x":{"pods":2000000000,"requests":{"cpu":"1E"}}}'}
     world = Arena(cluster([1, 2]), pod_group("j", 1, networkTopology=hard(1), annotations=size), workers(1)).run()
     assert (racks_of(world), world.faults) == ({"r1": 1}, [])
+
+
+@pytest.mark.parametrize("topology", [SOFT, hard(2)], ids=["soft", "hard"])
+def test_a_replacement_returns_to_its_rack_though_more_pods_are_to_come(topology):
+    first, second, *_ = pods = workers(4)
+    first["spec"]["nodeName"] = "r1-n0"
+    assert racks_of(Arena(cluster([2, 2]), group_of(pods, topology), first, second).run()) == {"r1": 2}

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.network.parties import Party
-from pumice_scheduler.engine.network.survey import in_order
+from pumice_scheduler.engine.network.survey import Need, in_order
 from pumice_scheduler.engine.network.zones import Zone
 from pumice_scheduler.engine.no_fit import explain
-from pumice_scheduler.engine.nodes import Mask
+from pumice_scheduler.engine.nodes import Mask, Node
 from pumice_scheduler.engine.reasons import Change, Wait
 from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.task_states import TaskState
@@ -47,7 +47,18 @@ class Course:
         fabric, party = self._fabric, self.party
         if party.topology is None or not fabric.children[self.domain] or not party.unplaced():
             return None
-        anchors, need = party.anchors(), self._guide.parties.full_need(party, 1)
+        parties, anchors = self._guide.parties, party.anchors()
+        need = parties.need(party, 1)
+        full_need = parties.with_latecomers(party, need)
+        if anchors and need != full_need:
+            # The pods that exist have the first call on the switches that are in use.
+            near = self._switches_for(need, anchors)
+            if near and fabric.shares(anchors)[near[0]].all():
+                return near
+        return self._switches_for(full_need, anchors)
+
+    def _switches_for(self, need: Need, anchors: set[Node]) -> tuple[Mask, Zone] | None:
+        fabric, party = self._fabric, self.party
         # A pod that is being replaced frees the very room that its successor should have.
         awaits_its_own = anchors and self._guide.parties.job.count(TaskState.RELEASING)
         for now in (False,) if awaits_its_own else self._guide.horizons(self.now):

@@ -52,7 +52,7 @@ class Guide:
             return
         if not allowed.any():
             return
-        need = self.parties.full_need(party, least)
+        need = self.parties.with_latecomers(party, self.parties.need(party, least))
         near = within.preference[0] if within and within.preference else None
         for now in self.horizons(now_only):
             survey = self.survey(need, now=now)

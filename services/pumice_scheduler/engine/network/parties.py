@@ -115,9 +115,8 @@ class Parties:
         lone = ((Lot(((shape, 1),)), count) for shape, count in loose.items() if count)
         return Need((*lots.items(), *lone), least)
 
-    def full_need(self, party: Party, least: int) -> Need:
-        """The same, and for the job also its pods that do not exist yet."""
-        need = self.need(party, least)
+    def with_latecomers(self, party: Party, need: Need) -> Need:
+        """The job's need, and that of its pods that do not exist yet."""
         lots = Counter(dict(need.lots))
         rules = {rule.name: rule for rule in self.job.spec.subgroup_rules}
         for role, shape, count in latecomers(self.job, party.waiting) if party is self.whole else ():
@@ -125,7 +124,7 @@ class Parties:
                 lots[Lot(((shape, rule.size),), Party(self.fabric, rule.topology, ()).limit)] += count // rule.size
                 count %= rule.size
             lots[Lot(((shape, 1),))] += count
-        return Need(tuple((+lots).items()), least)
+        return Need(tuple((+lots).items()), need.least)
 
     def keep_their_limits(self, homes: Mapping[Task, Node] | None = None) -> bool:
         """With the pods where they are now, or where they have `homes`."""
