@@ -55,7 +55,8 @@ class Predicates(Plugin):
         self._volumes = VolumeRules(state, arguments)
         arguments.no_effect("predicate.CacheEnable", "answers are always cached, and never stale")
         claims = ResourceClaims(state, arguments)
-        self._parts = *claims.parts(), claims, ModelLimits(state, arguments)
+        limits = ModelLimits(state, arguments)
+        self._parts = *claims.parts(), claims, *limits.parts(), limits
 
     def parts(self) -> Iterable[Plugin]:
         return self._parts
