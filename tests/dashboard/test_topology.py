@@ -7,6 +7,7 @@ from pumice_dashboard.sight import Problem
 from pumice_sandbox.builders import pod
 from tests.dashboard.support import Reader, Site, filled_cache, stored
 from tests.scheduler.network import switches
+from tests.scheduler.nvidia import rig
 
 
 class Teammate(Reader):
@@ -28,6 +29,16 @@ async def test_a_viewer_sees_only_their_own_jobs_and_not_what_is_free(path):
     assert ["theirs-job" in whole, "10 of 16 GPU free" in whole] == [True, True]
     assert ["ours-job" in part, "theirs" in part, "GPU free" in part] == [True, False, False]
     assert set(re.findall(r"use-\w+", part)) <= {"use-none"}
+
+
+async def test_a_nodes_cards_show_only_the_pods_and_the_use_that_a_viewer_may_know():
+    held = {rig.IDS: "card-a,NVIDIA,321,0:"}
+    pods = [pod(f"{name}-1", namespace=name, nodeName="shared", annotations=held) for name in ("ours", "theirs")]
+    pages = await site([1], more=[rig.vgpu_node("shared", rig.card("card-a")), *pods])
+    pair = [await pages.text("/nodes/shared", viewer) for viewer in (Reader(), Teammate("ours"))]
+    whole, part = (text.partition('id="cards"')[2].partition('id="pods"')[0] for text in pair)
+    assert ["<b>642</b>" in whole, "theirs-1" in whole] == [True, True]
+    assert ["ours-1" in part, "theirs" in part, "642" in part, "321" in part] == [True, False, False, False]
 
 
 async def test_it_takes_the_right_to_list_hypernodes_and_a_name_that_exists():

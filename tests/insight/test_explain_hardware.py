@@ -195,7 +195,12 @@ CASES = {
         "inventory",
         None,
     ),
-    "device-config": (VGPU, [CARD, npus.device_config("[1]"), rig.asking("j", HALF_A_CARD)], "one YAML mapping", None),
+    "device-config": (
+        VGPU,
+        [CARD, npus.device_config("[example.com/card]"), rig.asking("j", {"example.com/card": 1})],
+        "one YAML mapping",
+        None,
+    ),
     "device-request": (HAMI, [NPU, npus.asking("j", npus.limits(npus.HALF, 2))], "only whole cards", None),
     "device-claim-missing": (PLAIN, [DEVICES, CLAIMING], "ResourceClaim c,", None),
     "device-claim-missing, its template": (PLAIN, [DEVICES, gang("j", 1, **dra.uses("t"))], "Template t,", None),
@@ -203,6 +208,22 @@ CASES = {
     "device-claim-unusable": (PLAIN, [DEVICES, dra.claim("c", dra.ask(1, "1 +")), CLAIMING], "CEL selector", None),
     "devices-unmatched": (PLAIN, [DEVICES, dra.claim("c", dra.ask(1, "false")), CLAIMING], "none matches", None),
     "devices-taken": (PLAIN, [DEVICES, dra.claim("c", dra.ask(2)), CLAIMING], "1 of 1 that match are free", None),
+    "devices-taken, among nodes without any": (
+        PLAIN,
+        [DEVICES, node("n1"), node("n2"), dra.claim("c", dra.ask(2)), CLAIMING],
+        "1 of 1 that match are free",
+        None,
+    ),
+    "cards-full, among other types": (
+        VGPU,
+        [
+            *(CARD, *(rig.vgpu_node(name, rig.card("b", type=rig.A100)) for name in ("n1", "n2"))),
+            rig.asking("old", HALF_A_CARD, holds="a,NVIDIA,600,0:"),
+            rig.asking("j", HALF_A_CARD, annotations={"nvidia.com/use-gputype": "T4"}),
+        ],
+        "a of n0, has 400",
+        None,
+    ),
     "device-claim-elsewhere": (
         PLAIN,
         [DEVICES, dra.claim("c") | {"status": {"allocation": ON_A_LOST_NODE}}, CLAIMING],
@@ -378,14 +399,11 @@ def test_a_dry_run_shows_the_domain_and_the_devices_that_it_would_get():
 
 
 def test_the_job_that_holds_the_devices_of_a_claim_is_named():
-    first, second = (job(name, task("w", 1, **dra.uses("t"))) for name in ("first", "second"))
-    snapshot = changed(
-        cluster(DEVICES, dra.template("t"), first),
-        [at(0, second | {"metadata": {"name": "second", "namespace": "default"}})],
-        (),
-    )
+    jobs = (at(-1, job(name, task("w", 1, **dra.uses("t")), namespace="default")) for name in ("first", "second"))
+    snapshot = changed(cluster(DEVICES, dra.template("t")), jobs, ())
     answer = explain(Rehearsal(snapshot, None).after, kinds.JOB, Key("default", "second"))
     assert (answer.cause, "In the way: job first." in answer.details) == ("devices-taken", True), answer
+    assert (answer.remedies[0].command, answer.remedies[0].starts) == ("pumice suspend first -n default", True)
 
 
 def test_a_vcjob_is_told_to_loosen_the_topology_of_its_partitions():

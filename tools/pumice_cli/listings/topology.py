@@ -54,6 +54,8 @@ async def show_topology(
         click.echo(f"Warning: free cards and other namespaces' jobs are not shown, since {gap}", err=True)
     elif NPU in chart.top.cards and (gap := snapshot.gaps.get(QUEUE) or snapshot.gaps.get(CONFIG_MAP)):
         click.echo(f"Warning: NPUs that MindCluster lists as faulty may count as free, since {gap}", err=True)
+    if (gap := snapshot.gaps.get(RESOURCE_SLICE, "")).startswith("you may not"):
+        click.echo(f"Warning: cards that DRA drivers publish are left out, since {gap}", err=True)
 
 
 async def _read(options: ClusterOptions, namespace: str | None) -> Snapshot:

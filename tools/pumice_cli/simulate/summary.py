@@ -28,7 +28,7 @@ def summary(comparison: Comparison) -> dict[str, list[Line]]:
         "Jobs": _jobs(comparison.runs),
         "Wait": _waits(),
         "Utilisation": _utilisation(comparison),
-        "Shared cards": _cards(comparison.runs),
+        "Cards": _cards(comparison.runs),
         "Network": _network(comparison.runs),
         "Fairness": iter([("index", _fairness)]),
         "Evictions": _evictions(comparison.runs, lead),

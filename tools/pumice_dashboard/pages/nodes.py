@@ -11,6 +11,7 @@ from pumice.api.kinds import NODE, POD
 from pumice_dashboard.cache.nodes import READY, NodeRow
 from pumice_dashboard.pages.actions import offered
 from pumice_dashboard.pages.common import LIVE_SECONDS, Page, named, search_words, show
+from pumice_dashboard.pages.node_cards import card_rows
 from pumice_dashboard.sight import Sight
 from pumice_insight.units import amount, devices_first
 from pumice_scheduler.engine.resources import CPU, Resources
@@ -52,7 +53,11 @@ async def node_map(request: web.Request) -> web.Response:
     await sight.require(NODE)
     pods, board, words = await sight.reach(POD), sight.cache.nodes, search_words(request)
     resources = devices_first(board.allocatable) or [CPU]
-    resource = request.query["resource"] if request.query.get("resource") in resources else resources[0]
+    resource = (
+        request.query["resource"]
+        if request.query.get("resource") in resources
+        else _commonest(resources, board.rows.values())
+    )
     labels = _telling_labels(board.rows.values())
     grouping = request.query.get("group", next((label for label in _USUAL_GROUPINGS if label in labels), ""))
     rows = [row for row in board.rows.values() if _matches(row, words)]
@@ -87,6 +92,7 @@ async def node(request: web.Request) -> web.Response:
     row = NodeRow.of(raw)
     held = sight.cache.pods.held_on_node.get(key.name, {}) if pods.everywhere else None
     residents = [pod for pod in sight.cache.pods.related["node", key] if pod.key.namespace in pods]
+    stored = ((pod, sight.cache.stores[POD].get(pod.key)) for pod in residents if pod.holds_room)
     return show(
         sight,
         "node.html",
@@ -94,10 +100,20 @@ async def node(request: web.Request) -> web.Response:
         raw=raw,
         row=row,
         tiles={name: _tile(row, name, held) for name in devices_first(row.allocatable)},
+        cards=card_rows(raw, ((pod, each) for pod, each in stored if each)),
         pods=pods,
         page=Page.of_all(request, sorted(residents, key=lambda pod: (not pod.holds_room, pod.key))),
         actions=await offered(sight.viewer, NODE, key, row.state),
     )
+
+
+def _commonest(resources: list[str], rows: Collection[NodeRow]) -> str:
+    """The device that most nodes have, or else the first resource."""
+    devices = [name for name in resources if "/" in name]
+    if len(devices) < 2:
+        return resources[0]
+    counts = Counter(name for row in rows for name in row.allocatable)
+    return max(devices, key=counts.__getitem__)
 
 
 def _tile(row: NodeRow, resource: str, held: Resources | None) -> Tile:

@@ -21,6 +21,7 @@ from pumice_scheduler.engine.engine import Engine
 from pumice_scheduler.shell.profile import Profile
 from pumice_simulator.admission.catalog import known_kind
 from pumice_simulator.cluster.objects import running_since
+from pumice_simulator.cluster.resource_claims import without_consumers
 from pumice_simulator.history import EvictionRecord, JobRecord
 from pumice_simulator.simulation import Simulation, declared
 
@@ -67,11 +68,15 @@ def size_of(snapshot: Snapshot) -> int:
     return sum(map(len, snapshot.objects.values()))
 
 
-def changed(snapshot: Snapshot, put: Iterable[JsonObject], drop: Iterable[JsonObject]) -> Snapshot:
+def changed(snapshot: Snapshot, put: Iterable[JsonObject], drop: Sequence[JsonObject]) -> Snapshot:
     objects = {kind: dict(each) for kind, each in snapshot.objects.items()}
     for raw in drop:
         if kind := known_kind(raw):
             objects.get(kind, {}).pop(Key.of(raw), None)
+    # As Kubernetes frees the devices of pods that have gone.
+    if gone := {raw["metadata"].get("uid") for raw in drop if raw["kind"] == POD.kind}:
+        claims = objects.get(kinds.RESOURCE_CLAIM, {})
+        claims |= {key: without_consumers(claim, gone) for key, claim in claims.items()}
     for raw in put:
         if kind := known_kind(raw):
             objects.setdefault(kind, {})[Key.of(raw)] = raw

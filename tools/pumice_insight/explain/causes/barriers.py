@@ -11,7 +11,7 @@ from pumice.api.objects import JsonObject, Key
 from pumice_insight.explain import edits
 from pumice_insight.explain.case import Case, Live
 from pumice_insight.explain.causes import card_quotas
-from pumice_insight.explain.causes.hardware_rules import RULES, HardwareRule
+from pumice_insight.explain.causes.hardware_rules import OF_OTHER_NODES, RULES, HardwareRule
 from pumice_insight.explain.explanation import Layer
 from pumice_insight.explain.finding import Finding, Fix
 from pumice_insight.explain.holders import holders_of, in_words, making_way
@@ -88,7 +88,7 @@ def as_reported(case: Case) -> Finding:
         fixes = [Fix("Wait for other jobs to end, ask for less, or add nodes")]
         return Finding(Layer.NODES, "nodes-busy" if counts else "no-nodes", headline, [quoted], fixes, passes=True)
     own = [reason for reason in rules if room and reason not in room.barriers]
-    reason = max(own or rules, key=counts.__getitem__)
+    reason = max(own or rules, key=lambda each: (_barrier(each).cause not in OF_OTHER_NODES, counts[each]))
     barrier = _barrier(reason)
     details, fixes = barrier.advise(case, room, [])
     if own and of_hardware and (live := case.live):

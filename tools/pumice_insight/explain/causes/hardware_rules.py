@@ -22,6 +22,11 @@ _NODES = "kubectl", "describe", "nodes"
 _CARDS = "pumice", "topology", "--nodes"
 _NUMA = "kubectl", "get", "numatopologies", "-o", "yaml"
 
+OF_OTHER_NODES = frozenset(
+    ("node-shard", "card-model", "cards-unregistered", "cards-unsuitable", "devices-unmatched", "numa-policy")
+)
+"""These nodes were never for it. However many they are, what is wrong with the rest says more."""
+
 RULES = (
     HardwareRule(
         r"not judged, as",
