@@ -10,7 +10,8 @@ OF_DEVICES = "hami.io/", "huawei.com/", "nvidia.com/"
 
 _NONE: Annotations = MappingProxyType({})
 _OF_MODELS = "volcano.sh/card."
-_OF_PODS = FOR_OUTSIDE_PLUGINS, *OF_DEVICES, _OF_MODELS, "volcano.sh/gpu-", "volcano.sh/vgpu-", "volcano.sh/numa-"
+_OF_GPUS = "volcano.sh/gpu-", "volcano.sh/vgpu-", "scheduling.volcano.sh/group-name"
+_OF_PODS = FOR_OUTSIDE_PLUGINS, *OF_DEVICES, *_OF_GPUS, _OF_MODELS, "volcano.sh/numa-"
 _OF_NODES = FOR_OUTSIDE_PLUGINS, "hami.io/node-register-", "volcano.sh/gpu-", "volcano.sh/node-vgpu-register"
 _OF_GROUPS = FOR_OUTSIDE_PLUGINS, _OF_MODELS, "volcano.sh/task-topology-"
 _OF_QUEUES = FOR_OUTSIDE_PLUGINS, _OF_MODELS
