@@ -45,7 +45,8 @@ async def allocated(cluster, name):
 
 async def test_gangs_get_devices_within_their_quota_across_a_restart_and_by_preemption(cluster, tmp_path):
     conf = tmp_path / "scheduler.conf"
-    conf.write_bytes(DEFAULT.replace(b"proportion", b"capacity").replace(b"backfill", b"backfill, preempt"))
+    evicting = DEFAULT.replace(b"predicates", b"predicates\n    arguments: {dynamicresources.evictForClaims: true}")
+    conf.write_bytes(evicting.replace(b"proportion", b"capacity").replace(b"backfill", b"backfill, preempt"))
     await cluster.create(
         *(node(name) for name in "ab"),
         *(resource_slice(name, 2) for name in "ab"),

@@ -59,7 +59,9 @@ def test_preemption_frees_devices():
         pods = task("w", 1, run_time="100s", priorityClassName=name, terminationGracePeriodSeconds=5, **uses("two"))
         return job(name, pods, priorityClassName=name)
 
-    history = run(*CLUSTER, *CLASSES, template("two", ask(2)), work("low"), at(10, work("high")), profile=EVICTING)
+    evicting = b"- name: predicates\n    arguments: {dynamicresources.evictForClaims: true}"
+    profile = Profile(EVICTING.configuration.replace(b"- name: predicates", evicting))
+    history = run(*CLUSTER, *CLASSES, template("two", ask(2)), work("low"), at(10, work("high")), profile=profile)
     assert lives(history, "high") == [("high-w-0", 15, 115, DONE)]
 
 
@@ -81,3 +83,9 @@ def test_a_snapshot_holds_no_opaque_parameters_and_can_be_continued_or_run_from_
     assert b"hunter2" not in orjson.dumps(snapshot)
     for from_scratch in (False, True):
         assert lives(run(*snapshot, from_scratch=from_scratch)) == [("a", 0, 10, DONE), ("b", 10, 20, DONE)]
+
+
+def test_a_feature_gate_that_is_off_is_followed():
+    objects = *CLUSTER, template("one"), pod("a", run_time="1s", **uses("one"))
+    assert lives(run(*objects)) == [("a", 0, 1, DONE)]
+    assert not any(each.node for each in run(*objects, profile=Profile(claims=False)).pods)

@@ -274,8 +274,32 @@ def high(size, **fields):
     return gang("high", size, group={"priorityClassName": "high"}, **fields)
 
 
-def preempting():
-    return configuration(EVICTING, [["priority", "conformance"], ["gang", "predicates"]])
+def preempting(for_claims=True):
+    arguments = {"predicates": {"dynamicresources.evictForClaims": True}} if for_claims else None
+    return configuration(EVICTING, [["priority", "conformance"], ["gang", "predicates"]], arguments)
+
+
+@pytest.mark.parametrize("cpu", [None, 1, 8])
+def test_by_default_nobody_is_evicted_for_a_claim(cpu):
+    world = cluster(1, 1, low("a", cpu=cpu, **uses("one")), config=preempting(for_claims=False)).run()
+    assert world.add(high(1, cpu=cpu, **uses("one"))).run().evictions == []
+    assert "cannot allocate all claims" in world.why("high-w-0") or cpu == 8
+    assert world.finish("a-w-0").run().running() == {"high": 1}
+
+
+def test_a_pod_whose_devices_are_free_still_evicts_for_room():
+    world = cluster(1, 2, low("a", cpu=8, **uses("one")), config=preempting(for_claims=False)).run()
+    assert world.add(high(1, **uses("one"))).run().let_go().run().running() == {"high": 1}
+
+
+def test_a_device_that_another_scheduler_gave_out_for_an_extended_resource_is_not_given_again():
+    result = {"request": "container-0-request-0", "driver": DRIVER, "pool": "n0", "device": "gpu-0"}
+    status = {"allocation": {"devices": {"results": [result]}}}
+    backed = device_class(extendedResourceName="nvidia.com/gpu")
+    world = cluster(1, 2, backed, claim("implicit") | {"status": status}, gang("plain", 1, gpu=1))
+    world.add(gang("a", 1, **uses("one")), gang("b", 1, **uses("one"))).run()
+    assert world.devices() == {"implicit": ["n0/gpu-0"], "a-w-0-c0": ["n0/gpu-1"]}
+    assert "Insufficient nvidia.com/gpu" in world.why("plain-w-0")
 
 
 def test_preemption_frees_just_the_devices_needed_and_holds_them_until_kubernetes_has():

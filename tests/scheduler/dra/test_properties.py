@@ -58,6 +58,7 @@ def test_no_device_is_given_twice_through_evictions_refusals_crashes_and_restart
         config=configuration(
             "enqueue, allocate, preempt, backfill",
             [["priority"], ["gang", "predicates", "capacity", *["reservation"] * (seed % 3 == 0)]],
+            {"predicates": {"dynamicresources.evictForClaims": seed % 5 > 0}},
         ),
         refuse=lambda _: rng.choices([False, True, "crash"], [12, 1, 1])[0],
     )

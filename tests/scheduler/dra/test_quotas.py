@@ -16,7 +16,8 @@ TEMPLATES = [
 
 def capacity(actions=None, hierarchy=False, **arguments):
     plugin = {"name": "capacity", "enableHierarchy": hierarchy, "arguments": arguments}
-    return configuration(actions, [["priority"], ["gang", "predicates", plugin]])
+    predicates = {"name": "predicates", "arguments": {"dynamicresources.evictForClaims": True}}
+    return configuration(actions, [["priority"], ["gang", predicates, plugin]])
 
 
 def cluster(*objects, config=None, cards=8):
@@ -76,6 +77,14 @@ def test_admission_counts_the_jobs_that_were_admitted_and_have_not_started():
     assert (world.phase("a"), world.phase("b")) == ("Inqueue", "Pending")
     assert "insufficient dra-resource-exceeded" in world.groups["b"].admission_refusal
     assert world.remove("PodGroup", "a").run().phase("b") == "Inqueue"
+
+
+@pytest.mark.parametrize(("size", "name"), [(4, "one"), (2, "30g")])
+def test_a_job_that_its_quota_can_never_hold_keeps_no_other_from_admission(size, name):
+    group, *pods = gang("huge", size, queue="q", group=NEEDS_A_CPU, **uses(name))
+    world = cluster(queue("q", capability={GPUS: 3, f"memory.{GPUS}": "40Gi"}), group).add(pods).run()
+    assert world.phase("huge") == "Inqueue"
+    assert world.add(gang("modest", 1, queue="q", group=NEEDS_A_CPU, **uses("one"))).run().running() == {"modest": 1}
 
 
 @pytest.mark.parametrize("cpu", [1, None])

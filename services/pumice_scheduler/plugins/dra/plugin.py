@@ -40,6 +40,7 @@ class ResourceClaims(Plugin):
         super().__init__(state, arguments)
         arguments.no_effect("predicate.DynamicResourceAllocationEnable", "the feature gate decides")
         arguments.no_effect("dynamicresources.filterTimeoutSeconds", "the search on a node is limited by its steps")
+        self._evicts = arguments.boolean("dynamicresources.evictForClaims", False)
         self._devices, self._usage = Devices(state), Usage(state)
         self._inventory, self._ledger = self._devices.inventory, self._devices.ledger
         self._strays = Strays(state, self._ledger)
@@ -108,6 +109,11 @@ class ResourceClaims(Plugin):
         return bool(shape.traits and shape.trait(self))
 
     def obstructs(self, shape: Shape) -> Obstruction | None:
+        holders = self.holders(shape)
+        return holders if self._evicts or not holders else partial(_if_leaving_anyway, holders)
+
+    def holders(self, shape: Shape) -> Obstruction | None:
+        """Of the devices that it needs, whether or not they may be evicted for that."""
         return partial(self._obstructing, demand) if (demand := shape.trait(self)) else None
 
     def grant(self, task: Task, node: Node, state: TaskState) -> ClaimGrant | None:
@@ -203,6 +209,10 @@ class _Supply(Plugin):
         if specs and all(map(self.can_judge, specs)):
             return self._devices.if_all_were_free.refusals(specs, nodes, resolvable=False)
         return ()
+
+
+def _if_leaving_anyway(holders: Obstruction, node: Node, rank: Rank) -> list[Task] | None:
+    return holders(node, lambda task: rank(task) if task.state is TaskState.RELEASING else None)
 
 
 def _serves(choice: ClaimChoice, node: Node) -> bool:

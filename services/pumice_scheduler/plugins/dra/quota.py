@@ -17,7 +17,7 @@ from pumice_scheduler.engine.state import State, Tracker
 from pumice_scheduler.engine.task_states import UNPLACED
 from pumice_scheduler.plugins.dra.grants import ClaimsOff
 from pumice_scheduler.plugins.dra.pod_claims import expected_claims
-from pumice_scheduler.plugins.dra.usage import Costs, Usage, costs_of
+from pumice_scheduler.plugins.dra.usage import Costs, Usage, costs_of, total_of
 
 _EXCEEDED = "queue resource quota insufficient: insufficient dra-resource-exceeded"
 
@@ -52,8 +52,7 @@ class DeviceQuota(Plugin):
             return Vote.ABSTAIN
         self._review_admitted()
         for queue in queues:
-            others = (costs for other, costs in self._admitted.items() if other is not job and _is_in(other, queue))
-            booked = {key: cost for costs in others for key, cost in costs.items()}
+            booked = self._booked(queue, but_for=job)
             held = self._usage.beyond(queue, booked)
             # What eviction frees is known only once the victims are chosen. The room test comes after that.
             if not any(queue in holder.lineage for holder in relief.quota):
@@ -79,9 +78,7 @@ class DeviceQuota(Plugin):
         """A search for victims places pods without asking for queue room, so it is asked here for all of them."""
         for queue in self._limited(job):
             placed = (costs for task, costs in self._usage.charged(job).items() if task.state in UNPLACED)
-            needs: dict[str, int] = {}
-            for cost in {key: cost for costs in placed for key, cost in costs.items()}.values():
-                add(needs, cost)
+            needs = total_of({key: cost for costs in placed for key, cost in costs.items()})
             held = dict(self._usage.of(queue))
             add(held, needs, -1)
             if figures := self._excess(queue, needs, held):
@@ -90,6 +87,16 @@ class DeviceQuota(Plugin):
 
     def _limited(self, job: Job) -> list[Queue]:
         return [queue for queue in job.queue.lineage if queue.spec.device_limits] if self._is_on else []
+
+    def _booked(self, queue: Queue, but_for: Job) -> Costs:
+        """A job that was admitted before it had pods may ask for more than a whole quota. That holds up no other."""
+        booked: Costs = {}
+        for job, costs in self._admitted.items():
+            if job is not but_for and _is_in(job, queue):
+                needs = total_of(costs)
+                if not any(self._excess(each, needs, {}) for each in self._limited(job)):
+                    booked |= costs
+        return booked
 
     def _excess(self, queue: Queue, needs: Resources, held: Resources) -> str:
         limits = dict(self._limits(queue.spec.device_limits, needs))

@@ -38,6 +38,13 @@ def costs_of(claims: Iterable[ResourceClaimInfo]) -> Costs:
     return {claim.key: cost_of(claim.spec) for claim in claims}
 
 
+def total_of(costs: Costs) -> Tally:
+    total: Tally = {}
+    for cost in costs.values():
+        add(total, cost)
+    return total
+
+
 class _Charge(NamedTuple):
     lineage: tuple[Queue, ...]
     costs: Costs
@@ -58,11 +65,7 @@ class Usage:
 
     def beyond(self, queue: Queue, costs: Costs) -> Tally:
         """What these claims would add to a queue."""
-        more: Tally = {}
-        for key, cost in costs.items():
-            if (queue, key) not in self._sharers:
-                add(more, cost)
-        return more
+        return total_of({key: cost for key, cost in costs.items() if (queue, key) not in self._sharers})
 
     def charged(self, job: Job) -> dict[Task, Costs]:
         return {task: charge.costs for task, charge in self._charges.get(job, {}).items()}
@@ -85,9 +88,8 @@ class Usage:
         elif task.state in _COUNTED:
             charge = self._charges.setdefault(job, {})[task] = _Charge(_lineage(job), self.costs(task))
             self._count(charge, 1)
-            if len(charge.costs) < len(
-                {each.claim or each.name for each in task.info.claims if each.claim is not None}
-            ):
+            expected = {each.claim or each.name for each in task.info.claims if each.claim is not None}
+            if len(charge.costs) < len(expected):
                 self._unresolved[task] = None
 
     def catch_up(self) -> None:
