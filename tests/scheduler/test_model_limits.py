@@ -187,3 +187,12 @@ def test_no_quota_is_passed_and_no_pod_is_forgotten_across_evictions_and_restart
                 used[holder, on.partition("-")[0].upper()] += arena.pods()[name].shape.requests[GPU]
         assert all(count <= limits[holder][model] for (holder, model), count in used.items()), used
     assert not arena.faults
+
+
+@pytest.mark.parametrize("home", [queue("q"), limited("q", H100=4)], ids=["free", "limited"])
+def test_a_job_whose_model_no_node_has_holds_no_quota_and_no_share(home):
+    group = {"minResources": {GPU: "4"}}
+    wishful = gang("wishful", 4, queue="q", gpu=1, group=group, annotations={CARD_NAME: "H100"})
+    world = World(machines(A100=2), home, wishful).run()
+    assert "nothing is set aside" in world.groups["wishful"].why_not
+    assert world.add(gang("all", 8, gpu=1)).run().running() == {"all": 8}

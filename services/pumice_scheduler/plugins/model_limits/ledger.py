@@ -67,7 +67,7 @@ class Ledger:
         if not (quotas := self.quotas_of(task.job)) or task.state is TaskState.RELEASING or node.info is None:
             return
         by_model: Tally = {}
-        for resource, count in cards_of(task.shape.requests):
+        for resource, count in cards_of(task.shape.requests, task.info.containers):
             add(by_model, {model_of(node.info, resource): count})
         if by_model:
             if self._counted_under.get(task.job) != quotas:

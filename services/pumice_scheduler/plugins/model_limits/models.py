@@ -1,12 +1,14 @@
 """Which resources are cards, and of which model they are on a node."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 
+from pumice_scheduler.engine.containers import Container
 from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.nodes import Mask, NodeTable
-from pumice_scheduler.engine.resources import Resources
+from pumice_scheduler.engine.resources import Resources, add
 
 PRODUCT = "nvidia.com/gpu.product"
 
@@ -18,9 +20,14 @@ Cards = tuple[tuple[str, int], ...]
 """By resource."""
 
 
-def cards_of(requests: Resources) -> Cards:
-    parts = {count: 1 for memory, count in _COUNT_OF.items() if memory in requests}
-    return tuple((parts | {name: amount for name, amount in requests.items() if is_card(name)}).items())
+def cards_of(requests: Resources, containers: Iterable[Container] = ()) -> Cards:
+    cards = {count: 1 for memory, count in _COUNT_OF.items() if memory in requests}
+    cards |= {name: amount for name, amount in requests.items() if is_card(name)}
+    # An NPU's memory is not among the requests, and a container that limits only that gets one card.
+    for limits in (container.limits for container in containers if not container.is_init):
+        sized = (name.removesuffix("-memory") for name, amount in limits.items() if amount)
+        add(cards, {name: 1 for name in sized if name.startswith(_ASCEND) and not limits.get(name)})
+    return tuple(cards.items())
 
 
 @lru_cache(maxsize=256)
