@@ -108,7 +108,7 @@ async def test_npus_are_handed_out_only_once_their_config_maps_are_read_and_soun
         *role("usual", *usual),
         npus.hami_node("a2", npus.card("u"), build=node),
         npus.mind_node("edge", build=node),
-        npus.device_config("vnpus: [", name="npus"),
+        npus.device_config("vnpus: [3]", name="npus"),
         npus.inventory(edge=npus.device_list(2, unhealthy=[0])),
         *gang("half", 2, containers=npus.containers(npus.limits(HALF))),
     )
@@ -124,7 +124,7 @@ async def test_npus_are_handed_out_only_once_their_config_maps_are_read_and_soun
     await eventually(lambda: is_reported("no right to read the ConfigMap kube-system/npus"))
     await says(cluster, "half-0", "has not read the ConfigMap kube-system/npus")
     await cluster.create(*role("config-maps", "configmaps"))
-    await says(cluster, "half-0", "is malformed: line")
+    await says(cluster, "half-0", "is malformed: vnpus must be a list")
     assert await is_reported("device-config.yaml in the ConfigMap kube-system/npus is malformed")
 
     await cluster.delete(CONFIG_MAP, "npus", "kube-system")
@@ -141,7 +141,7 @@ async def test_npus_are_handed_out_only_once_their_config_maps_are_read_and_soun
         return A2 not in await notes(cluster, NODE, "a2")
 
     await eventually(is_unlocked)
-    await cluster.create(npus.device_config("vnpus: 3", name="npus"))
-    await eventually(lambda: is_reported("vnpus must be a list"))
+    await cluster.create(npus.device_config("vnpus: [", name="npus"))
+    await eventually(lambda: is_reported("is malformed: line"))
     conf.write_text(configured())
     await eventually(lambda: is_reported("ConfigMap"), equals=False)

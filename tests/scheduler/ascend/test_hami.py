@@ -161,9 +161,8 @@ def test_the_config_map_replaces_the_built_in_chips_and_is_followed(vnpus):
 @pytest.mark.parametrize(
     ("content", "fault"),
     [
-        ("vnpus: [", "line "),
-        ("- a list", "it must be one YAML mapping"),
         ("vnpus: 3", "vnpus must be a list"),
+        ({"vnpus": [OWN_CHIP, OWN_CHIP | {"commonWord": "Other"}]}, "vnpus names huawei.com/AscendMine more than once"),
         ({"vnpus": [OWN_CHIP | {"commonWord": "a b"}]}, "vnpus[0].commonWord"),
         ({"vnpus": [OWN_CHIP | {"templates": [{"name": "t", "memory": "lots"}]}]}, "vnpus[0].templates[0].memory"),
     ],
@@ -175,6 +174,18 @@ def test_a_malformed_config_map_stops_only_the_pods_that_need_it(content, fault)
     assert f"is malformed: {fault}" in world.why("a-w-0")
 
 
+@pytest.mark.parametrize(
+    ("form", "fault"), [("vnpus: [{}", "line "), ("- {}", "it must be one YAML mapping"), ("\ta: {}", "line ")]
+)
+def test_text_that_does_not_parse_gives_the_built_in_chips_and_stops_the_pods_that_only_it_describes(form, fault):
+    config = device_config(form.format(f"example.com/npu huawei.com/{A2}"))
+    host = with_resources(hami_node("n", card("u")), {"example.com/npu": 1, "example.com/other": 1})
+    jobs = asking("a", limits(HALF)), asking("own", {"example.com/npu": 1}), asking("other", {"example.com/other": 1})
+    world = arena(HAMI, host, config, *jobs).run()
+    assert noted(world, RECORD) == {"a": f"u,{A2},{HALF},0:;", "other": None}
+    assert f"is malformed: {fault}" in world.why("own-w-0")
+
+
 def test_no_card_is_given_while_the_config_map_is_unread_or_the_node_is_locked():
     world = arena(HAMI, hami_node("a", card("a0")), asking("x", limits()), asking("plain", {}))
     assert world.tell(Readability(DeviceConfigMap, False)).run().running() == {"plain": 1}
@@ -182,6 +193,23 @@ def test_no_card_is_given_while_the_config_map_is_unread_or_the_node_is_locked()
     world.tell(Readability(DeviceConfigMap, True)).tell(LockNews("a", A2, is_held=True)).run()
     assert f"1 node(s) were locked by the annotation {A2}" in world.why("x-w-0")
     assert world.tell(LockNews("a", A2, is_held=False)).run().placed("x") == {"x-w-0": "a"}
+
+
+def test_a_locked_node_is_avoided_whatever_the_cards_are_called():
+    config = device_config({"vnpus": [OWN_CHIP | {"resourceName": "example.com/npu"}]})
+    hosts = [with_resources(hami_node(name, card(name), word="Mine"), {"example.com/npu": 4}) for name in "ab"]
+    for locked, other in ("ab", "ba"):
+        world = arena(HAMI, config, hosts).tell(LockNews(locked, "Mine", is_held=True))
+        assert world.add(asking("x", {"example.com/npu": 1})).run().placed() == {"x-w-0": other}
+
+
+@pytest.mark.parametrize("counts", [(1, 1), (0, 0), (1, 0)])
+def test_a_card_quota_counts_each_slice_however_it_is_asked_for(counts):
+    limited = queue("q", annotations={"volcano.sh/card.quota": f'{{"huawei.com/{A2}": 3}}'})
+    jobs = [asking(name, *(limits(QUARTER, count) for count in counts), queue="q") for name in "ab"]
+    world = arena(HAMI, hami_node("n", card("u0"), card("u1")), limited, *jobs).run()
+    assert world.running() == {"a": 1}
+    assert f"2 of 3 huawei.com/{A2} used" in world.why("b-w-0")
 
 
 @pytest.mark.parametrize("resource", ["huawei.com/Ascend910-12c.3cpu.32g", "huawei.com/ascend-910"])

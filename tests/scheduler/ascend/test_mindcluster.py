@@ -19,7 +19,8 @@ from tests.scheduler.ascend.npus import (
     noted,
     slicing,
 )
-from tests.scheduler.world import START
+from tests.scheduler.eviction.arena import RECLAIM
+from tests.scheduler.world import START, queue
 
 
 def one_node(*objects, chips=2, **arguments):
@@ -115,6 +116,15 @@ def test_preemption_frees_a_chip_though_enough_cores_are_idle():
     confirm(world).restart()
     world.add(slicing("high", 8, rank="high")).play()
     assert (world.evictions, noted(world, CORES)["high"]) == (["a-w-0"], "1")
+
+
+def test_reclaim_frees_a_chip_and_leaves_the_lender_its_share():
+    world = one_node(queue("other"), chips=2, actions=RECLAIM)
+    one_by_one(world, *(slicing(f"p{index}", 4) for index in range(4)))
+    world.restart().add(slicing("claimant", 8, queue="other")).play()
+    placed = noted(world, CORES)
+    assert len(world.evictions) == 2
+    assert sorted(placed.values()) in (["0", "1-vir04_3c", "1-vir04_3c"], ["0-vir04_3c", "0-vir04_3c", "1"])
 
 
 def test_the_inventory_and_the_node_status_are_followed():

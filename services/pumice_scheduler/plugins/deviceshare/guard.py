@@ -12,11 +12,14 @@ from pumice_scheduler.engine.plugin import Plugin, Refusal
 from pumice_scheduler.engine.reasons import Change, Code, Wait
 from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.plugins.deviceshare.ascend import chips
+from pumice_scheduler.plugins.deviceshare.nvidia.config import VGPU_CORES, VGPU_MEMORY, VGPU_NUMBER
 from pumice_scheduler.plugins.deviceshare.settings import Settings, parse_device_config
 
 _CONFIGURED = frozenset((Feature.VGPU, Feature.VNPU))
 _LOCKING = _CONFIGURED | {Feature.GPU_MEMORY}
 _OF_ASCEND = "huawei.com/Ascend"
+_BUILT_IN = frozenset((VGPU_NUMBER, VGPU_MEMORY, VGPU_CORES, *(chip.resource for chip in chips.BUILT_IN)))
 
 
 class Guard(Plugin):
@@ -32,11 +35,11 @@ class Guard(Plugin):
         extended = [name for name in shape.requests if "/" in name]
         if not (settings.reads_config and (extended or shape.features)):
             return None
-        is_known = _asks_for(shape, _CONFIGURED)
-        if not self.state.catalog[DeviceConfigMap].readable and (is_known or extended):
+        if not self.state.catalog[DeviceConfigMap].readable and (extended or _asks_for(shape, _CONFIGURED)):
             return _wait(f"the scheduler has not read the ConfigMap {settings.config_map}; its /readyz says why")
-        text = settings.config_text(self.state)
-        if (fault := parse_device_config(text).fault) and (is_known or any(name in text for name in extended)):
+        fault = parse_device_config(settings.config_text(self.state)).fault
+        # The built-in values apply then, and would bind a pod that has other names without a card.
+        if fault and self._mentioned(shape) - _BUILT_IN:
             return _wait(f"{CONFIG_KEY} in the ConfigMap {settings.config_map} is malformed: {fault}")
         return None
 
@@ -52,10 +55,15 @@ class Guard(Plugin):
         self.state.announce(Change.NODES)
 
     def filter(self, shape: Shape, nodes: NodeView) -> Iterable[Refusal]:
-        if self._locks and _asks_for(shape, _LOCKING):
+        if self._locks and (_asks_for(shape, _LOCKING) or self._mentioned(shape)):
             locked = nodes.tracked(self, lambda node: node.name in self._locks) != 0
             annotations = " or ".join(sorted(set(self._locks.values())))
             yield Refusal(f"node(s) were locked by the annotation {annotations}", locked)
+
+    def _mentioned(self, shape: Shape) -> set[str]:
+        """Those of its extended resources that occur in the ConfigMap, which may be malformed."""
+        text = self._settings.config_text(self.state)
+        return {name for name in shape.requests if "/" in name and name in text}
 
 
 def _asks_for(shape: Shape, features: frozenset[Feature]) -> bool:

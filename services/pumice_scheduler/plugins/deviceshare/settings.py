@@ -17,7 +17,7 @@ _NEED_THE_CONFIG = "deviceshare.VGPUEnable", "deviceshare.AscendHAMiVNPUEnable"
 
 class DeviceConfig(NamedTuple):
     content: JsonObject | None
-    """None if the built-in values apply. Empty if there is a fault."""
+    """None if the built-in values apply, as they do if there is a fault."""
     fault: str = ""
 
 
@@ -47,10 +47,7 @@ class Settings:
         )
 
     def device_config(self, state: State) -> JsonObject | None:
-        """The same object for as long as the text is the same. None if the built-in values apply.
-
-        A malformed one reads as empty. While it is malformed or unread, the Guard lets no pod have a card.
-        """
+        """The same object for as long as the text is the same. None if the built-in values apply."""
         return parse_device_config(self.config_text(state)).content
 
     def config_text(self, state: State) -> str:
@@ -63,9 +60,9 @@ def parse_device_config(text: str) -> DeviceConfig:
     try:
         documents = read_documents(text.encode())
     except DocumentError as error:
-        return DeviceConfig({}, str(error))
+        return DeviceConfig(None, str(error))
     if not documents:
         return DeviceConfig(None)
     if len(documents) > 1 or not isinstance(documents[0], dict):
-        return DeviceConfig({}, "it must be one YAML mapping")
+        return DeviceConfig(None, "it must be one YAML mapping")
     return DeviceConfig(documents[0])

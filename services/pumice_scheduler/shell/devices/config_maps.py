@@ -118,7 +118,7 @@ def _config_fault(config_map: DeviceConfigMap) -> Fault | None:
         return Fault(f"the ConfigMap {config_map.key} has no key {CONFIG_KEY}", "add it; the built-in values apply")
     config = parse_device_config(config_map.data[CONFIG_KEY])
     if fault := config.fault or device_config(config.content).fault or read_chips(config.content).fault:
-        hint = "correct it, or delete the ConfigMap to get the built-in values; pods that need it wait"
+        hint = "correct it; " + ("the built-in values apply meanwhile" if config.fault else "pods that need it wait")
         return Fault(f"{CONFIG_KEY} in the ConfigMap {config_map.key} is malformed: {fault}", hint)
     return None
 

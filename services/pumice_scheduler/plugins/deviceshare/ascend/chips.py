@@ -1,6 +1,7 @@
 """The kinds of chip in HAMi mode, and the templates that they are split by."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from pumice.api.objects import JsonObject
@@ -58,9 +59,13 @@ def read_chips(config: JsonObject | None) -> Chips:
     listed = config.get("vnpus")
     try:
         entries = _mappings(listed.get("configs") if isinstance(listed, dict) else listed, "vnpus", _MOST_CHIPS)
-        return Chips(tuple(_read_chip(entry, f"vnpus[{index}]") for index, entry in enumerate(entries)))
+        kinds = tuple(_read_chip(entry, f"vnpus[{index}]") for index, entry in enumerate(entries))
     except ValueError as error:
         return Chips((), str(error))
+    names = Counter(name for chip in kinds for name in (chip.word, chip.resource, chip.memory_resource))
+    if repeated := [name for name, count in names.items() if count > 1]:
+        return Chips((), f"vnpus names {repeated[0]} more than once")
+    return Chips(kinds)
 
 
 def _read_chip(entry: JsonObject, path: str) -> Chip:
@@ -97,5 +102,5 @@ def _text(entry: JsonObject, field: str, path: str) -> str:
 
 def _amount(entry: JsonObject, field: str, path: str) -> int:
     if type(value := entry.get(field)) is not int or value <= 0:
-        raise ValueError(f"{path}.{field} must be a positive whole number of MiB")
+        raise ValueError(f"{path}.{field} must be a positive whole number of MiB, without quotes or a unit")
     return value
