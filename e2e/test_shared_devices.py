@@ -79,6 +79,11 @@ async def test_pods_take_a_nodes_lock_in_turn_and_never_from_another_holder(clus
 
     rivals = await asyncio.gather(*(AnnotationLock(client, "a", LOCK).take() for _ in range(4)), return_exceptions=True)
     assert sorted(isinstance(each, Locked) for each in rivals) == [False, True, True, True]
+    # The times of another process's pods are overtaken, unless they are far ahead.
+    for name, ahead, is_overtaken in (("c", 20, True), ("d", 3600, False)):
+        latest = int(time.time()) + ahead
+        async with line.prepare(pods[3], name, Timed(in_order=True, latest_time=latest)) as prepared:
+            assert (int(prepared.annotations["time"]) > latest) == is_overtaken
     line.stop()
 
 

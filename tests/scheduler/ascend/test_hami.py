@@ -130,6 +130,15 @@ def test_every_container_is_counted_after_a_restart_and_a_leaving_pod_keeps_its_
     assert cards_by_pod(world.terminate(recreate=False).run()) == {"b": "u0"}
 
 
+def test_a_grant_knows_the_latest_time_that_another_process_wrote_on_its_node():
+    def held(name, time):
+        return asking(name, limits(QUARTER), on="n", annotations={RECORD: "u,,1,0:;", "hami.io/vgpu-time": time})
+
+    times = held("a", "1800000020"), held("b", str(2**64 - 1)), held("c", "soon")
+    (grant,) = arena(HAMI, hami_node("n", card("u")), *times, asking("x", limits(QUARTER))).run().grants["x-w-0"]
+    assert grant.latest_time == 1800000020
+
+
 def test_preemption_frees_the_card_that_costs_the_fewest_pods():
     def on(name, where, memory):
         return asking(name, limits(memory), on="n", annotations={RECORD: f"{where},{A2},{memory},0:;"})

@@ -137,5 +137,8 @@ def _next_time(line: _Line, grant: DeviceGrant) -> float:
     counts_whole_seconds = grant.annotations(second) == grant.annotations(second + 0.5)
     if not (grant.in_order and counts_whole_seconds):
         return now
-    line.last_second = min(max(second, line.last_second + 1), second + _LONGEST_LEAD_SECONDS)
+    latest = second + _LONGEST_LEAD_SECONDS
+    # A time further ahead than ours can be comes from a wrong clock, and cannot be overtaken.
+    inherited = grant.latest_time if grant.latest_time <= latest else 0
+    line.last_second = min(max(second, line.last_second + 1, inherited + 1), latest)
     return line.last_second

@@ -16,6 +16,7 @@ MOST_CARDS = 256
 _ALLOCATED = "-devices-allocated"
 _SEPARATORS = frozenset(",:;")
 _ALL_OF_IT = 2**40
+_DIGITS_OF_A_TIME = 10
 
 
 class Card(NamedTuple):
@@ -79,6 +80,12 @@ def _card(entry: object) -> Card | None:
     network = extra.get("NetworkID") if isinstance(extra := entry.get("custominfo"), dict) else None
     is_healthy = entry.get("health") is True and memory > 0
     return Card(name, sharers, memory, is_healthy, network if isinstance(network, int) else None)
+
+
+def time_in(annotations: Annotations) -> int:
+    """When a pod was given its cards, or 0. The largest number that a device plugin leaves there is no time."""
+    text = annotations.get("hami.io/vgpu-time", "")
+    return int(text) if text.isdecimal() and len(text) <= _DIGITS_OF_A_TIME else 0
 
 
 def shares_in(annotations: Annotations) -> Iterator[Share]:
