@@ -29,7 +29,7 @@ def features_of(requests: Resources, *, has_claims: bool) -> tuple[Feature, ...]
         Feature.RESOURCE_CLAIMS: has_claims,
         Feature.GPU_MEMORY: "volcano.sh/gpu-memory" in requests,
         Feature.GPU_NUMBER: "volcano.sh/gpu-number" in requests,
-        Feature.VGPU: any(name.startswith("volcano.sh/vgpu-") or name.endswith(_PERCENTAGES) for name in requests),
+        Feature.VGPU: any(name.startswith("volcano.sh/vgpu-") or is_percentage(name) for name in requests),
         Feature.VNPU: any(map(_is_npu_memory, requests)),
     }
     return tuple(feature for feature, used in uses.items() if used)
@@ -37,7 +37,11 @@ def features_of(requests: Resources, *, has_claims: bool) -> tuple[Feature, ...]
 
 def is_of_cards_alone(resource: str) -> bool:
     """Whether it only says how much of a card is wanted. Nodes do not offer it, and queues do not count it."""
-    return resource.endswith(_PERCENTAGES) or _is_npu_memory(resource)
+    return is_percentage(resource) or _is_npu_memory(resource)
+
+
+def is_percentage(resource: str) -> bool:
+    return resource.endswith(_PERCENTAGES)
 
 
 def _is_npu_memory(resource: str) -> bool:

@@ -6,6 +6,7 @@ from collections import defaultdict
 import pytest
 
 from pumice_scheduler.engine.decisions import Nominate
+from tests.scheduler.network.switches import hard, hyper_node
 from tests.scheduler.nvidia.rig import (
     GEOMETRIES,
     GPU_MEMORY,
@@ -18,6 +19,7 @@ from tests.scheduler.nvidia.rig import (
     mig_card,
     mig_config,
     numbered_node,
+    sharing,
     vgpu_node,
     want,
 )
@@ -110,6 +112,36 @@ def test_no_card_is_overbooked_across_restarts_evictions_and_refused_binds(mode,
         assert not rig.faults
         evictions += len(rig.evictions)
     assert evictions > SEEDS
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_pod_is_bound_to_healthy_cards_while_registrations_and_the_configuration_change(seed):
+    rng, health, bound = random.Random(seed), {}, set()
+
+    def registered(name):
+        health[name] = {index: rng.choice(("true", "true", "false")) for index in rng.sample("012", 2)}
+        return vgpu_node(name, *(card(index, CARD, SHARERS, healthy=text) for index, text in health[name].items()))
+
+    names = ["n0", "n1", "n2"]
+    rig = Rig(list(map(registered, names)), hyper_node("r0", 1, names[:2]), hyper_node("r1", 1, names[2:]))
+    for step in range(30):
+        if (roll := rng.random()) < 0.5:
+            group, *pods = make_job(rng, "VGPU", f"j{step}")
+            group["spec"]["networkTopology"] = rng.choice((None, hard(1)))
+            rig.add(group, pods)
+        elif roll < 0.75:
+            rig.add(registered(rng.choice(names)))
+        elif roll < 0.9:
+            rig.terminate()
+        else:
+            rig.engine.configure(sharing(policy=rng.choice(("binpack", "spread", "defrag"))))
+        check_cards(rig.step(), "VGPU")
+        for pod in rig.pods().values():
+            if pod.node and pod.uid not in bound:
+                bound.add(pod.uid)
+                assert {health[pod.node].get(name) for name, *_ in records(pod, "VGPU")} == {"true"}
+    assert bound
+    assert not rig.faults
 
 
 @pytest.mark.parametrize(("mode", "policy"), MODES)

@@ -71,6 +71,32 @@ def test_the_card_depends_on_the_pods_that_run_also_after_a_restart(common, chos
     assert rig.add(asking("new", want(1, 300))).run().cards("new")[0] == chosen
 
 
+NEVER_FIT = {
+    "too many cards": (want(3, 700), {}),
+    "too much of a card": (want(1, 1001), {}),
+    "too much CPU": (want(1, 700), {"cpu": 10**6}),
+    "a type that no node has": (want(1, 700), {"annotations": {"nvidia.com/use-gputype": "H100,H200"}}),
+    "whole GPUs that no node has": ({GPU: 1}, {}),
+}
+
+
+@pytest.mark.parametrize(("limits", "fields"), NEVER_FIT.values(), ids=list(NEVER_FIT))
+def test_pods_that_fit_no_node_do_not_displace_the_mix(monkeypatch, limits, fields):
+    monkeypatch.setattr(mix, "MOST_ARRIVALS", 20)
+    held = asking("held", want(2, 1), holds="a,NVIDIA,600,0:b,NVIDIA,300,0:")
+    others = asking("others", want(1, 400), size=20, holds="c,NVIDIA,1000,0:", on=["n1"] * 20)
+    rig = Rig(vgpu_node("n0", card("a"), card("b")), vgpu_node("n1", card("c")), held, others, policy="defrag").run()
+    rig.add(asking("flood", limits, size=40, **fields)).run()
+    assert rig.add(asking("new", want(1, 300))).run().cards("new")[0] == "b"
+
+
+def test_pods_that_came_before_their_nodes_count_once_they_are_placed():
+    rig = Rig(asking("early", want(1, 400), size=20), policy="defrag").run()
+    rig.add(vgpu_node("n1", *(card(f"c{n}", 400) for n in range(20)))).run()
+    rig.add(vgpu_node("n0", card("a", 400), card("b", 700))).run()
+    assert rig.add(asking("new", want(1, 300))).run().cards("new")[0] == "b"
+
+
 def test_a_pod_without_gpus_goes_where_it_strands_none():
     nodes = node("n0", cpu=16, gpu=4), node("n1", cpu=14, gpu=2)
     rig = Rig(*nodes, asking("seen", {GPU: 1}, cpu=4, on=["n1"]), mode=None, policy="defrag").run()

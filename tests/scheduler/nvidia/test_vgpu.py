@@ -3,6 +3,7 @@ import pytest
 from pumice.api.objects import Key
 from pumice_scheduler.engine.arguments import ConfigurationError
 from pumice_scheduler.engine.engine import Engine
+from pumice_scheduler.engine.wishes import Unhonoured
 from pumice_scheduler.plugins.deviceshare.grants import NodeLock
 from pumice_scheduler.plugins.deviceshare.nvidia.config import BUILT_IN
 from pumice_scheduler.plugins.deviceshare.nvidia.usage import CardUsage, PodShare, node_cards
@@ -124,6 +125,33 @@ def test_the_annotations_and_the_lock_of_a_bind():
     assert (grant.lock, grant.in_order) == (NodeLock("hamivgpu", released_by_node=True), True)
 
 
+@pytest.mark.parametrize(("time", "latest"), [(1800000009, 1800000009), (2**64 - 1, 0), ("soon", 0)])
+def test_a_grant_knows_the_latest_time_that_the_device_plugin_has_yet_to_serve(time, latest):
+    earlier = old("a,NVIDIA,1,0:", annotations={"volcano.sh/vgpu-time": str(time)})
+    copied = new(want(1, 1), annotations={"volcano.sh/vgpu-time": "1900000000"}, size=2)
+    grants = Rig(TWO, earlier, copied).run().grants
+    assert [grants[f"new-w-{index}"][0].latest_time for index in range(2)] == [latest, latest]
+
+
+IGNORED = {
+    "a percentage that is not read": (
+        [new(want(1, percentage=50))],
+        "resourceMemoryPercentageName in the device ConfigMap",
+    ),
+    "one that is": ([device_config(resourceMemoryPercentageName=PERCENTAGE), new(want(1, percentage=50))], None),
+    "cores alone": ([new(want(cores=50))], f"{CORES} gives no card without {NUMBER}"),
+    "an init container": ([new(want(1, 1), init=[want(1, 1)])], "an init container gets no vGPU"),
+    "zeros": ([new(want(0, 0, 0), init=[want(0)])], None),
+}
+
+
+@pytest.mark.parametrize(("objects", "note"), IGNORED.values(), ids=list(IGNORED))
+def test_a_job_is_warned_of_what_it_asks_of_a_card_in_vain(objects, note):
+    rig = Rig(TWO, *objects).run()
+    warnings = [each.message for each in rig.decisions if isinstance(each, Unhonoured)]
+    assert (rig.running(), [text.endswith(note) for text in warnings]) == ({"new": 1}, [True] if note else [])
+
+
 @pytest.mark.parametrize(
     "text", ["", "a,10,1000,NVIDIA,true,hami-core", card("a") + "b,10:", ":", card("a") * 1025], ids=lambda t: t[:50]
 )
@@ -159,6 +187,13 @@ def test_a_group_that_spreads_shares_cards_only_with_others():
     rig = Rig(TWO, old("b,NVIDIA,1,0:"), new(want(1, 1), size=3, minimum=1, **apart)).run()
     assert [rig.cards("new", index)[0] for index in range(2)] == ["b", "a"]
     assert "no card without a pod that this one must keep away from" in rig.cards("new", 2)
+
+
+def test_pods_also_spread_by_the_group_that_an_operator_names():
+    named = {"scheduling.volcano.sh/group-name": "team"}
+    apart = named | {"volcano.sh/vgpu-podgroup-policy": "spread"}
+    rig = Rig(TWO, old("b,NVIDIA,1,0:", annotations=named), new(want(1, 1), annotations=apart))
+    assert rig.run().cards("new")[0] == "a"
 
 
 def test_pods_that_match_one_exclusive_rule_keep_apart():

@@ -17,3 +17,5 @@ class DeviceGrant(Grant):
     lock: NodeLock | None = None
     in_order: bool = False
     """Whether a node's pods must be bound in the order of the times in their annotations."""
+    latest_time: int = 0
+    """The latest of those times on the node's bound pods, in seconds. Another process may have written it."""

@@ -30,7 +30,7 @@ class Kind(NamedTuple):
             largest.cores,
         )
         cpu, memory = (min(requests.get(name, 0), UNLIMITED) for name in (CPU, MEMORY))
-        return cls(demand._replace(wants=(want,), shuns=frozenset()), cpu, memory)
+        return cls(demand._replace(wants=(want,)), cpu, memory)
 
 
 class Arrivals:

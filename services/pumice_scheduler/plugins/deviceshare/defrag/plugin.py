@@ -1,13 +1,14 @@
 """Scores each node by how much more of its GPUs the pod would leave unusable, and picks the cards there likewise."""
 
 from collections.abc import Hashable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from pumice_scheduler.engine.inputs import PodInfo
 from pumice_scheduler.engine.jobs import Task
-from pumice_scheduler.engine.nodes import Node, NodeView, Scores
+from pumice_scheduler.engine.nodes import Column, Node, NodeView, Scores
 from pumice_scheduler.engine.plugin import Plugin
 from pumice_scheduler.engine.ranking import amounts
 from pumice_scheduler.engine.resources import CPU, MEMORY, Resources
@@ -27,7 +28,7 @@ from pumice_scheduler.plugins.deviceshare.nvidia.cards import (
     Want,
 )
 from pumice_scheduler.plugins.deviceshare.nvidia.fitting import Choice
-from pumice_scheduler.plugins.deviceshare.nvidia.plugin import FOR_NOW, SharedCards
+from pumice_scheduler.plugins.deviceshare.nvidia.plugin import FOR_GOOD, FOR_NOW, SharedCards
 
 WHOLE_GPU = "nvidia.com/gpu"
 DEFAULT_WEIGHT = 10
@@ -53,23 +54,27 @@ class Defrag(Plugin):
         self._arrivals = Arrivals()
         self._unread: dict[str, PodInfo] = {}
         self._gauge: Gauge | None = None
-        self._is_new = True
         if shared:
             shared.chooser = self._choose
 
     def traits(self, task: Task) -> Hashable:
         """It has none, but this is where a plugin hears of a waiting pod."""
-        if task.info.uid not in self._arrivals:
-            self._unread[task.info.uid] = task.info
+        self._notice(task.info)
         return None
 
+    def note_booking(self, task: Task, node: Node, times: int) -> None:
+        """For pods that were there before a restart, and for those that came before a node that they fit."""
+        if times > 0:
+            self._notice(task.info)
+
     def begin_cycle(self) -> None:
-        if self._is_new:  # the pods that are there already arrived before a restart
-            self._is_new = False
-            self._unread |= {uid: task.info for uid, task in self.state.tasks.items()}
+        """Room is not kept for pods that fit no node, so they cannot push the others out of the mix."""
+        fits_a_node = cache(self._fits_an_empty_node)
         for pod in sorted(self._unread.values(), key=lambda pod: (pod.created, pod.key)):
             shared = self._shared.scheme.demand(pod) if self._shared else None
-            if demand := shared or _whole_cards(pod.shape.requests):
+            shared = shared and shared._replace(shuns=frozenset())
+            demand = shared or _whole_cards(pod.shape.requests)
+            if demand and (pod.node or fits_a_node(pod.shape, shared)):
                 self._arrivals.add(pod.uid, Kind.of(demand, pod.shape.requests))
         self._unread.clear()
         if mix := self._arrivals.revised_mix():
@@ -87,6 +92,20 @@ class Defrag(Plugin):
             scores[places] = np.minimum.reduceat(growths, starts)[[distinct[room] for room in rooms]]
         return scores * (-_POINTS_PER_CARD * self._weight)
 
+    def _notice(self, pod: PodInfo) -> None:
+        if pod.uid not in self._arrivals:
+            self._unread[pod.uid] = pod
+
+    def _fits_an_empty_node(self, shape: Shape, demand: Demand | None) -> bool:
+        nodes = self.state.nodes.view()
+        fits = self._answers(demand, nodes) < FOR_GOOD
+        for name, amount in amounts(shape):
+            fits &= nodes.allocatable(name) >= amount
+        return bool(fits.any())
+
+    def _answers(self, demand: Demand | None, nodes: NodeView) -> Column:
+        return self._shared.answers(demand, nodes) if self._shared and demand else np.zeros(len(nodes), np.int64)
+
     def _rooms(self, shape: Shape, demand: Demand | None, nodes: NodeView) -> tuple[list[int], list[_Room]]:
         """Of the nodes that have room for the pod, and where they are in the view."""
         free = {name: nodes.idle(name) - nodes.change_ahead(name) for name in (CPU, MEMORY, WHOLE_GPU)}
@@ -94,7 +113,7 @@ class Defrag(Plugin):
         for name, amount in amounts(shape):
             if name in free:
                 fits &= free[name] >= amount
-        answers = self._shared.answers(demand, nodes) if self._shared and demand else np.zeros(len(nodes), np.int64)
+        answers = self._answers(demand, nodes)
         places = np.flatnonzero(fits & ((answers == 0) | (answers & FOR_NOW > 0)))
         rows = places if isinstance(nodes.rows, slice) else nodes.rows[places]
         columns = (column[places].tolist() for column in (*free.values(), answers))

@@ -22,7 +22,7 @@ from pumice_scheduler.plugins.deviceshare.nvidia.scheme import Scheme
 from pumice_scheduler.plugins.deviceshare.nvidia.victims import in_the_way
 
 # A node's answer is 0, or a Lack with perhaps one of these added.
-FOR_NOW, _FOR_GOOD = 32, 64
+FOR_NOW, FOR_GOOD = 32, 64
 _CHOICES_KEPT = 2048
 
 
@@ -56,7 +56,7 @@ class SharedCards(Plugin):
             for answer in np.flatnonzero(np.bincount(answers)).tolist():
                 if answer:
                     reason = self.scheme.reason(Lack(answer % FOR_NOW), demand)
-                    yield Refusal(reason, answers == answer, answer < _FOR_GOOD, for_now=bool(answer & FOR_NOW))
+                    yield Refusal(reason, answers == answer, answer < FOR_GOOD, for_now=bool(answer & FOR_NOW))
 
     def answers(self, demand: Demand, nodes: NodeView) -> Column:
         return nodes.tracked((self, demand), partial(self._answer, demand))
@@ -82,7 +82,7 @@ class SharedCards(Plugin):
         if later is not now and not isinstance(choose(later, demand, order), Lack):
             return lack + FOR_NOW
         if isinstance(lasting := choose(self.ledger.inventory(node).empty, demand, order), Lack):
-            return lasting + _FOR_GOOD
+            return lasting + FOR_GOOD
         return lack
 
     def _choice(self, task: Task, node: Node, cards: Cards, demand: Demand) -> Choice:

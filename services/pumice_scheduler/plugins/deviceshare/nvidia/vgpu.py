@@ -1,11 +1,11 @@
 """vGPU: each container gets memory and cores of registered cards, or MIG instances."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pumice.api.objects import Key
 from pumice_scheduler.engine.containers import Container
-from pumice_scheduler.engine.features import Feature
+from pumice_scheduler.engine.features import Feature, is_percentage
 from pumice_scheduler.engine.inputs import NodeInfo, PodInfo
 from pumice_scheduler.plugins.deviceshare.grants import NodeLock
 from pumice_scheduler.plugins.deviceshare.nvidia.cards import NO_CARDS, Demand, Inventory, Slice, Want
@@ -28,6 +28,8 @@ from pumice_scheduler.plugins.deviceshare.nvidia.vgpu_format import (
 )
 
 MODE, GROUP_POLICY = "volcano.sh/vgpu-mode", "volcano.sh/vgpu-podgroup-policy"
+OPERATORS_GROUP = "scheduling.volcano.sh/group-name"
+"""It makes no pod a member of a PodGroup, but pods that spread keep apart by it too."""
 USE_TYPES, AVOID_TYPES = "nvidia.com/use-gputype", "nvidia.com/nouse-gputype"
 LONGEST_WISH = 1024
 """Characters in an annotation that names a mode or types."""
@@ -75,9 +77,10 @@ class Vgpu(Scheme):
         return Demand(wants, notes.get(MODE, ""), only, () if only else _types(notes.get(AVOID_TYPES)), shuns)
 
     def marks(self, pod: PodInfo) -> frozenset[Hashable]:
-        """Its PodGroup, and the numbers of the exclusive rules that it matches."""
+        """Its groups, and the numbers of the exclusive rules that it matches."""
         rules = (n for n, rule in enumerate(self.exclusive_rules) if rule and rule.items() <= pod.labels.items())
-        return frozenset((*rules, Key(pod.key.namespace, pod.group)))
+        groups = filter(None, (pod.group, pod.annotations.get(OPERATORS_GROUP)))
+        return frozenset((*rules, *(Key(pod.key.namespace, group) for group in groups)))
 
     def shunned_on(self, inventory: Inventory, demand: Demand) -> frozenset[Hashable]:
         """Exclusive rules are not for MIG, whose instances are kept apart by the hardware."""
@@ -108,6 +111,22 @@ class Vgpu(Scheme):
             config=self.config,
         )
         return f"hami-vgpuDeviceSharing error: {detail}"
+
+    def ignored(self, container: Container) -> Iterator[str]:
+        """What it asks of a card and does not get."""
+        config = self.config
+        asked = [name for name, amount in container.limits.items() if amount]
+        shares = [name for name in asked if name in (config.cores, config.percentage) or is_percentage(name)]
+        if container.is_init:
+            if shares or config.count in asked or config.memory in asked:
+                yield "an init container gets no vGPU"
+        elif not self._want(container, 0):
+            yield from (f"{name} gives no card without {config.count}" for name in shares)
+        else:
+            unread = (name for name in shares if name not in (config.cores, config.percentage))
+            yield from (
+                f"{name} needs to be nvidia.resourceMemoryPercentageName in the device ConfigMap" for name in unread
+            )
 
     def _want(self, container: Container, index: int) -> Want | None:
         config, limits = self.config, container.limits

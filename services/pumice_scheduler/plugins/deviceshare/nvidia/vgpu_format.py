@@ -19,6 +19,7 @@ from pumice_scheduler.plugins.deviceshare.nvidia.mig import Instance
 from pumice_scheduler.plugins.deviceshare.nvidia.scheme import CardGrant
 
 REGISTER, IDS = "volcano.sh/node-vgpu-register", "volcano.sh/vgpu-ids-new"
+TIME = "volcano.sh/vgpu-time"
 MIG, HAMI_CORE = "mig", "hami-core"
 
 _INSTANCE = re.compile(r"(.*)-([0-9]{1,9})\]")
@@ -41,7 +42,7 @@ class VgpuGrant(CardGrant):
             IDS: ids,
             "volcano.sh/devices-to-allocate": ids,
             "volcano.sh/vgpu-node": self.node,
-            "volcano.sh/vgpu-time": seconds,
+            TIME: seconds,
             "volcano.sh/bind-time": seconds,
             "volcano.sh/bind-phase": "allocating",
         }
@@ -59,6 +60,11 @@ def read_register(text: str, config: DeviceConfig) -> Inventory:
         healthy = bool(parse_bool(health) and sharers and memory and name) and not any(each in name for each in ";[")
         cards.append((name, model(memory, sharers, card_type, healthy, MIG if geometries else HAMI_CORE, geometries)))
     return Inventory(cards)
+
+
+def read_time(annotations: Mapping[str, str]) -> int:
+    """0 once the device plugin has served the pod, and has written a number too long to be a time."""
+    return whole_number(annotations.get(TIME, "")) or 0
 
 
 def read_ids(text: str) -> Iterator[Slice]:

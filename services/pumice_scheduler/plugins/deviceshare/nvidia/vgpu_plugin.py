@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from pumice.api.objects import JsonObject
-from pumice_scheduler.engine.facts.devices import CONFIG_KEY
-from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.facts.devices import CONFIG_KEY, DeviceConfigMap
+from pumice_scheduler.engine.grants import Grant
+from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.messages import Errand
 from pumice_scheduler.engine.nodes import Node, NodeView, Scores
 from pumice_scheduler.engine.queues import Queue
@@ -17,6 +19,7 @@ from pumice_scheduler.engine.resources import Resources
 from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.task_states import ACTIVE, TaskState
+from pumice_scheduler.engine.wishes import Fussy
 from pumice_scheduler.plugins.deviceshare.nvidia.cards import Demand
 from pumice_scheduler.plugins.deviceshare.nvidia.config import device_config
 from pumice_scheduler.plugins.deviceshare.nvidia.fitting import Lack, Order, choose, points
@@ -24,13 +27,14 @@ from pumice_scheduler.plugins.deviceshare.nvidia.plugin import SharedCards
 from pumice_scheduler.plugins.deviceshare.nvidia.queue_totals import QueueTotals
 from pumice_scheduler.plugins.deviceshare.nvidia.usage import CardReport, cards_in
 from pumice_scheduler.plugins.deviceshare.nvidia.vgpu import AVOID_TYPES, LONGEST_WISH, MODE, USE_TYPES, Vgpu
+from pumice_scheduler.plugins.deviceshare.nvidia.vgpu_format import VgpuGrant, read_time
 from pumice_scheduler.plugins.deviceshare.settings import Settings
 
 _ORDERS = {"binpack": Order.FULLEST, "spread": Order.LEAST_SHARED, "defrag": Order.FULLEST}
 _ALLOCATED = ACTIVE | {TaskState.ALLOCATED}
 
 
-class VgpuCards(SharedCards):
+class VgpuCards(SharedCards, Fussy):
     def __init__(self, state: State, settings: Settings, exclusive_rules: Sequence[Mapping[str, str]]) -> None:
         self._content: JsonObject | None = settings.device_config(state)
         order = _ORDERS.get(settings.policy, Order.HIGHEST_INDEX)
@@ -72,6 +76,19 @@ class VgpuCards(SharedCards):
         if not (self._weight and (demand := shape.trait(self))):
             return None
         return nodes.tracked((self, demand, "score"), partial(self._score, demand)).astype(np.float64)
+
+    def grant(self, task: Task, node: Node, state: TaskState) -> Grant | None:
+        if not isinstance(grant := super().grant(task, node, state), VgpuGrant):
+            return None
+        times = (read_time(each.info.annotations) for each in self.ledger.holdings(node) if each.info.node)
+        return replace(grant, latest_time=max(times, default=0))
+
+    def complaint(self, job: Job) -> str | None:
+        if self._vgpu.config.fault or not self.state.catalog[DeviceConfigMap].readable:
+            return None  # its pods wait, and say why
+        specs = {id(task.info.containers): task.info.containers for task in job.tasks}
+        notes = (note for containers in specs.values() for each in containers for note in self._vgpu.ignored(each))
+        return "; ".join(dict.fromkeys(notes)) or None
 
     def queue_allocated(self, queue: Queue) -> Resources:
         return self._totals.allocated(queue)
