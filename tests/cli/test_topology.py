@@ -86,6 +86,23 @@ def test_a_malformed_file_gets_a_plain_error(command):
     assert (result.exit_code, "malformed" in result.stderr) == (1, True), result.exception
 
 
+@pytest.mark.parametrize("command", [("topology", "-f"), ("explain", "p", "--snapshot")])
+def test_a_misspelt_kind_is_not_passed_over_in_silence(command):
+    misspelt = hyper_node("a", 1, ["n"]) | {"kind": "Hypernode"}
+    assert "the kind Hypernode of topology.volcano.sh/v1alpha1 is not known" in run(*command, given=[misspelt]).stderr
+
+
+def test_a_terminal_without_unicode_gets_the_tree_in_ascii():
+    given = json.dumps(hyper_node("a", 1, ["n"], tier_name="стойка"))
+    result = CliRunner(charset="latin-1").invoke(pumice, ["topology", "-f", "-"], input=given)
+    assert (result.exit_code, "`- a" in result.stdout, "\\u0441" in result.stdout) == (0, True, True), result.exception
+
+
+def test_a_node_that_states_no_capacity_has_its_chips():
+    (machine := npus.mind_node("n0", 4))["status"].pop("capacity")
+    assert chart_of(cluster(machine)).top.cards == {"NPU": (4, 4)}
+
+
 def test_explain_reads_a_snapshot():
     assert json.loads(run("explain", "next", "-o", "json", "--snapshot", given=LAB).stdout)["cause"] == "topology-full"
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from pumice.api.objects import JsonObject
 from pumice_cli.commands.cluster_options import ClusterOptions
 from pumice_cli.connection import connect
-from pumice_cli.output import print_data
+from pumice_cli.output import print_data, warn
 from pumice_cli.terminal import log_errors_only, make_console
 from pumice_cli.text import printable
 from pumice_insight.errors import Refused
@@ -47,7 +47,7 @@ class Source:
     def read(self, namespace: str | None, of_files: str | None = None) -> tuple[Snapshot, str]:
         log_errors_only()
         if self.snapshot:
-            return load_snapshot([self.snapshot]), namespace or "default"
+            return load_snapshot([self.snapshot], warn), namespace or "default"
         return asyncio.run(_read(self.options, namespace, of_files))
 
     def guard(self) -> AbstractContextManager[None]:

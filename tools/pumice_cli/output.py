@@ -1,9 +1,15 @@
-"""What `-o json` and `-o yaml` print."""
+"""What `-o json` and `-o yaml` print, and warnings beside it."""
 
 import json
 
 import click
 import yaml
+
+from pumice_cli.text import printable
+
+
+def warn(text: str) -> None:
+    click.echo(f"Warning: {printable(text)}", err=True)
 
 
 def print_data(data: object, form: str) -> None:

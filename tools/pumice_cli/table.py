@@ -11,6 +11,7 @@ from pumice_cli.text import printable
 
 _GAP = 3
 _NARROWEST_LAST_COLUMN = 40
+_ASCII_BRANCHES = str.maketrans("├└│─", "|`|-")
 
 
 class Styled(NamedTuple):
@@ -24,7 +25,10 @@ Cell = str | Styled
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
     """On a terminal the last column is cut to fit, if that leaves enough of it. Anywhere else nothing is."""
     console = make_console()
-    lines = [[Styled(header, "bold") for header in headers], *([_styled(cell) for cell in row] for row in rows)]
+    lines = [
+        [Styled(header, "bold") for header in headers],
+        *([_styled(cell, console.encoding) for cell in row] for row in rows),
+    ]
     widths = [max(cell_len(line[column].text) for line in lines) + _GAP for column in range(len(headers) - 1)]
     for line in lines:
         text = Text()
@@ -38,6 +42,8 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
             console.file.write(f"{text.plain}\n")
 
 
-def _styled(cell: Cell) -> Styled:
+def _styled(cell: Cell, encoding: str) -> Styled:
     text, style = (cell, "") if isinstance(cell, str) else cell
-    return Styled(printable(text), style)
+    if not (text := printable(text)).isascii() and not encoding.startswith("utf"):
+        text = text.translate(_ASCII_BRANCHES).encode(encoding, "backslashreplace").decode(encoding)
+    return Styled(text, style)

@@ -1,7 +1,7 @@
 """Reads back what `pumice snapshot` has written."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from pumice.api.keys import SNAPSHOT_TIME
@@ -18,12 +18,14 @@ from pumice_simulator.cluster.notes import MALFORMED
 MAX_SNAPSHOT_BYTES = 256 * 2**20
 
 
-def load_snapshot(paths: Iterable[str]) -> Snapshot:
+def load_snapshot(paths: Iterable[str], warn: Callable[[str], None]) -> Snapshot:
     """Files of plain manifests will do too. Kinds that have no bearing on scheduling are passed over."""
     objects: dict[Kind, dict[Key, JsonObject]] = {kind: {} for kind in (*KINDS, CONFIG_MAP)}
-    taken = time.time()
+    taken, unknown = time.time(), dict[str, str]()
     for manifest in read_manifests(paths, max_bytes=MAX_SNAPSHOT_BYTES):
-        if (kind := known_kind(manifest.body)) is None or kind not in objects:
+        if (kind := known_kind(manifest.body)) is None:
+            unknown.setdefault(f"{manifest.kind} of {manifest.body['apiVersion']}", manifest.source)
+        if kind is None or kind not in objects:
             continue
         try:
             raw = redact(kind, manifest.body)
@@ -36,6 +38,8 @@ def load_snapshot(paths: Iterable[str]) -> Snapshot:
             objects[kind][Key.of(raw)] = raw
         except MALFORMED as error:
             raise Refused(f"{manifest.source}: {kind.kind} {manifest.name} cannot be read: {error}") from error
+    for name, source in unknown.items():
+        warn(f"{source}: the kind {name} is not known, and is left out")
     return Snapshot(taken, objects)
 
 

@@ -39,11 +39,11 @@ def _devices(context: click.Context, option: click.Parameter, texts: tuple[str, 
     return {name: _quantity(context, option, count) for name, count in _pairs(context, option, texts).items()}
 
 
-def _fan_outs(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[int, ...]:
+def _fan_outs(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...]:
     parts = [] if text is None else text.split(",")
     if len(parts) > len(TIER_NAMES):
         raise click.BadParameter(f"give at most {len(TIER_NAMES)} numbers; write HyperNodes for more tiers")
-    return tuple(click.IntRange(1, MAX_NODES).convert(part, _option, _context) for part in parts)
+    return tuple(click.IntRange(1, MAX_NODES)(part, option, context) for part in parts)
 
 
 def _configuration(_context: click.Context, _option: click.Parameter, path: Path | None) -> str | None:

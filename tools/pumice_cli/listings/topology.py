@@ -11,7 +11,7 @@ from pumice.api.objects import JsonObject
 from pumice_cli.commands.cluster_options import ClusterOptions
 from pumice_cli.connection import connect
 from pumice_cli.errors import CommandError
-from pumice_cli.output import print_data
+from pumice_cli.output import print_data, warn
 from pumice_cli.table import Cell, Styled, print_table
 from pumice_cli.text import printable
 from pumice_insight.reading import add_device_maps, read_snapshot
@@ -36,7 +36,7 @@ async def show_topology(
     options: ClusterOptions, namespace: str | None, paths: Sequence[str], choice: Choice, output: str
 ) -> None:
     if paths:
-        snapshot = load_snapshot(paths)
+        snapshot = load_snapshot(paths, warn)
         with as_written():
             chart = chart_of(snapshot)
     else:
@@ -51,11 +51,11 @@ async def show_topology(
     else:
         print_data(view.as_data(), output)
     if gap:
-        click.echo(f"Warning: free cards and other namespaces' jobs are not shown, since {gap}", err=True)
+        warn(f"free cards and other namespaces' jobs are not shown, since {gap}")
     elif NPU in chart.top.cards and (gap := snapshot.gaps.get(QUEUE) or snapshot.gaps.get(CONFIG_MAP)):
-        click.echo(f"Warning: NPUs that MindCluster lists as faulty may count as free, since {gap}", err=True)
+        warn(f"NPUs that MindCluster lists as faulty may count as free, since {gap}")
     if (gap := snapshot.gaps.get(RESOURCE_SLICE, "")).startswith("you may not"):
-        click.echo(f"Warning: cards that DRA drivers publish are left out, since {gap}", err=True)
+        warn(f"cards that DRA drivers publish are left out, since {gap}")
 
 
 async def _read(options: ClusterOptions, namespace: str | None) -> Snapshot:
@@ -80,9 +80,9 @@ class _View:
         print_table(("NAME", "TIER", "NODES", *cards, "JOBS"), lines)
         faults = self._chart.faults
         for fault in faults[:_MOST_FAULTS]:
-            click.echo(printable(f"Warning: {fault.message}"), err=True)
+            warn(fault.message)
         if len(faults) > _MOST_FAULTS:
-            click.echo(f"Warning: there are {len(faults) - _MOST_FAULTS} more faults; -o json has them all", err=True)
+            warn(f"there are {len(faults) - _MOST_FAULTS} more faults; -o json has them all")
         if not self._chart.switches:
             click.echo("No HyperNodes found.", err=True)
 

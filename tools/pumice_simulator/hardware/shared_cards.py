@@ -72,5 +72,5 @@ def _npus(node: NodeInfo) -> dict[str, Card]:
         return {card.id: Card(card.memory, card.is_healthy) for card in cards}
     if not (cores := whole_number(node.labels.get("servertype", "").partition("-")[2].partition("-")[0])):
         return {}
-    chips = min(node.capacity.get(NPU_CORE, 0) // cores, MOST_CARDS)
+    chips = min((node.capacity.get(NPU_CORE) or node.allocatable.get(NPU_CORE, 0)) // cores, MOST_CARDS)
     return {chip_name(chip): Card(cores, True) for chip in range(chips)}
