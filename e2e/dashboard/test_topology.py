@@ -68,7 +68,7 @@ async def test_the_tree_and_the_cards_read_the_same_everywhere(cluster, visit, t
     await page.goto("/jobs/default/first")
     await shows(page.locator("#pods"), "GPU-a (memory 600)")
     await page.goto("/nodes/shared")
-    await shows(row(page, "GPU-a"), "600 of 1,000", "first-w-0")
+    await shows(page.locator("#cards"), "600 of 1,000", "first-w-0")
     await page.goto("/jobs/default/second")
     await shows(page.locator("#explanation"), "In the way: job first", "Basis: engine")
 

@@ -1,8 +1,10 @@
 """What `-o json` and `-o yaml` print, and warnings beside it."""
 
 import json
+from contextlib import suppress
 
 import click
+import orjson
 import yaml
 
 from pumice_cli.text import printable
@@ -15,6 +17,14 @@ def warn(text: str) -> None:
 def print_data(data: object, form: str) -> None:
     """Both forms spell out whatever a terminal would act on."""
     if form == "json":
-        click.echo(json.dumps(data, indent=2))
+        click.echo(_as_json(data))
     else:
         click.echo(yaml.dump(json.loads(json.dumps(data)), Dumper=yaml.CSafeDumper, sort_keys=False), nl=False)
+
+
+def _as_json(data: object) -> str:
+    """orjson is far faster, but takes fewer types and escapes only what JSON demands."""
+    with suppress(orjson.JSONEncodeError):
+        if (text := orjson.dumps(data, option=orjson.OPT_INDENT_2)).isascii() and b"\x7f" not in text:
+            return text.decode()
+    return json.dumps(data, indent=2)
