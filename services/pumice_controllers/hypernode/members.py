@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from pumice.api.hypernode import HyperNodeSpec, MemberSelector
+from pumice.api.name_patterns import Patterns
 from pumice.api.selectors import LabelSelector
-from pumice_controllers.hypernode.patterns import Patterns
 from pumice_controllers.nodes import NodeView
 
 
@@ -25,7 +25,7 @@ class NodeFinder:
     ) -> None:
         self.nodes = {node.name: node for node in nodes}
         selectors = (member.selector for spec in specs for member in spec.members)
-        texts = {selector.regex_match.pattern for selector in selectors if selector.regex_match}
+        texts = frozenset(selector.regex_match.pattern for selector in selectors if selector.regex_match)
         known = predecessor._patterns if predecessor else None
         self._patterns: Patterns = known if known and known.texts == texts else Patterns(texts)
         self._by_pattern = self._patterns.search(self.nodes)

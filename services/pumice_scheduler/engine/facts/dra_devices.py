@@ -65,10 +65,10 @@ class Capacity(NamedTuple):
         return cls(
             name,
             amount,
-            nanos(policy.get("default", raw["value"])),
+            nanos(policy["default"]) if "default" in policy else amount,
             tuple(sorted(map(nanos, policy.get("validValues") or ()))),
             nanos(bounds.get("min", 0)),
-            min(amount, nanos(bounds.get("max", raw["value"]))),
+            min(amount, nanos(bounds["max"])) if "max" in bounds else amount,
             nanos(bounds.get("step", 0)),
         )
 

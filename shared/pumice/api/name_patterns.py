@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-_PATTERN_BYTES = 2**17  # the scheduler's limit too, so that both refuse the same patterns
+_PATTERN_BYTES = 2**17
 _PATTERNS_PER_SET = 64
 
 
 class Patterns:
-    def __init__(self, texts: set[str]) -> None:
+    def __init__(self, texts: frozenset[str]) -> None:
         self.texts = texts
         self.faults = {text: fault for text in texts if (fault := _fault(text))}
         valid = sorted(texts - self.faults.keys())
@@ -45,7 +45,7 @@ def _fault(text: str) -> str | None:
     try:
         re2.compile(text, options)
     except re2.error as error:
-        return (error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error))[:200]
+        return (error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error))[:100]
     return None
 
 
