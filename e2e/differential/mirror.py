@@ -20,7 +20,7 @@ from tests.scheduler.world import START, configuration
 
 _SCOPE = Scope([KUBE_SCHEDULER_NAME], DEFAULT_QUEUE, ())
 PROJECTIONS = {
-    **{fact.kind: fact.of for fact in FACTS},
+    **{fact.kind: fact.of for fact in FACTS if not fact.kind.group.endswith("volcano.sh")},
     kinds.STORAGE_CLASS: storage.ClassInfo.of,
     kinds.CSI_NODE: storage.CsiNodeInfo.of,
     kinds.CSI_DRIVER: storage.DriverInfo.of,

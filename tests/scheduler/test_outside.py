@@ -2,10 +2,7 @@
 
 import inspect
 import re
-import sys
-from importlib.metadata import EntryPoint, EntryPoints
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pytest
@@ -63,24 +60,6 @@ def test_all_that_the_guide_promises_of_objects_is_there():
             found = sample
             for step in path.split("."):
                 found = getattr(found, step)
-
-
-@pytest.fixture
-def install(monkeypatch):
-    """Registers a class, or the text of an entry point, as another package would."""
-    points = [each for group in (registry.PLUGINS, registry.ACTIONS) for [each] in registry.installed(group).values()]
-    monkeypatch.setattr(registry, "_entry_points", lambda: EntryPoints(points))
-    monkeypatch.setitem(sys.modules, "their_package", package := ModuleType("their_package"))
-
-    def install(name, target, group=registry.PLUGINS):
-        if not isinstance(target, str):
-            setattr(package, f"outside_{len(points)}", target)
-            target = f"their_package:outside_{len(points)}"
-        points.append(EntryPoint(name, target, group))
-        registry.installed.cache_clear()
-
-    yield install
-    registry.installed.cache_clear()
 
 
 def with_theirs(actions="enqueue, allocate, preempt"):
@@ -199,3 +178,21 @@ def test_the_actions_after_one_that_raises_still_run(install):
     install("bad", type("Bad", (Action,), {"__init__": lambda *_: None, "run": boom}), registry.ACTIONS)
     world = World(*nodes(1), gang("a", 1, cpu=1), config=configuration("enqueue, bad, allocate")).run()
     assert (world.running(), mishaps(world)) == ({"a": 1}, {"action bad failed in run: RuntimeError('boom')"})
+
+
+def test_annotations_with_the_prefix_reach_a_plugin(install):
+    rail = "plugins.pumice.io/rail"
+
+    def traits(self, task):
+        return task.info.annotations.get(rail)
+
+    def refuse(self, shape, view):
+        wanted = shape.trait(self)
+        yield sdk.Refusal("wrong rail", view.derived(wanted, lambda info: info.annotations.get(rail) != wanted) > 0)
+
+    install("theirs", plugin(traits=traits, filter=refuse))
+    cluster, (group, member) = nodes(3), gang("a", 1, cpu=1)
+    for each in (cluster[2], member):
+        each["metadata"]["annotations"] = {**(each["metadata"].get("annotations") or {}), rail: "b"}
+    world = World(*cluster, group, member, config=with_theirs()).run()
+    assert list(world.placed().values()) == [cluster[2]["metadata"]["name"]]

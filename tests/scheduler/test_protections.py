@@ -31,13 +31,8 @@ class Offering(Plugin):
 
 
 @pytest.fixture(autouse=True)
-def _offering_is_installed(monkeypatch):
-    class EntryPoint:
-        def load(self):
-            return Offering
-
-    installed = assembly._installed
-    monkeypatch.setattr(assembly, "_installed", lambda group: {**installed(group), "offering": EntryPoint()})
+def _offering_is_installed(install):
+    install("offering", Offering)
 
 
 def offering(prefix="", **switches):
