@@ -50,6 +50,7 @@ async def test_a_script_runs_lists_suspends_and_deletes_jobs(pumice, run):
     await pumice.create(pod("web", annotations={keys.GROUP_QUEUE_NAME: "default"}))
     await eventually(lambda: pumice.phase(kinds.JOB, "train"), equals="Running")
     await eventually(lambda: pumice.phase(kinds.POD, "web"), equals="Running")
+    await eventually(lambda: pumice.phase(kinds.JOB, "huge", "kube-public"), equals="Pending")
 
     assert await run("vcctl job list") == (
         "Name    Creation       Phase       JobType     Replicas    Min   Pending   Running   Succeeded   Failed    "

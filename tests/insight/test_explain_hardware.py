@@ -41,7 +41,6 @@ from tests.scheduler.extender.test_plugin import crowded
 from tests.scheduler.network import switches
 from tests.scheduler.network.switches import hard, in_partitions, trainer
 from tests.scheduler.nvidia import rig
-from tests.scheduler.test_outside import install  # noqa: F401
 from tests.scheduler.world import World, configuration, node
 from tests.simulator.workloads import START, at
 
@@ -316,7 +315,7 @@ def test_an_extender_that_lets_nobody_be_evicted(verdict, cause, says):
 
 
 @pytest.mark.parametrize(("point", "cause"), [("filter", "plugin-failed"), ("pre_filter", "scheduler-error")])
-def test_a_plugin_that_raises(install, point, cause):  # noqa: F811
+def test_a_plugin_that_raises(install, point, cause):
     install("theirs", type("Theirs", (Plugin,), {point: lambda *_: 1 / 0}))
     snapshot = cluster(node("n0"), gang("j", 1, cpu=1), config=configuration(None, [["gang", "theirs"]]))
     unseen = replace(with_status(snapshot, written(snapshot)), gaps={kinds.NODE: "you may not"})

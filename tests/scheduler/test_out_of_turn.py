@@ -11,7 +11,7 @@ from pumice_scheduler.engine.outside import registry
 from pumice_scheduler.plugins.extender.questions import Placing
 from tests.scheduler.extender.stage import Stage, extended, judging
 from tests.scheduler.network import switches
-from tests.scheduler.test_outside import GUIDE, install, mishaps  # noqa: F401 - a fixture
+from tests.scheduler.test_outside import GUIDE, mishaps
 from tests.scheduler.world import World, configuration, gang, nodes, pod, queue
 
 ACTIONS = "enqueue, smallest-first, allocate, preempt"
@@ -19,7 +19,7 @@ HIGH, LOW = {"priorityClassName": "high"}, {"priorityClassName": "low"}
 
 
 @pytest.fixture(autouse=True)
-def _smallest_first(install):  # noqa: F811
+def _smallest_first(install):
     [code] = re.findall(r"```python\n(class SmallestFirst.*?)```", GUIDE, re.DOTALL)
     exec(code, names := dict(vars(sdk)))
     install("smallest-first", names["SmallestFirst"], registry.ACTIONS)
