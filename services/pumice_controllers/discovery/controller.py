@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 import structlog
 from prometheus_client import Counter
 
-from pumice.api.kinds import CONFIG_MAP, HYPER_NODE
+from pumice.api.kinds import HYPER_NODE
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.errors import AlreadyExists, ApiError, Conflict, NotFound
-from pumice.kube.events import Subject
 from pumice.kube.pacing import doubling_delay
 from pumice.kube.store import Entry
 from pumice.runtime.component import Fault
 from pumice.runtime.controller import Controller, Result
 from pumice.runtime.metrics import LEADER_REGISTRY, LiveMetric, Row
 from pumice_controllers.caches import Caches
+from pumice_controllers.config_file import FAULTS_SHOWN, ConfigFile
 from pumice_controllers.discovery.fabric import discover_roce
 from pumice_controllers.discovery.labels import deciding_labels, discover_labels
 from pumice_controllers.discovery.plan import Domain, Finding, Plan, labels_of, make_plan
@@ -43,7 +43,6 @@ _RELOAD = Key("", FILE)
 _BATCH_SECONDS = 0.3
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2.0, 300.0
 _WRITING_SECONDS, _REFUSED_RETRY_SECONDS = 30.0, 5.0
-_FAULTS_SHOWN = 10
 
 _SOURCE = ["source"]
 _HEALTHY = LiveMetric("pumice_topology_source_healthy", "Whether an enabled source of HyperNodes has no fault", _SOURCE)
@@ -75,14 +74,12 @@ class DiscoveryController(Controller):
 
     def __init__(self, name: str, caches: Caches, config_map: Key) -> None:
         super().__init__(name, self.reconcile, core=False)
-        self._client, self._events = caches.manager.client, caches.manager.events
+        self._client = caches.manager.client
         self._hyper_nodes, self._nodes = caches.hyper_nodes, caches.nodes
-        self._config_map, self._text = config_map, caches.config_file(config_map, FILE)
-        self._loaded: str | None = None
+        self._file = ConfigFile(caches, config_map, FILE)
         self._configuration = Configuration()
-        self._configuration_faults: list[str] = []
         self._sources: dict[str, _Source] = {}
-        self.watch(self._text, lambda _: [_RELOAD])
+        self.watch(self._file.cache, lambda _: [_RELOAD])
         self.needs(self._hyper_nodes)
         self.needs(self._nodes)
         self._hyper_nodes.subscribe(self._hyper_node_changed)
@@ -101,13 +98,10 @@ class DiscoveryController(Controller):
             self.enqueue(key)
 
     def faults(self) -> list[Fault]:
-        where = f"{FILE} in the ConfigMap {self._config_map}"
-        faults = [
-            Fault(f"{where}: {fault}", "correct it; no restart is needed") for fault in self._configuration_faults
-        ]
+        faults = list(self._file.faults)
         for name, source in self._sources.items():
             hint = "the HyperNodes that it found earlier stay; see docs/hypernodes.md"
-            faults += [Fault(f"topology source {name}: {fault}", hint) for fault in source.faults[:_FAULTS_SHOWN]]
+            faults += [Fault(f"topology source {name}: {fault}", hint) for fault in source.faults[:FAULTS_SHOWN]]
         return faults
 
     async def reconcile(self, key: Key) -> Result:
@@ -118,20 +112,16 @@ class DiscoveryController(Controller):
         return Result.done()
 
     def _reload(self) -> None:
-        text = self._text.get(self._config_map) or ""
-        if text == self._loaded:
+        if (text := self._file.take_if_new()) is None:
             return
-        self._loaded = text
         try:
-            self._configuration = parse_configuration(text, self._config_map.namespace)
+            self._configuration = parse_configuration(text, self._file.config_map.namespace)
         except ValueError as error:
             outcome = "the previous settings stay in force" if self._sources else "no source runs"
-            self._configuration_faults = [f"{error}; {outcome}"]
+            self._file.report([f"{error}; {outcome}"])
         else:
-            self._configuration_faults = self._configuration.faults[:_FAULTS_SHOWN]
+            self._file.report(self._configuration.faults)
             self._start_sources()
-        for fault in self._configuration_faults:
-            self._warn("InvalidConfiguration", fault)
 
     def _start_sources(self) -> None:
         self._stop_sources()
@@ -223,12 +213,7 @@ class DiscoveryController(Controller):
     def _tell_news(self, name: str, source: _Source, known: list[str]) -> None:
         for fault in source.faults:
             if fault not in known:
-                self._warn("DiscoveryFailed", f"topology source {name}: {fault}")
-
-    def _warn(self, reason: str, fault: str) -> None:
-        log.warning("topology discovery has a fault", fault=fault)
-        if entry := self._text.entry(self._config_map):
-            self._events.warning(Subject(CONFIG_MAP, entry.key, entry.uid), reason, fault)
+                self._file.warn("DiscoveryFailed", f"topology source {name}: {fault}")
 
     def _health_rows(self) -> list[Row]:
         running = {name: not source.faults for name, source in self._sources.items()}

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import structlog
 
-from pumice.api.kinds import CONFIG_MAP, NODE_SHARD
+from pumice.api.kinds import NODE_SHARD
 from pumice.api.objects import Key
 from pumice.kube.errors import AlreadyExists, Conflict, NotFound
-from pumice.kube.events import Subject
 from pumice.runtime.component import Fault
 from pumice.runtime.controller import Controller, Result
 from pumice.runtime.metrics import LiveMetric
 from pumice_controllers.caches import Caches
+from pumice_controllers.config_file import ConfigFile
 from pumice_controllers.nodes import CpuRequest, NodeView, differ_in
 from pumice_controllers.sharding.assignment import Write, assign, settle, writes
 from pumice_controllers.sharding.settings import FILE, AllocationRate, Settings, Warmup, parse_file
@@ -22,7 +22,6 @@ log = structlog.get_logger()
 _ALL = Key("", "*")
 _BATCH_SECONDS = 0.5
 _SHORTEST_PERIOD = 0.1
-_FAULTS_SHOWN = 10
 _NODES = LiveMetric("pumice_shard_nodes", "Nodes that are assigned to a NodeShard", ["shard"])
 
 
@@ -31,15 +30,13 @@ class ShardingController(Controller):
 
     def __init__(self, name: str, caches: Caches, config_map: Key, flags: Settings) -> None:
         super().__init__(name, self.reconcile, core=False)
-        self._client, self._events = caches.manager.client, caches.manager.events
+        self._client = caches.manager.client
         self._shards, self._nodes = caches.node_shards, caches.nodes
-        self._config_map, self._text = config_map, caches.config_file(config_map, FILE)
+        self._file = ConfigFile(caches, config_map, FILE)
         self._flags = flags
         self._settings: Settings | None = None
-        self._loaded: str | None = None
-        self._faults: list[str] = []
         self._requested = Counter[str]()
-        self.watch(self._text, lambda _: [_ALL])
+        self.watch(self._file.cache, lambda _: [_ALL])
         self.watch(self._shards, lambda _: [_ALL])
         self.needs(self._nodes)
         self.needs(caches.cpu_requests)
@@ -51,8 +48,7 @@ class ShardingController(Controller):
         self.enqueue(_ALL)
 
     def faults(self) -> list[Fault]:
-        where = f"{FILE} in the ConfigMap {self._config_map}"
-        return [Fault(f"{where}: {fault}", "correct it; no restart is needed") for fault in self._faults]
+        return list(self._file.faults)
 
     async def reconcile(self, _key: Key) -> Result:
         self._reload()
@@ -66,21 +62,15 @@ class ShardingController(Controller):
         return Result.after(max(self._settings.period, _SHORTEST_PERIOD))
 
     def _reload(self) -> None:
-        text = self._text.get(self._config_map) or ""
-        if text == self._loaded:
+        if (text := self._file.take_if_new()) is None:
             return
-        self._loaded = text
         try:
             # The flags count only until there has been a file.
             self._settings, notes = parse_file(text, self._flags) or (self._settings or self._flags, [])
         except ValueError as error:
             outcome = "the previous settings stay in force" if self._settings else "the shards stay as they are"
             notes = [f"{error}; {outcome}"]
-        self._faults = notes[:_FAULTS_SHOWN]
-        for fault in self._faults:
-            log.warning("the sharding configuration has a fault", fault=fault)
-            if entry := self._text.entry(self._config_map):
-                self._events.warning(Subject(CONFIG_MAP, entry.key, entry.uid), "InvalidConfiguration", fault)
+        self._file.report(notes)
 
     async def _write(self, step: Write) -> None:
         entry = self._shards.entry(Key("", step.shard))
