@@ -11,7 +11,7 @@ import aiohttp
 from pumice.api import kinds
 from pumice.api.crd import custom_resource_definitions
 from pumice.api.objects import JsonObject
-from pumice.api.rights import RIGHTS, Rights
+from pumice.api.rights import ADD_ON_RIGHTS, RIGHTS, Rights
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice_admission.registration import USUAL_PATHS, webhook_configurations
@@ -23,6 +23,7 @@ from pumice_sandbox.tasks import for_each
 SYSTEM_NAMESPACE = "volcano-system"
 WEBHOOK_REFUSAL = "denied the request"
 
+_MODULES = {name: f"pumice_controllers.{name}" for name in ("descheduler", "dispatcher")}
 _JOB_HOOKS = ["/jobs/mutate", "/jobs/validate"]
 _DRY_RUN = {"dryRun": "All"}
 
@@ -31,7 +32,7 @@ async def install_crds(control_plane: ControlPlane, client: Client) -> None:
     """Also creates the services' namespace and grants their rights. Returns when every kind is served."""
     await client.create(kinds.NAMESPACE, builders.manifest(kinds.NAMESPACE, SYSTEM_NAMESPACE))
     await for_each(custom_resource_definitions(), lambda crd: client.create(kinds.CUSTOM_RESOURCE_DEFINITION, crd))
-    for name, rights in RIGHTS.items():
+    for name, rights in (RIGHTS | ADD_ON_RIGHTS).items():
         await _grant(client, _user(name), rights)
 
     async def served() -> bool:
@@ -70,7 +71,7 @@ class Service:
         """Start it, without waiting. `flags` come last, so they override the sandbox's own."""
         # Through this interpreter, because where a package's scripts are put depends on how it was installed.
         command = [
-            *(sys.executable, "-m", f"pumice_{self.name}"),
+            *(sys.executable, "-m", _MODULES.get(self.name, f"pumice_{self.name}")),
             f"--kubeconfig={kubeconfig or self.control_plane.kubeconfig_for(_user(self.name))}",
             f"--healthz-address={self.health_address}",
             *self._own_flags(),

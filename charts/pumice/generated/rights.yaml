@@ -534,9 +534,22 @@ controllers:
     - patch
     - delete
   - apiGroups:
+    - config.volcano.sh
+    resources:
+    - colocationconfigurations
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - topology.volcano.sh
     resources:
     - hypernodes/status
+    verbs:
+    - patch
+  - apiGroups:
+    - config.volcano.sh
+    resources:
+    - colocationconfigurations/status
     verbs:
     - patch
   - apiGroups:

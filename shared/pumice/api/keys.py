@@ -65,6 +65,16 @@ NODE_GROUP = "volcano.sh/nodegroup-name"
 OVERSUBSCRIPTION_CPU = "volcano.sh/oversubscription-cpu"
 OVERSUBSCRIPTION_MEMORY = "volcano.sh/oversubscription-memory"
 
+# Colocation: a pod's annotation, the two labels of nodes, and the resources that oversold room is offered as.
+QOS_LEVEL = "volcano.sh/qos-level"
+COLOCATION = "volcano.sh/colocation"
+OVERSUBSCRIPTION = "volcano.sh/oversubscription"
+BATCH_CPU = "kubernetes.io/batch-cpu"
+BATCH_MEMORY = "kubernetes.io/batch-memory"
+
+# A node's taint, and Volcano's older annotation, while offline pods are being evicted from it.
+OFFLINE_JOB_EVICTING = "volcano.sh/offline-job-evicting"
+
 # On pods that run on simulated nodes: how long their containers run, and how they end.
 SIMULATED_RUN_TIME = "pumice.io/simulated-run-time"
 SIMULATED_EXIT_CODE = "pumice.io/simulated-exit-code"

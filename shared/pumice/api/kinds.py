@@ -47,6 +47,8 @@ NODE_SHARD = Kind("shard.volcano.sh/v1alpha1", "NodeShard", "nodeshards", namesp
 JOB_FLOW = Kind("flow.volcano.sh/v1alpha1", "JobFlow", "jobflows")
 JOB_TEMPLATE = Kind("flow.volcano.sh/v1alpha1", "JobTemplate", "jobtemplates")
 VOLCANO_JOB = Kind("batch.volcano.sh/v1alpha1", "VolcanoJob", "volcanojobs")
+HYPER_JOB = Kind("training.volcano.sh/v1alpha1", "HyperJob", "hyperjobs")
+MEMBER_CLUSTER = Kind("pumice.io/v1alpha1", "MemberCluster", "memberclusters", namespaced=False)
 
 CUSTOM_KINDS = (
     JOB,

@@ -108,7 +108,8 @@ _CONTROLLERS = (
     _on(kinds.CONFIG_MAP, "get list watch create update delete"),  # it watches those that configure it
     _on(kinds.NODE, "list watch"),
     *_on_each((kinds.HYPER_NODE, kinds.NODE_SHARD), "list watch create patch delete"),
-    _on(kinds.HYPER_NODE, "patch", "status"),
+    _on(kinds.COLOCATION_CONFIGURATION, "list watch"),
+    *_on_each((kinds.HYPER_NODE, kinds.COLOCATION_CONFIGURATION), "patch", "status"),
     _EVENTS,
 )
 
@@ -145,6 +146,55 @@ DASHBOARD = tuple(
 
 LLDP_COLLECTOR = (_on(kinds.NODE, "patch"),)
 """RBAC cannot limit it to its own node and annotation, so the chart adds an admission policy that does."""
+
+_AGENT = (
+    _on(kinds.NODE, "list watch patch"),
+    _on(kinds.NODE, "patch", "status"),
+    *_on_each((kinds.POD, kinds.COLOCATION_CONFIGURATION), "list watch"),
+    _on(kinds.POD, "create", "eviction"),
+    _EVENTS,
+)
+
+NODE_USAGE = (
+    Right("custom.metrics.k8s.io", "nodes/node_cpu_usage_avg", ("get",)),
+    Right("custom.metrics.k8s.io", "nodes/node_memory_usage_avg", ("get",)),
+)
+"""For the metric source `prometheus_adaptor`."""
+
+_DESCHEDULER = (
+    *_on_each((kinds.NODE, kinds.POD, kinds.POD_GROUP, kinds.DISRUPTION_BUDGET, kinds.PRIORITY_CLASS), "list watch"),
+    _on(kinds.POD, "create", "eviction"),
+    *NODE_USAGE,
+    Right("metrics.k8s.io", "pods", ("list",)),
+    _EVENTS,
+)
+
+_DISPATCHER = (
+    _on(kinds.JOB, "get list watch create patch delete"),
+    *_on_each((kinds.HYPER_JOB, kinds.MEMBER_CLUSTER, kinds.QUEUE, kinds.PRIORITY_CLASS), "get list watch"),
+    *_on_each((kinds.JOB, kinds.HYPER_JOB, kinds.MEMBER_CLUSTER), "patch", "status"),
+    _on(kinds.HYPER_JOB, "update", "finalizers"),
+    _on(kinds.COMMAND, "list watch delete"),
+    *_on_each((kinds.NODE, kinds.POD), "list watch"),
+    *_on_each((kinds.NAMESPACE, kinds.CONFIG_MAP, kinds.SECRET), "get"),
+    _EVENTS,
+)
+
+DISPATCH_MEMBER = (
+    _on(kinds.JOB, "get list watch create patch delete"),
+    _on(kinds.COMMAND, "get create"),
+    *_on_each((kinds.NODE, kinds.POD), "list watch"),
+    *_on_each((kinds.NAMESPACE, kinds.QUEUE, kinds.PRIORITY_CLASS), "get create patch"),
+    *_on_each((kinds.CONFIG_MAP, kinds.SECRET), "get create patch delete"),
+)
+"""What a hub's dispatcher may do in a member cluster."""
+
+ADD_ON_RIGHTS = {
+    "agent": Rights(_AGENT, _keeping(kinds.CONFIG_MAP, "list watch"), "volcano-agent-configuration"),
+    "descheduler": Rights(_DESCHEDULER, _LEASE, "volcano-descheduler"),
+    "dispatcher": Rights(_DISPATCHER, (*_LEASE, _on(kinds.SECRET, "list watch")), "volcano-dispatcher"),
+}
+"""Of the programs that a switch of the chart adds."""
 
 RIGHTS = {
     "scheduler": Rights(_SCHEDULER, _LEASE, "volcano"),

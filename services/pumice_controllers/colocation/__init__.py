@@ -1,0 +1,1 @@
+"""Puts ColocationConfigurations in force, and says in their status how far they reach."""

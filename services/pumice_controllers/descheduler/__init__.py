@@ -1,0 +1,1 @@
+"""Moves pods off nodes that are hot, or that a waiting gang needs whole."""

@@ -1,0 +1,11 @@
+from pumice.runtime.startup import quick_imports
+
+
+def run() -> None:
+    with quick_imports():
+        from pumice_controllers.dispatcher.main import main
+    main()
+
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,1 @@
+"""Measured usage of nodes and pods, from a monitoring system."""
