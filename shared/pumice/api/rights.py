@@ -122,7 +122,7 @@ _ADMISSION = (
     _injecting(
         kinds.VALIDATING_WEBHOOKS,
         "validate",
-        "jobs queues podgroups pods cronjobs hypernodes jobflows jobtemplates volcanojobs commands",
+        "jobs queues podgroups pods cronjobs hypernodes jobflows jobtemplates volcanojobs hyperjobs commands",
     ),
     Right("authorization.k8s.io", "subjectaccessreviews", ("create",)),
     _EVENTS,
