@@ -63,6 +63,12 @@ _HARDWARE = (
     *(kinds.DEVICE_CLASS, kinds.RESOURCE_SLICE, kinds.RESOURCE_CLAIM, kinds.RESOURCE_CLAIM_TEMPLATE),
 )
 
+NODE_USAGE = (
+    Right("custom.metrics.k8s.io", "nodes/node_cpu_usage_avg", ("get",)),
+    Right("custom.metrics.k8s.io", "nodes/node_memory_usage_avg", ("get",)),
+)
+"""For the metric source `prometheus_adaptor`."""
+
 _SCHEDULER = (
     _on(kinds.POD, "get list watch patch delete"),  # patch, to lift Volcano's scheduling gate
     _on(kinds.POD, "create", "binding"),
@@ -84,6 +90,7 @@ _SCHEDULER = (
     _on(kinds.RESOURCE_CLAIM, "get patch"),
     _on(kinds.RESOURCE_CLAIM, "patch", "binding"),  # which newer API servers ask of whoever allocates a claim
     *_on_each((kinds.RESOURCE_CLAIM, kinds.NODE_SHARD), "patch", "status"),
+    *NODE_USAGE,
     _EVENTS,
 )
 
@@ -154,12 +161,6 @@ _AGENT = (
     _on(kinds.POD, "create", "eviction"),
     _EVENTS,
 )
-
-NODE_USAGE = (
-    Right("custom.metrics.k8s.io", "nodes/node_cpu_usage_avg", ("get",)),
-    Right("custom.metrics.k8s.io", "nodes/node_memory_usage_avg", ("get",)),
-)
-"""For the metric source `prometheus_adaptor`."""
 
 _DESCHEDULER = (
     *_on_each((kinds.NODE, kinds.POD, kinds.POD_GROUP, kinds.DISRUPTION_BUDGET, kinds.PRIORITY_CLASS), "list watch"),
