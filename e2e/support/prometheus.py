@@ -5,6 +5,12 @@
         for url in await server.targets():
             assert await metric_complaints(await fetch(url)) == []
 
+    load = SimulatedLoad()
+    load.node("hot", cpu=0.9, memory=0.5)
+    load.pod("default", "busy", cores=2, memory=2**30)
+    async with measuring(load) as server:  # `server.url` is a metric source's address
+        ...
+
 Whatever needs the programs skips its test where they are missing, except in CI.
 """
 
@@ -13,12 +19,14 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections import Counter
 from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
 import yaml
+from aiohttp import web
 
 from pumice_sandbox.processes import LOOPBACK, Workspace, free_port
 
@@ -134,20 +142,117 @@ class Prometheus:
 
 
 @asynccontextmanager
-async def prometheus(targets, *, rule_files=()):
-    """Scrapes each HOST:PORT every second, after the 5 s that Prometheus takes to adopt targets."""
+async def prometheus(targets, *, rule_files=(), history=None):
+    """Scrapes each HOST:PORT every second, after the 5 s that Prometheus takes to adopt targets.
+
+    `history` is OpenMetrics text with timestamps, which it holds from the start.
+    """
     program, address = _program("prometheus"), f"{LOOPBACK}:{free_port()}"
+    scraping = {"job_name": "pumice", "honor_labels": bool(history), "static_configs": [{"targets": list(targets)}]}
     configuration = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [str(path) for path in rule_files],
-        "scrape_configs": [{"job_name": "pumice", "static_configs": [{"targets": list(targets)}]}],
+        "scrape_configs": [scraping],
     }
     with Workspace() as workspace:
+        data = workspace.folder / "data"
+        if history:
+            text = workspace.write("history.txt", history.encode())
+            result = await promtool("tsdb", "create-blocks-from", "openmetrics", text, data)
+            assert result.returncode == 0, result.stdout
         flags = [
             f"--config.file={workspace.write('prometheus.yaml', yaml.safe_dump(configuration).encode())}",
-            f"--storage.tsdb.path={workspace.folder / 'data'}",
+            f"--storage.tsdb.path={data}",
             f"--web.listen-address={address}",
         ]
         server = Prometheus(address)
         await workspace.spawn("prometheus", [program, *flags]).wait_until(server.is_ready)
         yield server
+
+
+class SimulatedLoad:
+    """The series of node-exporter and cAdvisor. A figure can be changed at any time, and counters go on from there."""
+
+    _MEMORY = 2**36
+
+    def __init__(self):
+        self._series = {}  # each one's value at a moment, that moment, its growth per second, and when it began
+        self._history_ends = 0.0
+
+    def node(self, instance, *, cpu, memory, age=3600):
+        """Fractions from 0 to 1. The history goes back `age` seconds at most."""
+        labels = f'instance="{instance}",job="node"'
+        for core in range(2):
+            for mode, share in ("idle", 1 - cpu), ("user", cpu):
+                self._count(f'node_cpu_seconds_total{{{labels},cpu="{core}",mode="{mode}"}}', share, age)
+        self._set(f"node_memory_MemTotal_bytes{{{labels}}}", self._MEMORY, age)
+        self._set(f"node_memory_MemAvailable_bytes{{{labels}}}", self._MEMORY * (1 - memory), age)
+
+    def pod(self, namespace, name, *, cores, memory, age=3600):
+        """As cAdvisor does, this reports the pod's cgroup and its container's."""
+        for container in 'id="/pod"', 'id="/pod/main",container="main",name="main"':
+            labels = f'instance="kubelet",job="cadvisor",namespace="{namespace}",pod="{name}",{container}'
+            self._count(f"container_cpu_usage_seconds_total{{{labels}}}", cores, age)
+            self._set(f"container_memory_usage_bytes{{{labels}}}", memory, age)
+
+    def forget(self, **labels):
+        """Stop reporting the series with all these labels, such as `instance="hot"` or `pod="busy"`.
+
+        Prometheus notices at once if it has scraped them since the history ended, and else after five minutes.
+        """
+        for series in list(self._series):
+            if all(f'{name}="{value}"' in series for name, value in labels.items()):
+                del self._series[series]
+
+    def page(self):
+        """Counters say when they were read, so that a slow scrape does not bend their rates."""
+        now = round(time.time(), 3)
+        stamps = {series: f" {round(now * 1000)}" if "_total{" in series else "" for series in self._series}
+        return "".join(f"{series} {self._value(series, now)}{stamp}\n" for series, stamp in stamps.items())
+
+    def history(self, seconds):
+        """It reaches ahead to when scraping begins: a gap would make idle nodes look busy."""
+        now = self._history_ends = round(time.time(), 3) + 6
+        ages = [*range(seconds, 30, -2), *range(30, -1, -1)]
+        lines = [
+            f"{series} {self._value(series, now - age)} {now - age:.3f}\n"
+            for series, (*_, began) in sorted(self._series.items())
+            for age in ages
+            if now - age >= began
+        ]
+        return "".join(lines) + "# EOF\n"
+
+    def _value(self, series, moment):
+        value, since, growth, _ = self._series[series]
+        return value + growth * (moment - since)
+
+    def _set(self, series, value, age):
+        self._series[series] = value, 0, 0, time.time() - age
+
+    def _count(self, series, growth, age):
+        now = max(time.time(), self._history_ends)
+        value = self._value(series, now) if series in self._series else growth * (age + 1)
+        self._series[series] = value, now, growth, now - age
+
+
+@asynccontextmanager
+async def measuring(load, *, history=960):
+    """A Prometheus that scrapes the load, and knows it to have been as it is now for `history` seconds.
+
+    So queries over long windows answer at once. A later change shows as fast as the query's window allows,
+    but not within the first 6 s.
+    """
+
+    async def serve(_):
+        return web.Response(text=load.page())
+
+    exporter, port = web.Application(), free_port()
+    exporter.router.add_get("/metrics", serve)
+    runner = web.AppRunner(exporter, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, LOOPBACK, port).start()
+        async with prometheus([f"{LOOPBACK}:{port}"], history=load.history(history)) as server:
+            yield server
+    finally:
+        await runner.cleanup()

@@ -2,13 +2,13 @@
 
 import asyncio
 import base64
-import os
 import ssl
 import time
 from functools import lru_cache
 
 import aiohttp
 
+from pumice.outbound import read_at_most, why_not_connected
 from pumice_scheduler.plugins.extender.settings import Server, Tls
 from pumice_scheduler.shell.extender.errors import CallFailed, NoContact, TimedOut
 
@@ -54,24 +54,16 @@ class Transport:
             why = getattr(error.certificate_error, "verify_message", "it is not valid")
             raise NoContact(f"the certificate of {server.name} is refused: {why}") from None
         except aiohttp.ClientConnectorError as error:
-            raise NoContact(f"cannot connect to {server.name}: {_cause(error.os_error)}") from None
+            raise NoContact(f"cannot connect to {server.name}: {why_not_connected(error.os_error)}") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise CallFailed(f"{verb} broke off ({type(error).__name__})") from None
 
 
 async def _read(response: aiohttp.ClientResponse, verb: str, most_bytes: int) -> bytes:
-    content = bytearray()
-    async for chunk in response.content.iter_any():
-        content += chunk
-        if len(content) > most_bytes:
-            raise CallFailed(f"the answer of {verb} is larger than {most_bytes // 2**20} MiB")
-    return bytes(content)
-
-
-def _cause(error: OSError) -> str:
-    if isinstance(error, ssl.SSLError):
-        return f"TLS error {error.reason}"
-    return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error.strerror or type(error).__name__)
+    content = await read_at_most(response.content.iter_any(), most_bytes)
+    if content is None:
+        raise CallFailed(f"the answer of {verb} is larger than {most_bytes // 2**20} MiB")
+    return content
 
 
 @lru_cache(maxsize=8)
