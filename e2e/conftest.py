@@ -6,6 +6,8 @@ cluster         The shared control plane (etcd, kube-apiserver, kube-controller-
 fresh_cluster   The same on a control plane of the test's own, which costs several seconds. For tests that kill the API
                 server, or delete or change a CRD or anything else that they did not create.
 pumice          `cluster` with all three services ready, the webhooks in force and the `default` queue there.
+two_clusters    `.hub` and `.member`, each like `pumice`, on control planes that the tests of one file share. No
+                dispatcher runs yet. See `e2e.support.two_clusters.TwoClusters`.
 client          `cluster.client`, an administrator's `pumice.kube.client.Client`.
 shell           Runs the `pumice` command in a home folder of its own. See `e2e.support.commands.Shell`.
 bare_sandbox    `pumice sandbox up --bare --exec` in that shell, for Helm. See `e2e.support.installation`.
@@ -26,19 +28,19 @@ those of `pumice_sandbox.builders`, plus `node`.
 
 import asyncio
 import os
-from contextlib import asynccontextmanager, closing
+from contextlib import closing
 
 import pytest
 
-from e2e.support.cluster import Cluster
+from e2e.support.cluster import Cluster, starting
 from e2e.support.commands import Shell
 from e2e.support.installation import open_bare_sandbox
 from e2e.support.reset import Baseline
+from e2e.support.two_clusters import Site, start_sites, using_sites
 from pumice_sandbox.containers.bubblewrap import ExecUnavailable, find_bubblewrap
 from pumice_sandbox.control_plane import ControlPlane
 from pumice_sandbox.processes import Workspace
 from pumice_sandbox.programs import find_programs
-from pumice_sandbox.services import install_crds
 
 
 @pytest.fixture(scope="session")
@@ -56,19 +58,10 @@ def bubblewrap():
         pytest.skip(str(error))
 
 
-@asynccontextmanager
-async def _starting(control_plane):
-    await control_plane.start()
-    async with control_plane.client() as client:
-        await install_crds(control_plane, client)
-        control_plane.start_controller_manager()
-        yield client
-
-
 @pytest.fixture(scope="session")
 def _shared(programs):
     async def start(control_plane):
-        async with _starting(control_plane) as client:
+        async with starting(control_plane) as client:
             return await Baseline.take(client)
 
     with Workspace() as workspace:
@@ -90,7 +83,7 @@ async def cluster(_shared):
 async def fresh_cluster(programs):
     with Workspace() as workspace:
         control_plane = ControlPlane(workspace, programs)
-        async with _starting(control_plane) as client, Cluster(control_plane, client) as cluster:
+        async with starting(control_plane) as client, Cluster(control_plane, client) as cluster:
             yield cluster
 
 
@@ -98,6 +91,20 @@ async def fresh_cluster(programs):
 async def pumice(cluster):
     await cluster.start_pumice()
     return cluster
+
+
+@pytest.fixture(scope="module")
+def _sites(programs):
+    with Workspace() as first, Workspace() as second:
+        sites = Site(ControlPlane(first, programs)), Site(ControlPlane(second, programs))
+        asyncio.run(start_sites(*sites))
+        yield sites
+
+
+@pytest.fixture
+async def two_clusters(_sites):
+    async with using_sites(*_sites) as clusters:
+        yield clusters
 
 
 @pytest.fixture

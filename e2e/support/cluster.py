@@ -2,7 +2,7 @@
 
 import asyncio
 import subprocess
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from e2e.support.services import ServiceHandle
 from pumice.api import kinds
@@ -13,6 +13,7 @@ from pumice_sandbox.discovery import served_kinds
 from pumice_sandbox.kubelets import Kubelets
 from pumice_sandbox.nodes import NodeShape, node_manifest
 from pumice_sandbox.sandbox import wait_for_default_queue
+from pumice_sandbox.services import install_crds
 from pumice_sandbox.tasks import for_each, in_background
 
 
@@ -20,6 +21,16 @@ def node(name, cpu=8, memory="32Gi", gpu=0, pods=110, labels=None, devices=None,
     """A ready Node. `spec` takes taints and unschedulable."""
     shape = NodeShape(str(cpu), memory, gpu, {"pods": str(pods), **(devices or {})}, labels or {})
     return {**node_manifest(name, shape), "spec": spec}
+
+
+@asynccontextmanager
+async def starting(control_plane):
+    """Start a control plane with Pumice's CRDs, and lend an administrator's client."""
+    await control_plane.start()
+    async with control_plane.client() as client:
+        await install_crds(control_plane, client)
+        control_plane.start_controller_manager()
+        yield client
 
 
 def _key(kind, name, namespace):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from pumice.api.kinds import MUTATING_WEBHOOKS, NAMESPACE, VALIDATING_WEBHOOKS
 from pumice.api.objects import Key
-from pumice.kube.errors import Conflict, NotFound
+from pumice.kube.errors import ApiError, Conflict, NotFound
 from pumice_sandbox.discovery import api_versions, served_kinds
+from pumice_sandbox.services import WEBHOOK_REFUSAL
 from pumice_sandbox.tasks import for_each
 
 _MOST_PASSES = 50
@@ -51,7 +52,15 @@ class Baseline:
         return [(kind, raw) for kind, raw in await _everything(client, kinds) if (kind, Key.of(raw)) not in self.names]
 
     async def _remove(self, client, objects):
-        await for_each(objects, lambda each: _force_delete(client, *each))
+        async def remove(each):
+            try:
+                await _force_delete(client, *each)
+            except ApiError as error:
+                # Webhooks that belong to the baseline keep a queue until its jobs and children have gone.
+                if WEBHOOK_REFUSAL not in error.message:
+                    raise
+
+        await for_each(objects, remove)
 
 
 async def _everything(client, kinds):

@@ -83,9 +83,12 @@ class ServiceHandle:
         """All that it has written in this test, across restarts."""
         return self.process.log()
 
-    def close(self):
+    def show_log(self):
         """pytest shows what is printed here only for a test that failed."""
+        print(f"---- {self.process.name} ----\n{self.process.log(200)}")  # noqa: T201
+
+    def close(self):
         if self._launched:
             self.kill()
-            print(f"---- {self.process.name} ----\n{self.process.log(200)}")  # noqa: T201
+            self.show_log()
             self.process.log_path.unlink()

@@ -33,7 +33,7 @@ async def install_crds(control_plane: ControlPlane, client: Client) -> None:
     await client.create(kinds.NAMESPACE, builders.manifest(kinds.NAMESPACE, SYSTEM_NAMESPACE))
     await for_each(custom_resource_definitions(), lambda crd: client.create(kinds.CUSTOM_RESOURCE_DEFINITION, crd))
     for name, rights in (RIGHTS | ADD_ON_RIGHTS).items():
-        await _grant(client, _user(name), rights)
+        await grant(client, _user(name), rights)
 
     async def served() -> bool:
         return all(await asyncio.gather(*(succeeds(client.list(kind)) for kind in kinds.CUSTOM_KINDS)))
@@ -45,7 +45,7 @@ def _user(service: str) -> str:
     return f"pumice-{service}"
 
 
-async def _grant(client: Client, user: str, rights: Rights) -> None:
+async def grant(client: Client, user: str, rights: Rights) -> None:
     for role, binding, namespace, granted in (
         (kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING, "", rights.cluster),
         (kinds.ROLE, kinds.ROLE_BINDING, SYSTEM_NAMESPACE, rights.namespace),
