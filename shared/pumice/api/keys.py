@@ -75,9 +75,10 @@ BATCH_MEMORY = "kubernetes.io/batch-memory"
 # A node's taint, and Volcano's older annotation, while offline pods are being evicted from it.
 OFFLINE_JOB_EVICTING = "volcano.sh/offline-job-evicting"
 
-# On pods that run on simulated nodes: how long their containers run, and how they end.
+# On pods that run on simulated nodes: how long their containers run, how they end, and what they use.
 SIMULATED_RUN_TIME = "pumice.io/simulated-run-time"
 SIMULATED_EXIT_CODE = "pumice.io/simulated-exit-code"
+SIMULATED_USAGE = "pumice.io/simulated-usage"
 
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "False", "FALSE"), False
