@@ -172,20 +172,24 @@ _DESCHEDULER = (
 
 _DISPATCHER = (
     _on(kinds.JOB, "get list watch create patch delete"),
-    *_on_each((kinds.HYPER_JOB, kinds.MEMBER_CLUSTER, kinds.QUEUE, kinds.PRIORITY_CLASS), "get list watch"),
+    *_on_each((kinds.HYPER_JOB, kinds.QUEUE, kinds.PRIORITY_CLASS), "get list watch"),
+    _on(kinds.MEMBER_CLUSTER, "list watch"),
     *_on_each((kinds.JOB, kinds.HYPER_JOB, kinds.MEMBER_CLUSTER), "patch", "status"),
+    _on(kinds.JOB, "update", "placement"),  # no such route exists: the webhook asks for it of whoever places a job
     _on(kinds.HYPER_JOB, "update", "finalizers"),
     _on(kinds.COMMAND, "list watch delete"),
     *_on_each((kinds.NODE, kinds.POD), "list watch"),
-    *_on_each((kinds.NAMESPACE, kinds.CONFIG_MAP, kinds.SECRET), "get"),
+    *_on_each((kinds.NAMESPACE, kinds.CONFIG_MAP, kinds.SECRET, kinds.SERVICE_ACCOUNT), "get"),
     _EVENTS,
 )
 
 DISPATCH_MEMBER = (
     _on(kinds.JOB, "get list watch create patch delete"),
-    _on(kinds.COMMAND, "get create"),
+    _on(kinds.JOB, "update", "placement"),  # which the webhook asks of whoever brings a copy into a marked queue
     *_on_each((kinds.NODE, kinds.POD), "list watch"),
-    *_on_each((kinds.NAMESPACE, kinds.QUEUE, kinds.PRIORITY_CLASS), "get create patch"),
+    *_on_each((kinds.NAMESPACE, kinds.PRIORITY_CLASS), "get create"),
+    _on(kinds.QUEUE, "get create patch"),
+    # The member's garbage collector deletes them. Some clusters ask for `delete` of whoever changes an object's owners.
     *_on_each((kinds.CONFIG_MAP, kinds.SECRET), "get create patch delete"),
 )
 """What a hub's dispatcher may do in a member cluster."""
