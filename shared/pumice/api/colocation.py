@@ -1,12 +1,20 @@
-"""The ColocationConfiguration kind: memory protection for pods that share nodes with batch work."""
+"""The ColocationConfiguration kind: memory protection for selected pods, and settings for the node agent."""
 
 from typing import Annotated
 
 from pydantic import Field
 
-from pumice.api.fields import Required, Schema
+from pumice.api.colocation_blocks import Blocks
+from pumice.api.fields import Count, Required, Schema
 from pumice.api.meta import Condition, Model, Resource
 from pumice.api.selectors import LabelSelector
+
+# On pods: the object that selects the pod, and its `memoryQos` as JSON.
+CONFIG_NAME = "volcano.sh/colocation-config-name"
+CONFIG = "volcano.sh/colocation-config"
+
+AGENT_CONDITION = "ColocationReady"
+"""On a node. It is absent or Unknown while no agent runs there."""
 
 Percent = Annotated[int, Schema(minimum=0, maximum=100)]
 
@@ -23,7 +31,7 @@ class MemoryQos(Model):
     )
 
 
-class ColocationSpec(Model):
+class ColocationSpec(Blocks):
     selector: LabelSelector | None = Field(
         None, description="The pods of this namespace that are configured. Absent means none, and {} means all."
     )
@@ -32,12 +40,14 @@ class ColocationSpec(Model):
 
 class ColocationStatus(Model):
     conditions: tuple[Condition, ...] = Field((), description="Observations about the configuration.")
+    nodes: Count = Field(0, description="The nodes on which the agent's blocks are in force.")
+    pods: Count = Field(0, description="The pods that take their memory settings from this object.")
 
 
 class ColocationConfiguration(Resource):
-    """Memory protection and throttling for the selected pods."""
+    """Memory protection and throttling for the selected pods, and settings for the agent on every labelled node."""
 
     spec: Annotated[ColocationSpec, Required] = Field(
-        default_factory=ColocationSpec, description="The pods and their settings."
+        default_factory=ColocationSpec, description="The settings of pods and of nodes."
     )
     status: ColocationStatus = Field(default_factory=ColocationStatus, description="How the configuration fares.")
