@@ -156,7 +156,8 @@ LLDP_COLLECTOR = (_on(kinds.NODE, "patch"),)
 
 _AGENT = (
     _on(kinds.NODE, "list watch patch"),
-    _on(kinds.NODE, "patch", "status"),
+    *_on_each((kinds.NODE, kinds.POD), "patch", "status"),
+    _on(kinds.POD_GROUP, "patch"),  # to note an eviction
     *_on_each((kinds.POD, kinds.COLOCATION_CONFIGURATION), "list watch"),
     _on(kinds.POD, "create", "eviction"),
     _EVENTS,
