@@ -60,7 +60,7 @@ async def test_kubectl_explains_the_fields(cluster):
         return " ".join((await cluster.kubectl("explain", path)).stdout.split())
 
     assert "share of the gang" in await eventually(lambda: explained("vcjob.spec.tasks.minAvailable"))
-    assert "nothing acts on them" in await eventually(lambda: explained("colocationconfigurations"))
+    assert "never splits a Job" in await eventually(lambda: explained("hj.spec.replicatedJobs.splitPolicy"))
 
 
 async def test_kubectl_get_has_the_short_names_and_columns(cluster):
@@ -76,6 +76,11 @@ async def test_kubectl_get_has_the_short_names_and_columns(cluster):
     assert [*row[:4], row[5]] == ["j", "Running", "1", "1", "default"]
     assert (await table("pg"))[0] == ["NAME", "STATUS", "MINMEMBER", "RUNNINGS", "AGE"]
     assert await table("q") == [["NAME", "PARENT"], ["q", "root"]]
+
+    await cluster.create(manifest(kinds.MEMBER_CLUSTER, "b", spec={"secretName": "b"}))
+    status = {"conditions": [{"type": "Ready", "status": "False", "reason": "Unreachable"}], "nodes": 2, "jobs": 1}
+    await cluster.patch(kinds.MEMBER_CLUSTER, "b", {"status": status}, subresource="status")
+    assert (await table("memberclusters"))[1][:5] == ["b", "False", "Unreachable", "2", "1"]
 
 
 async def test_the_schemas_refuse_in_the_api_servers_own_words(cluster):
@@ -120,6 +125,8 @@ async def test_each_kind_is_stored_with_the_defaults_that_its_model_assumes(clus
         kinds.NUMATOPOLOGY: {"spec": {"cpuDetail": {"0": {"numa": 1}}}},
         kinds.COLOCATION_CONFIGURATION: {"spec": {"memoryQos": {}}},
         kinds.NODE_SHARD: {"spec": {"nodesDesired": ["n0"]}},
+        kinds.HYPER_JOB: {"spec": {"replicatedJobs": [{"name": "a", "templateSpec": spec}]}},
+        kinds.MEMBER_CLUSTER: {"spec": {"secretName": "b"}},
     }
     for definition in DEFINITIONS:
         sent = manifest(definition.kind, "sample", **fields[definition.kind])

@@ -1,4 +1,5 @@
 import hashlib
+import re
 
 import orjson
 import pytest
@@ -61,7 +62,8 @@ def test_a_crd_fits_the_annotation_of_a_client_side_apply(name):
 @pytest.mark.parametrize("name", ALL)
 def test_printer_columns_show_fields_that_exist(name):
     columns = ALL[name]["spec"]["versions"][0].get("additionalPrinterColumns", ())
-    assert {column["jsonPath"] for column in columns} <= {*fields_of(name), ".metadata.creationTimestamp"}
+    paths = {re.sub(r"\[.*\]", "[]", column["jsonPath"]) for column in columns}
+    assert paths <= {*fields_of(name), ".metadata.creationTimestamp"}
 
 
 @pytest.mark.skipif(not VOLCANO_FIELDS.exists(), reason="the index of Volcano's fields is not at hand")

@@ -3,6 +3,7 @@ import pytest
 from pumice.api.kinds import VOLCANO_JOB
 from pumice.api.volcanojob import VolcanoJob
 from pumice_controllers.job.views import JobView
+from pumice_controllers.owners import edits
 from pumice_controllers.volcanojob import copying
 from pumice_sandbox.builders import task
 from tests.controllers.owner_builders import make_source
@@ -23,10 +24,10 @@ def test_metadata_follows_the_source_and_spares_what_others_added():
     assert "kubectl.kubernetes.io/last-applied-configuration" not in raw["metadata"]["annotations"]
     raw["metadata"]["labels"]["theirs"] = raw["metadata"]["annotations"]["theirs"] = "1"
     job = JobView.of(raw)
-    assert copying.metadata_patch(first.resource, job) == {}
-    assert copying.metadata_patch(source(labels={"kept": "2"}).resource, job) == {
+    assert edits.metadata_patch(first.resource.metadata, job) == {}
+    assert edits.metadata_patch(source(labels={"kept": "2"}).resource.metadata, job) == {
         "labels": {"kept": "2", "dropped": None},
-        "annotations": {"note": None, copying.COPIED_ANNOTATIONS: None, copying.COPIED_LABELS: "kept"},
+        "annotations": {"note": None, edits.COPIED_ANNOTATIONS: None, edits.COPIED_LABELS: "kept"},
     }
 
 

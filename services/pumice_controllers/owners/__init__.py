@@ -1,1 +1,1 @@
-"""What CronJobs, JobFlows and VolcanoJobs have in common: each makes Jobs, and records what became of them."""
+"""What CronJobs, JobFlows, VolcanoJobs and HyperJobs have in common: each makes Jobs, and records their fate."""

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pumice.api.kinds import HYPER_JOB
+from pumice.api.meta import controller_of
 from pumice.api.objects import Key
 from pumice.runtime.controller import Result
 from pumice_controllers.caches import Caches
@@ -19,6 +21,8 @@ class OwnerAwareExpiry(ExpiryController):
     async def reconcile(self, key: Key) -> Result:
         job = self._jobs.get(key)
         if job and job.metadata.owner_references and expires_at(job) is not None:
+            if (maker := controller_of(job.metadata)) and maker.api_version == HYPER_JOB.api_version:
+                return Result.done()  # its controller is in another process, and applies the TTL itself
             owners: list[OwnerController[Any]] = [c for c in self._components if isinstance(c, OwnerController)]
             if any(owner.awaits_record(job) for owner in owners):
                 return Result.after(_RECHECK_SECONDS)

@@ -15,6 +15,7 @@ from pumice_controllers.caches import Caches
 from pumice_controllers.job.phases import FINISHED
 from pumice_controllers.job.views import Cause, JobView
 from pumice_controllers.owners.controller import JobRefused, Jobs, OwnerController
+from pumice_controllers.owners.edits import ONLY_SCALING, metadata_patch
 from pumice_controllers.owners.source import Source, is_leaving, listing
 from pumice_controllers.views import QueueView
 from pumice_controllers.volcanojob import copying
@@ -71,7 +72,7 @@ class VolcanoJobController(OwnerController[VolcanoJob]):
     async def _follow(self, entry: Entry[Source[VolcanoJob]], job: JobView) -> None:
         owner, cause, refusal = entry.value, Cause(), None
         if ignored := copying.ignored_edits(owner, job):
-            message = f"the change to {listing(ignored)} has no effect: a job can only be scaled or given a priority"
+            message = f"the change to {listing(ignored)} has no effect: {ONLY_SCALING}"
             cause = Cause("EditIgnored", message)
         try:
             await self._pass_on_edits(owner, job)
@@ -86,7 +87,7 @@ class VolcanoJobController(OwnerController[VolcanoJob]):
             raise refusal
 
     async def _pass_on_edits(self, owner: Source[VolcanoJob], job: JobView) -> None:
-        if changes := copying.metadata_patch(owner.resource, job):
+        if changes := metadata_patch(owner.resource.metadata, job):
             await self._client.patch(JOB, job.key, {"metadata": changes | {"uid": job.uid}})
         if job.phase not in FINISHED and copying.spec_is_behind(owner, job):
             stored = await self._client.get(JOB, job.key)

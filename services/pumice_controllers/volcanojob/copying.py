@@ -1,56 +1,16 @@
 """What a Job takes over from its VolcanoJob, at first and after an edit."""
 
-from typing import Any
-
-from pumice.api.job import JobSpec
-from pumice.api.job_defaults import with_defaults
 from pumice.api.objects import JsonObject
 from pumice.api.volcanojob import VolcanoJob
 from pumice_controllers.job.views import JobView
+from pumice_controllers.owners.edits import COPIED_GENERATION, allowed_edits, copied_metadata, fixed_differences
 from pumice_controllers.owners.source import Source
-
-# On the Job. The keys that were copied, separated by commas, so that one which is removed later is removed here too.
-COPIED_LABELS = "pumice.io/copied-labels"
-COPIED_ANNOTATIONS = "pumice.io/copied-annotations"
-# On the Job. The generation of the VolcanoJob whose spec it has, so that scaling the Job itself is not undone.
-COPIED_GENERATION = "pumice.io/copied-generation"
-
-# With these the Job would pass for something that a tool has applied, and the tool would prune it.
-_NOT_COPIED = frozenset(
-    {
-        "kubectl.kubernetes.io/last-applied-configuration",
-        "applyset.kubernetes.io/part-of",
-        "argocd.argoproj.io/tracking-id",
-        COPIED_LABELS,
-        COPIED_ANNOTATIONS,
-        COPIED_GENERATION,
-    }
-)
-_EDITABLE: dict[str, Any] = {
-    "min_available": True,
-    "priority_class_name": True,
-    "tasks": {"__all__": {"replicas", "min_available"}},
-    # The job controller fills these in.
-    "volumes": {"__all__": {"volume_claim_name"}},
-}
 
 
 def job_manifest(source: Source[VolcanoJob]) -> JsonObject:
-    labels, annotations = _copied_metadata(source.resource)
+    labels, annotations = copied_metadata(source.resource.metadata)
     annotations[COPIED_GENERATION] = str(source.generation)
     return source.job_manifest(source.key.name, source.raw_spec, labels, annotations)
-
-
-def metadata_patch(source: VolcanoJob, job: JobView) -> JsonObject:
-    """Empty if there is nothing to change. What others have put on the Job stays."""
-    labels, annotations = _copied_metadata(source)
-    had = job.metadata.annotations
-    earlier_annotations = [*had.get(COPIED_ANNOTATIONS, "").split(","), COPIED_LABELS, COPIED_ANNOTATIONS]
-    changes = {
-        "labels": _changes(job.metadata.labels, labels, had.get(COPIED_LABELS, "").split(",")),
-        "annotations": _changes(had, annotations, earlier_annotations),
-    }
-    return {field: change for field, change in changes.items() if change}
 
 
 def spec_is_behind(source: Source[VolcanoJob], job: JobView) -> bool:
@@ -58,44 +18,16 @@ def spec_is_behind(source: Source[VolcanoJob], job: JobView) -> bool:
 
 
 def spec_patch(source: Source[VolcanoJob], stored_job: JsonObject) -> JsonObject:
-    """Passes on the edits that a Job allows. It applies only to this version of the Job, as it replaces its tasks."""
-    wanted = with_defaults(source.raw_spec)
-    sizes = {
-        task["name"]: {"replicas": task.get("replicas", 0), "minAvailable": task["minAvailable"]}
-        for task in wanted.get("tasks", ())
-    }
-    tasks = [task | sizes.get(task["name"], {}) for task in with_defaults(stored_job["spec"]).get("tasks", ())]
+    """Passes on the edits that a Job allows."""
     return {
         "metadata": {
             "resourceVersion": stored_job["metadata"]["resourceVersion"],
             "annotations": {COPIED_GENERATION: str(source.generation)},
         },
-        "spec": {
-            "minAvailable": wanted.get("minAvailable"),
-            "priorityClassName": wanted.get("priorityClassName"),
-            "tasks": tasks or None,
-        },
+        "spec": allowed_edits(source.raw_spec, stored_job["spec"]),
     }
 
 
 def ignored_edits(source: Source[VolcanoJob], job: JobView) -> list[str]:
     """The fields of the spec that were edited although a Job does not allow it."""
-    if source.generation == 1:
-        return []
-    wanted = JobSpec.model_validate(with_defaults(source.raw_spec, job.spec.scheduler_name))
-    ours, theirs = (spec.model_dump(exclude=_EDITABLE) for spec in (wanted, job.spec))
-    return [f"spec.{field}" for field in ours if ours[field] != theirs[field]]
-
-
-def _copied_metadata(source: VolcanoJob) -> tuple[dict[str, str], dict[str, str]]:
-    labels, annotations = (
-        {key: value for key, value in given.items() if key not in _NOT_COPIED}
-        for given in (source.metadata.labels, source.metadata.annotations)
-    )
-    records = {COPIED_LABELS: ",".join(sorted(labels)), COPIED_ANNOTATIONS: ",".join(sorted(annotations))}
-    return labels, annotations | {key: keys for key, keys in records.items() if keys}
-
-
-def _changes(present: dict[str, str], wanted: dict[str, str], copied_earlier: list[str]) -> JsonObject:
-    removed = {key: None for key in copied_earlier if key in present and key not in wanted}
-    return removed | {key: value for key, value in wanted.items() if present.get(key) != value}
+    return [] if source.generation == 1 else [f"spec.{field}" for field in fixed_differences(source.raw_spec, job)]

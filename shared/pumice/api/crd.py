@@ -7,9 +7,11 @@ from pumice.api import crd_revision, kinds
 from pumice.api.colocation import ColocationConfiguration
 from pumice.api.command import Command
 from pumice.api.cronjob import CronJob
+from pumice.api.hyperjob import HyperJob
 from pumice.api.hypernode import HyperNode
 from pumice.api.job import Job
 from pumice.api.jobflow import JobFlow, JobTemplate
+from pumice.api.member_cluster import MemberCluster
 from pumice.api.meta import Resource
 from pumice.api.nodeshard import NodeShard
 from pumice.api.numatopology import Numatopology
@@ -18,8 +20,6 @@ from pumice.api.podgroup import PodGroup
 from pumice.api.queue import Queue
 from pumice.api.schema import structural_schema
 from pumice.api.volcanojob import VolcanoJob
-
-STORED_ONLY = "This release of Pumice stores objects of this kind, but nothing acts on them."
 
 _TYPE_FIELDS = {
     "apiVersion": {"description": "The API group and version of the object.", "type": "string"},
@@ -49,7 +49,6 @@ class Definition:
     short_names: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
     status_subresource: bool = True
-    acted_on: bool = True
 
     def to_json(self) -> JsonObject:
         names: JsonObject = {
@@ -86,9 +85,6 @@ class Definition:
     def _schema(self) -> JsonObject:
         schema = {"description": inspect.getdoc(self.model), **structural_schema(self.model)}
         schema["properties"] = {name: dict(field) for name, field in _TYPE_FIELDS.items()} | schema["properties"]
-        if not self.acted_on:
-            for part in (schema, schema["properties"]["spec"]):
-                part["description"] += f" {STORED_ONLY}"
         return schema
 
 
@@ -97,6 +93,7 @@ def _age(title: str) -> Column:
 
 
 _RUNNING = Column("RUNNINGS", ".status.running", "integer")
+_READY = '.status.conditions[?(@.type=="Ready")]'
 _QUEUE = Column("QUEUE", ".spec.queue", wide_only=True)
 
 DEFINITIONS = (
@@ -160,8 +157,34 @@ DEFINITIONS = (
         ),
     ),
     Definition(kinds.NUMATOPOLOGY, Numatopology, short_names=("numatopo",), status_subresource=False),
-    Definition(kinds.COLOCATION_CONFIGURATION, ColocationConfiguration, acted_on=False),
+    Definition(kinds.COLOCATION_CONFIGURATION, ColocationConfiguration),
     Definition(kinds.NODE_SHARD, NodeShard, short_names=("nsh",), columns=(_age("AGE"),)),
+    Definition(
+        kinds.HYPER_JOB,
+        HyperJob,
+        short_names=("hj",),
+        columns=(
+            Column("STATUS", ".status.state.phase"),
+            Column("JOBS", ".status.splitCount", "integer"),
+            Column("REASON", ".status.state.reason"),
+            _age("AGE"),
+            Column("MESSAGE", ".status.state.message", wide_only=True),
+        ),
+    ),
+    Definition(
+        kinds.MEMBER_CLUSTER,
+        MemberCluster,
+        columns=(
+            Column("READY", f"{_READY}.status"),
+            Column("REASON", f"{_READY}.reason"),
+            Column("NODES", ".status.nodes", "integer"),
+            Column("JOBS", ".status.jobs", "integer"),
+            Column("FREE-CPU", ".status.free.cpu"),
+            _age("AGE"),
+            Column("UNSCHEDULABLE", ".spec.unschedulable", "boolean", wide_only=True),
+            Column("MESSAGE", f"{_READY}.message", wide_only=True),
+        ),
+    ),
 )
 
 

@@ -63,6 +63,8 @@ CUSTOM_KINDS = (
     JOB_FLOW,
     JOB_TEMPLATE,
     VOLCANO_JOB,
+    HYPER_JOB,
+    MEMBER_CLUSTER,
 )
 
 POD = Kind("v1", "Pod", "pods")
