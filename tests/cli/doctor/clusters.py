@@ -8,7 +8,6 @@ from pumice.api import kinds
 from pumice.api.crd import custom_resource_definitions
 from pumice.api.crd_revision import REVISION
 from pumice.api.objects import Key, format_time
-from pumice.api.rights import RIGHTS
 from pumice_admission.certificates import certificates_in, issue_serving, make_authority
 from pumice_admission.registration import USUAL_PATHS, ServiceReference, webhook_configurations
 from pumice_cli.doctor.facts import (
@@ -24,7 +23,7 @@ from pumice_cli.doctor.facts import (
     ServingCertificate,
 )
 from pumice_cli.doctor.webhooks import our_webhooks
-from pumice_cli.doctor.workloads import ADMISSION, COMPONENTS, MountedFile, Workload
+from pumice_cli.doctor.workloads import ADMISSION, AGENT, COMPONENTS, RIGHTS_OF, MountedFile, Workload
 
 NAMESPACE = "volcano-system"
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -60,7 +59,7 @@ def pod(name, *, ready=True, node="n0", conditions=(), age=DAY, **container_stat
 
 
 def readyz(component, name, *, leading=False, faults=(), election=True, **fields):
-    lease = f"{NAMESPACE}/{RIGHTS[component].own_name}" if election and component != ADMISSION else ""
+    lease = f"{NAMESPACE}/{RIGHTS_OF[component].own_name}" if election and component not in (ADMISSION, AGENT) else ""
     usual = {
         "program": f"pumice-{component}",
         "version": __version__,

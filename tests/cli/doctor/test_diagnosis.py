@@ -14,7 +14,7 @@ from pumice_cli.commands.cluster_options import ClusterOptions
 from pumice_cli.doctor.diagnosis import diagnose
 from pumice_cli.doctor.facts import Backend, DryRun, Lease, Need, Replica, Service, Unknown
 from pumice_cli.doctor.findings import Status
-from pumice_cli.doctor.workloads import ADMISSION, COMPONENTS, CONTROLLERS, SCHEDULER
+from pumice_cli.doctor.workloads import ADMISSION, AGENT, COMPONENTS, CONTROLLERS, DESCHEDULER, DISPATCHER, SCHEDULER
 from tests.cli.doctor.clusters import (
     DAY,
     FAILED_CALL,
@@ -43,6 +43,8 @@ NO_PODS_BEHIND = {WEBHOOK_SERVICE: Backend([443], 0)}
 GONE = Key("old", "gone")
 REFUSED_PODS = {"conditions": [{"type": "ReplicaFailure", "message": "quota"}]}
 MINUTE = timedelta(minutes=1)
+FORWARD_TO_AGENT = "kubectl -n volcano-system port-forward pod/a0 3300"
+HEALTH_OF_AGENT = {"name": "health", "containerPort": 3300}
 
 
 def with_pods(component=SCHEDULER, **pods):
@@ -67,6 +69,11 @@ def saying(message, *args, component=SCHEDULER, blocking=False, **fields):
 
 def leaderless(lease, **fields):
     return service(SCHEDULER, replicas=replicas(SCHEDULER, leaders=(), **fields), lease=lease)
+
+
+def agent(nodes=2, **fields):
+    daemons = workload("pumice-agent", status={"desiredNumberScheduled": nodes}, ports=[HEALTH_OF_AGENT])
+    return facts(service(AGENT, workload=daemons, **fields))
 
 
 def spec_fields(crd):
@@ -148,7 +155,7 @@ CASES = {
     "a newer CRD": (facts(crds=crds(jobs=lambda crd: crd["metadata"]["annotations"].update({ANNOTATION: "99"}))), []),
     "newer services": (
         facts(service(SCHEDULER, replicas=replicas(SCHEDULER, crd_revision=99))),
-        [(FAULT, "12 CRDs older than the services, which need revision 99")],
+        [(FAULT, f"{len(NO_CRDS)} CRDs older than the services, which need revision 99")],
     ),
     "a CRD that is being deleted": (
         facts(crds=crds(jobs=lambda crd: crd["metadata"].update(deletionTimestamp="now"))),
@@ -390,6 +397,31 @@ CASES = {
         [(NOT_CHECKED, "in no ConfigMap")],
     ),
     "other namespaces are closed to us": (facts(elsewhere_unknown=DENIED), [(NOT_CHECKED, "other namespaces")]),
+    # Add-ons
+    "healthy add-ons": (facts(*agent().services, service(DESCHEDULER), service(DISPATCHER)), []),
+    "an agent for no node": (agent(0, replicas=[]), [(FAULT, "the DaemonSet volcano-agent fits no node")]),
+    "a node without its agent": (agent(3), [(FAULT, "has 2 of its 3 pods")]),
+    "agents that do not answer": (
+        agent(7, replicas=[Replica(f"a{n}", DENIED, pod(f"a{n}", ready=False)) for n in range(7)]),
+        [(FAULT, "a4 and 2 more: not Ready, and its /readyz is out of reach\n" + FORWARD_TO_AGENT)],
+    ),
+    "a feature that the nodes lack": (
+        agent(replicas=replicas(AGENT, faults=[{"message": "no network QoS"}])),
+        [(FAULT, "logs daemonset/volcano-agent")],
+    ),
+    "DaemonSets are closed to us": (facts(agent_unknown=DENIED), [(NOT_CHECKED, "whether it is installed")]),
+    "an unready descheduler lacks a right": (
+        facts(
+            saying(
+                "pods is forbidden", component=DESCHEDULER, blocking=True, lacking=[Need(Right("", "pods", ("list",)))]
+            )
+        ),
+        [(FAULT, "volcano-descheduler lacks 1 right")],
+    ),
+    "a dispatcher without a leader": (
+        facts(service(DISPATCHER, replicas=replicas(DISPATCHER, leaders=()), lease=None)),
+        [(FAULT, "nobody holds the Lease volcano-system/volcano-dispatcher")],
+    ),
 }
 
 

@@ -9,9 +9,9 @@ from cryptography import x509
 from pumice.api.keys import DEFAULT_SCHEDULER_NAME, parse_bool
 from pumice.api.meta import Model
 from pumice.api.objects import JsonObject, Key
-from pumice.api.rights import RIGHTS, Right
+from pumice.api.rights import Right
 from pumice_cli.doctor.webhooks import Webhook
-from pumice_cli.doctor.workloads import ADMISSION, MountedFile, Product, Workload
+from pumice_cli.doctor.workloads import ADMISSION, AGENT, RIGHTS_OF, MountedFile, Product, Workload
 
 USUAL_NAMESPACE = "volcano-system"
 
@@ -117,7 +117,7 @@ class Service:
     @property
     def lease_key(self) -> Key | None:
         """None if it holds no election."""
-        if self.component == ADMISSION:
+        if self.component in (ADMISSION, AGENT):
             return None
         if self.reports:
             namespace, _, name = self.reports[0].leadership.lease.partition("/")
@@ -127,7 +127,7 @@ class Service:
         flag = self.workload.flag
         return Key(
             flag("--lock-object-namespace") or flag("--leader-elect-resource-namespace") or USUAL_NAMESPACE,
-            flag("--leader-elect-resource-name") or RIGHTS[self.component].own_name,
+            flag("--leader-elect-resource-name") or RIGHTS_OF[self.component].own_name,
         )
 
 
@@ -168,6 +168,8 @@ class Facts:
     """Volcano, kube-scheduler, and Pumice in other namespaces."""
     here_unknown: Unknown | None = None
     """Why the namespace's Deployments could not be listed."""
+    agent_unknown: Unknown | None = None
+    """Why its DaemonSets could not be."""
     elsewhere_unknown: Unknown | None = None
     webhooks: Sequence[Webhook] | Unknown = ()
     backends: Mapping[Key, Backend | Unknown | None] = field(default_factory=dict)

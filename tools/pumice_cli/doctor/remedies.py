@@ -27,10 +27,10 @@ class Remedies:
         return self.kubectl("-n", key.namespace, *verb.split(), f"{kind}/{key.name}", *more)
 
     def logs(self, workload: Workload) -> str:
-        return self.on("logs", "deployment", workload.key, "--tail=30")
+        return self.on("logs", workload.kind.lower(), workload.key, "--tail=30")
 
     def restart(self, workload: Workload) -> str:
-        return self.on("rollout restart", "deployment", workload.key)
+        return self.on("rollout restart", workload.kind.lower(), workload.key)
 
     def delete(self, webhooks: Iterable[Webhook]) -> str:
         return self.kubectl("delete", *dict.fromkeys(f"{hook.kind.plural}/{hook.configuration}" for hook in webhooks))

@@ -1,4 +1,4 @@
-"""Reads from a Deployment what it runs, and with which flags and files."""
+"""Reads from a Deployment or DaemonSet what it runs, and with which flags and files."""
 
 import re
 from dataclasses import dataclass
@@ -7,8 +7,13 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from pumice.api.objects import JsonObject, Key
+from pumice.api.rights import ADD_ON_RIGHTS, RIGHTS
 
 SCHEDULER, CONTROLLERS, ADMISSION = COMPONENTS = ("scheduler", "controllers", "admission")
+AGENT, DESCHEDULER, DISPATCHER = ADD_ONS = ("agent", "descheduler", "dispatcher")
+"""Checked like the others where they are found, and never missed."""
+ALL_COMPONENTS = (*COMPONENTS, *ADD_ONS)
+RIGHTS_OF = RIGHTS | ADD_ON_RIGHTS
 
 
 class Product(StrEnum):
@@ -18,7 +23,7 @@ class Product(StrEnum):
 
 
 _PROGRAMS = {
-    **{f"pumice-{component}": (Product.PUMICE, component) for component in COMPONENTS},
+    **{f"pumice-{component}": (Product.PUMICE, component) for component in ALL_COMPONENTS},
     "vc-scheduler": (Product.VOLCANO, SCHEDULER),
     "vc-controller-manager": (Product.VOLCANO, CONTROLLERS),
     "vc-webhook-manager": (Product.VOLCANO, ADMISSION),
@@ -27,6 +32,7 @@ _PROGRAMS = {
 # They run from a service's image, whose name could pass them off as a second such service.
 _BYSTANDERS = "pumice-dashboard", "pumice-lldp-collector"
 _APPS = {"volcano-scheduler": SCHEDULER, "volcano-controller": CONTROLLERS, "volcano-admission": ADMISSION}
+_USUAL_HEALTH_PORT = 11251
 _VARIABLE = re.compile(r"\$\((\w+)\)")
 
 
@@ -39,7 +45,7 @@ class MountedFile:
 
 @dataclass(frozen=True)
 class Workload:
-    """A Deployment, or a pod that stands alone, as those of a control plane do."""
+    """A Deployment, the agent's DaemonSet, or a pod that stands alone, as those of a control plane do."""
 
     product: Product
     component: str
@@ -66,7 +72,13 @@ class Workload:
         return Key.of(self.raw)
 
     @property
+    def kind(self) -> str:
+        return "DaemonSet" if self.component == AGENT else "Deployment"
+
+    @property
     def wanted_replicas(self) -> int:
+        if self.component == AGENT:
+            return int(self.raw.get("status", {}).get("desiredNumberScheduled", 0))
         return int(self.raw["spec"].get("replicas", 1))
 
     @property
@@ -85,7 +97,17 @@ class Workload:
     @property
     def rolling_out(self) -> bool:
         status = self.raw.get("status", {})
+        if self.component == AGENT:
+            return bool(status.get("updatedNumberScheduled", 0) < status.get("currentNumberScheduled", 0))
         return bool(status.get("updatedReplicas", 0) < status.get("replicas", 0))
+
+    def port(self, name: str, usual: int) -> int:
+        ports = self.container.get("ports", ())
+        return next((port["containerPort"] for port in ports if port.get("name") == name), usual)
+
+    @property
+    def health_port(self) -> int:
+        return self.port("health", _USUAL_HEALTH_PORT)
 
     def flags(self, name: str) -> list[str]:
         """Every value given to a flag. One that has none, as a switch may, counts as true."""

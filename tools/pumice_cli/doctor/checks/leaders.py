@@ -1,19 +1,20 @@
-"""Does exactly one replica of the scheduler, and one of the controllers, do the work?"""
+"""Does exactly one replica do the work, in each service that has standbys?"""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from pumice.api.objects import Key
 from pumice_cli.doctor import causes
 from pumice_cli.doctor.facts import Facts, Readyz, Service, Unknown
 from pumice_cli.doctor.findings import Check, Finding
 from pumice_cli.doctor.remedies import Remedies
-from pumice_cli.doctor.workloads import CONTROLLERS, SCHEDULER
+from pumice_cli.doctor.workloads import CONTROLLERS, DESCHEDULER, DISPATCHER, SCHEDULER
 
 CHECK = Check("leaders")
 
 
 def check_leaders(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
-    for service in (*facts.of(SCHEDULER), *facts.of(CONTROLLERS)):
+    for service in chain.from_iterable(map(facts.of, (SCHEDULER, CONTROLLERS, DESCHEDULER, DISPATCHER))):
         if key := service.lease_key:
             yield _elected(service, key, remedies)
         elif service.workload or service.reports:

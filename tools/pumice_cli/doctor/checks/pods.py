@@ -1,4 +1,4 @@
-"""Why the pods of a service's Deployment do not run."""
+"""Why the pods of a service do not run."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pumice.api.objects import JsonObject, Key, parse_time
 from pumice_cli.doctor.remedies import Remedies
-from pumice_cli.doctor.workloads import Workload, condition, is_ready
+from pumice_cli.doctor.workloads import AGENT, Workload, condition, is_ready
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _STARTING = ("ContainerCreating", "PodInitializing")
@@ -77,7 +77,10 @@ def _container_statuses(pod: JsonObject) -> Iterator[JsonObject]:
 
 
 def shortfall(workload: Workload, pod_count: int, remedies: Remedies) -> Trouble | None:
-    """Why a Deployment has fewer pods than the service, or its rollout, needs."""
+    """Why it has fewer pods than the service, or its rollout, needs."""
+    if not workload.wanted_replicas and workload.component == AGENT:
+        advice = "# Compare its node selector, affinity and tolerations with the nodes' labels and taints."
+        return Trouble("fits no node", (advice, remedies.on("describe", "daemonset", workload.key)))
     if not workload.wanted_replicas:
         return Trouble("is scaled to 0", (remedies.on("scale", "deployment", workload.key, "--replicas=2"),))
     failure = condition(workload.raw, "ReplicaFailure").get("message")

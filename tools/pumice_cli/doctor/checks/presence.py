@@ -8,7 +8,7 @@ from pumice_cli.doctor.checks.crds import check_crds
 from pumice_cli.doctor.facts import Facts, Lease, Service
 from pumice_cli.doctor.findings import Check, Finding
 from pumice_cli.doctor.remedies import Remedies
-from pumice_cli.doctor.workloads import ADMISSION, CONTROLLERS, SCHEDULER, Product
+from pumice_cli.doctor.workloads import ADMISSION, AGENT, CONTROLLERS, SCHEDULER, Product
 
 CHECK = Check("installation")
 _OUTSIDE = "# For a service that runs outside the cluster, pass --readyz with its health address."
@@ -44,6 +44,8 @@ def not_installed(facts: Facts, remedies: Remedies) -> list[Finding]:
 
 def check_presence(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
     in_cluster = any(service.workload for service in facts.services)
+    if facts.agent_unknown and in_cluster:
+        yield Check(AGENT).not_checked(f"whether it is installed: {facts.agent_unknown.reason}")
     for service in facts.services:
         if service.found:
             continue

@@ -17,6 +17,7 @@ from pumice_cli.doctor.workloads import Workload, is_ready
 from pumice_cli.text import counted
 
 _FILE_FLAGS = "--scheduler-conf", "--admission-conf"
+_NAMES_SHOWN = 5
 
 
 def check_services(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
@@ -39,10 +40,10 @@ def _check_service(service: Service, now: datetime, remedies: Remedies) -> Itera
     findings = [*_reported(check, service, settled, remedies)]
     if workload := service.workload:
         if short := shortfall(workload, len(replicas), remedies):
-            findings.append(check.fault(f"the Deployment {workload.key.name} {short.text}", *short.remedy))
+            findings.append(check.fault(f"the {workload.kind} {workload.key.name} {short.text}", *short.remedy))
         if starting:
-            wait = remedies.on("rollout status", "deployment", workload.key)
-            findings.append(check.warning(f"pod {', '.join(starting)}: still starting", wait))
+            wait = remedies.on("rollout status", workload.kind.lower(), workload.key)
+            findings.append(check.warning(f"pod {_some(starting)}: still starting", wait))
         findings += _pods(check, workload, settled, remedies)
     else:
         findings += _processes(check, service, replicas)
@@ -69,7 +70,7 @@ def _reported(check: Check, service: Service, replicas: Sequence[Replica], remed
                 reporters[fault].append(replica.name)
     logs = [remedies.logs(service.workload)] if service.workload else []
     for fault, names in reporters.items():
-        who = service.name if len(names) == len(replicas) else ", ".join(names)
+        who = service.name if len(names) == len(replicas) else _some(names)
         yield check.fault(
             f"{who} {'is not ready' if fault.blocking else 'says'}: {fault.message}",
             f"# {fault.hint}",
@@ -96,7 +97,7 @@ def _pods(check: Check, workload: Workload, replicas: Sequence[Replica], remedie
     for replica in replicas:
         if not (pod := replica.pod):
             continue
-        if trouble := trouble_of(pod, remedies) or _unexplained_unreadiness(replica, remedies):
+        if trouble := trouble_of(pod, remedies) or _unexplained_unreadiness(workload, replica, remedies):
             troubled[trouble.text].append((replica.name, trouble))
         elif isinstance(replica.readyz, Unknown):
             unread.append((Key.of(pod), replica.readyz.reason))
@@ -105,28 +106,34 @@ def _pods(check: Check, workload: Workload, replicas: Sequence[Replica], remedie
     for text, sufferers in troubled.items():
         # A service exits over a configuration only if told to, but it never gets ready without its rights.
         suspects = [causes.rights(workload.component)] if text.startswith("not Ready") else []
-        names = ", ".join(name for name, _ in sufferers)
+        names = _some([name for name, _ in sufferers])
         yield check.fault(f"pod {names}: {text}", *sufferers[0][1].remedy, caused_by=suspects)
     if unread:
         key, reason = unread[0]
         message = f"/readyz of {counted(len(unread), 'pod')} is out of reach, so only their conditions count: {reason}"
-        yield check.not_checked(message, *_read_by_hand(key, remedies))
+        yield check.not_checked(message, *_read_by_hand(workload, key, remedies))
 
 
-def _unexplained_unreadiness(replica: Replica, remedies: Remedies) -> Trouble | None:
+def _unexplained_unreadiness(workload: Workload, replica: Replica, remedies: Remedies) -> Trouble | None:
     if not replica.pod or is_ready(replica.pod):
         return None
     key = Key.of(replica.pod)
     if isinstance(replica.readyz, Unknown):
-        return Trouble("not Ready, and its /readyz is out of reach", _read_by_hand(key, remedies))
+        return Trouble("not Ready, and its /readyz is out of reach", _read_by_hand(workload, key, remedies))
     advice = "# If that lasts, the pod's events show how its probe fails:", remedies.on("describe", "pod", key)
     return (
         Trouble("its /readyz passes, but the kubelet does not call it Ready", advice) if replica.readyz.ready else None
     )
 
 
-def _read_by_hand(pod: Key, remedies: Remedies) -> tuple[str, ...]:
-    return f"{remedies.on('port-forward', 'pod', pod, '11251')} &", "sleep 2; curl localhost:11251/readyz; kill $!"
+def _read_by_hand(workload: Workload, pod: Key, remedies: Remedies) -> tuple[str, ...]:
+    port = str(workload.health_port)
+    return f"{remedies.on('port-forward', 'pod', pod, port)} &", f"sleep 2; curl localhost:{port}/readyz; kill $!"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _processes(check: Check, service: Service, replicas: Sequence[Replica]) -> Iterator[Finding]:
@@ -154,8 +161,8 @@ def _versions(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
     elif len(runners) > 1:
         yield check.fault(
             "the services run different versions",
-            "# Give all three the same image.",
-            remedies.kubectl("-n", facts.namespace, "get", "deployments", "-o", "wide"),
+            "# Give them all the same image.",
+            remedies.kubectl("-n", facts.namespace, "get", "deployments,daemonsets", "-o", "wide"),
             details=[f"{version}: {', '.join(sorted(names))}" for version, names in sorted(runners.items())],
         )
     elif runners and __version__ not in runners:

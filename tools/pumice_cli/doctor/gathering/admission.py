@@ -11,7 +11,6 @@ from pumice.api.objects import JsonObject, Key
 from pumice.kube.errors import ApiError, KubeError
 from pumice_cli.doctor.facts import Backend, DryRun, Readyz, Service, ServingCertificate, Unknown
 from pumice_cli.doctor.gathering.reader import Reader
-from pumice_cli.doctor.gathering.readyz import container_port
 from pumice_cli.doctor.webhooks import Webhook, our_webhooks, read_certificates
 from pumice_cli.doctor.workloads import MountedFile, Workload, is_ready
 from pumice_sandbox import builders
@@ -79,7 +78,7 @@ async def serving_certificates(
     stored: list[ServingCertificate | Unknown] = []
     for service in services:
         if workload := service.workload:
-            port = container_port(workload, "webhook", _USUAL_PORT)
+            port = workload.port("webhook", _USUAL_PORT)
             # One that has kept us waiting for its /readyz is not waited for again.
             pods = [each.pod for each in service.replicas if each.pod and isinstance(each.readyz, Readyz)]
             addresses |= {(pod["status"].get("podIP", ""), port): f"of pod {Key.of(pod).name}" for pod in pods}

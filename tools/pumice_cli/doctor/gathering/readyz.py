@@ -12,9 +12,8 @@ from pumice.kube.loopback import is_loopback
 from pumice.runtime.flags import Address
 from pumice_cli.doctor.facts import Readyz, Unknown
 from pumice_cli.doctor.gathering.reader import Reader
-from pumice_cli.doctor.workloads import COMPONENTS, Workload
+from pumice_cli.doctor.workloads import ALL_COMPONENTS, Workload
 
-_USUAL_PORT = 11251
 _MOST_BYTES = 2**20
 _LONGEST_QUOTE = 200
 
@@ -22,7 +21,7 @@ _LONGEST_QUOTE = 200
 def parse_readyz(body: bytes) -> Readyz | Unknown:
     with suppress(ValidationError):
         report = Readyz.model_validate_json(body)
-        if report.program.removeprefix("pumice-") in COMPONENTS:
+        if report.program.removeprefix("pumice-") in ALL_COMPONENTS:
             return report
     return Unknown(f"the answer is not a report of Pumice's: {body[:_LONGEST_QUOTE].decode(errors='replace').strip()}")
 
@@ -36,7 +35,7 @@ async def from_pod(reader: Reader, workload: Workload, pod: JsonObject) -> Ready
     host = pod["status"].get("podIP")
     if not host:
         return Unknown("the pod has no address yet")
-    port = container_port(workload, "health", _USUAL_PORT)
+    port = workload.health_port
     if not (is_loopback(host) and reader.may_dial(host)):  # the API server proxies to no loopback address
         body = await reader.attempt(_through_proxy(reader, Key.of(pod), port))
         if not isinstance(body, Unknown):
@@ -44,11 +43,6 @@ async def from_pod(reader: Reader, workload: Workload, pod: JsonObject) -> Ready
         if not reader.may_dial(host):
             return body
     return await from_url(reader, f"http://{Address(host, port)}/readyz")
-
-
-def container_port(workload: Workload, name: str, usual: int) -> int:
-    ports = workload.container.get("ports", ())
-    return next((port["containerPort"] for port in ports if port.get("name") == name), usual)
 
 
 async def _through_proxy(reader: Reader, pod: Key, port: int) -> bytes:

@@ -4,22 +4,28 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pumice.api.objects import Key
-from pumice.api.rights import RIGHTS
 from pumice_cli.doctor.facts import Need, Service, Unknown
 from pumice_cli.doctor.gathering.reader import Reader
-from pumice_cli.doctor.workloads import Workload
+from pumice_cli.doctor.workloads import AGENT, RIGHTS_OF, Workload
 from pumice_sandbox.tasks import for_each
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
 
 def needs(service: Service, workload: Workload) -> Iterator[Need]:
-    rights = RIGHTS[service.component]
+    rights = RIGHTS_OF[service.component]
     yield from (Need(right, name=name) for right in rights.cluster for name in right.names or [""])
-    secret = workload.flag("--certificate-secret")
-    own = Key(workload.flag("--webhook-namespace") or workload.key.namespace, secret) if secret else service.lease_key
-    if own:
+    if own := _own_object(service, workload):
         yield from (Need(right, own.namespace, own.name if right.own_only else "") for right in rights.namespace)
+
+
+def _own_object(service: Service, workload: Workload) -> Key | None:
+    """Its Secret, ConfigMap or Lease."""
+    if secret := workload.flag("--certificate-secret"):
+        return Key(workload.flag("--webhook-namespace") or workload.key.namespace, secret)
+    if service.component == AGENT:
+        return Key(workload.key.namespace, RIGHTS_OF[AGENT].own_name)
+    return service.lease_key
 
 
 async def lacking_rights(reader: Reader, service: Service, workload: Workload) -> list[Need] | Unknown:

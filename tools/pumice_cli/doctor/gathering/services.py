@@ -11,10 +11,12 @@ from pumice_cli.doctor.facts import ConfigurationFile, Readyz, Replica, Service,
 from pumice_cli.doctor.gathering import leases, readyz
 from pumice_cli.doctor.gathering.reader import Reader
 from pumice_cli.doctor.gathering.reviews import lacking_rights
-from pumice_cli.doctor.workloads import ADMISSION, COMPONENTS, SCHEDULER, Product, Workload
+from pumice_cli.doctor.workloads import ADMISSION, ALL_COMPONENTS, COMPONENTS, SCHEDULER, Product, Workload, is_ready
 from pumice_sandbox.health_record import HEALTH_RECORD, readyz_urls
 
 _NAME_KEPT = 58  # of its owner's, in a generated name
+_MOST_ASKED = 20  # the agent has a pod on every node
+_NOT_ASKED = Unknown(f"at most {_MOST_ASKED} pods are asked, the unready ones first")
 _CONFIGURATION_FLAGS = {
     (Product.PUMICE, SCHEDULER): "--scheduler-conf",
     (Product.PUMICE, ADMISSION): "--admission-conf",
@@ -32,7 +34,7 @@ async def read_services(
     services = [*deployed, *outside]
     absent = [name for name in COMPONENTS if all(service.component != name for service in services)]
     services += await asyncio.gather(*(_absent(reader, name, workloads) for name in absent))
-    services.sort(key=lambda service: (*COMPONENTS, "").index(service.component))
+    services.sort(key=lambda service: (*ALL_COMPONENTS, "").index(service.component))
     return await asyncio.gather(*(_complete(reader, namespace, service) for service in services))
 
 
@@ -48,8 +50,10 @@ async def _deployed(reader: Reader, workload: Workload) -> Service:
         return Service(workload.component, workload, pods_unknown=pods)
     # Two releases in one namespace have the same selector, but a pod is named after its Deployment.
     pods = [pod for pod in pods if Key.of(pod).name.startswith(workload.key.name[:_NAME_KEPT])]
-    reports = await asyncio.gather(*(readyz.from_pod(reader, workload, pod) for pod in pods))
-    replicas = [Replica(Key.of(pod).name, report, pod) for pod, report in zip(pods, reports, strict=True)]
+    asked = sorted(pods, key=is_ready)[:_MOST_ASKED]
+    answers = await asyncio.gather(*(readyz.from_pod(reader, workload, pod) for pod in asked))
+    reports = dict(zip(map(Key.of, asked), answers, strict=True))
+    replicas = [Replica(Key.of(pod).name, reports.get(Key.of(pod), _NOT_ASKED), pod) for pod in pods]
     return Service(workload.component, workload, replicas)
 
 
@@ -80,7 +84,7 @@ async def _recorded_by_sandbox(reader: Reader, namespace: str) -> Mapping[str, s
     """Components by URL."""
     record = await reader.get(kinds.CONFIG_MAP, Key(namespace, HEALTH_RECORD))
     urls = readyz_urls(record, reader.server) if isinstance(record, dict) else {}
-    return {url: component for component, url in urls.items() if component in COMPONENTS}
+    return {url: component for component, url in urls.items() if component in ALL_COMPONENTS}
 
 
 async def _complete(reader: Reader, namespace: str, service: Service) -> Service:

@@ -12,7 +12,7 @@ from pumice_cli.doctor.facts import USUAL_NAMESPACE, Facts, Unknown
 from pumice_cli.doctor.gathering import admission
 from pumice_cli.doctor.gathering.reader import Reader
 from pumice_cli.doctor.gathering.services import read_other, read_services
-from pumice_cli.doctor.workloads import ADMISSION, SCHEDULER, Product, Workload
+from pumice_cli.doctor.workloads import ADMISSION, AGENT, SCHEDULER, Product, Workload
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -34,6 +34,8 @@ async def survey(reader: Reader, namespace: str | None, urls: Sequence[str]) -> 
     workloads = _recognised(deployments) + _recognised(control_plane)[:1]
     namespace = namespace or home_namespace(workloads)
     ours = [each for each in workloads if each.product is Product.PUMICE and each.key.namespace == namespace]
+    daemon_sets = await reader.all(kinds.DAEMON_SET, namespace)
+    ours += [each for each in _recognised(daemon_sets) if each.component == AGENT]
     known_webhooks = [] if isinstance(webhooks, Unknown) else webhooks
     queue_names = {each.flag("--default-queue") or DEFAULT_QUEUE for each in ours if each.component == SCHEDULER}
 
@@ -54,6 +56,7 @@ async def survey(reader: Reader, namespace: str | None, urls: Sequence[str]) -> 
         services=services,
         others=others,
         here_unknown=deployments if isinstance(deployments, Unknown) else None,
+        agent_unknown=daemon_sets if isinstance(daemon_sets, Unknown) else None,
         elsewhere_unknown=next((each for each in (everywhere, control_plane) if isinstance(each, Unknown)), None),
         webhooks=webhooks,
         backends=backends,
