@@ -165,10 +165,21 @@ _AGENT = (
 
 _DESCHEDULER = (
     *_on_each((kinds.NODE, kinds.POD, kinds.POD_GROUP, kinds.DISRUPTION_BUDGET, kinds.PRIORITY_CLASS), "list watch"),
+    # They say whether a pod would come back, and where it could.
+    *_on_each((kinds.JOB, kinds.BATCH_JOB, kinds.QUEUE), "list watch"),
+    *_on_each((kinds.PERSISTENT_VOLUME, kinds.PERSISTENT_VOLUME_CLAIM), "list watch"),
     _on(kinds.POD, "create", "eviction"),
+    _on(kinds.POD, "patch", "status"),  # this and the next, for the record of an eviction
+    _on(kinds.POD_GROUP, "patch"),
+    *_on_each((kinds.NODE, kinds.POD), "patch"),  # the taint and the toleration of FreeNodesForGangs
     *NODE_USAGE,
     Right("metrics.k8s.io", "pods", ("list",)),
     _EVENTS,
+)
+
+_DESCHEDULER_JOURNAL = (
+    _on(kinds.CONFIG_MAP, "create"),
+    Right("", kinds.CONFIG_MAP.plural, ("get", "update"), names=("volcano-descheduler-moves",)),
 )
 
 _DISPATCHER = (
@@ -197,7 +208,7 @@ DISPATCH_MEMBER = (
 
 ADD_ON_RIGHTS = {
     "agent": Rights(_AGENT, _keeping(kinds.CONFIG_MAP, "list watch"), "volcano-agent-configuration"),
-    "descheduler": Rights(_DESCHEDULER, _LEASE, "volcano-descheduler"),
+    "descheduler": Rights(_DESCHEDULER, (*_LEASE, *_DESCHEDULER_JOURNAL), "volcano-descheduler"),
     "dispatcher": Rights(_DISPATCHER, (*_LEASE, _on(kinds.SECRET, "list watch")), "volcano-dispatcher"),
 }
 """Of the programs that a switch of the chart adds."""
