@@ -19,9 +19,9 @@ async def test_volcanos_flags_are_accepted_and_only_the_chosen_controllers_run(c
     chosen = ["--controllers=pg-controller,+colocation-config-controller", "--scheduler-name=mine"]
     await cluster.controllers.start(*chosen, "--max-requeue-num=3", "--logtostderr", "-v=3", "2>&1")
     _, report = await cluster.controllers.readyz()
-    assert list(report["controllers"]) == ["pg-controller"]
+    assert list(report["controllers"]) == ["pg-controller", "colocation-config-controller"]
     assert JOB.resource not in report["caches"]
-    for phrase in ("starting pg controller", "colocation-config-controller", "--max-requeue-num"):
+    for phrase in ("starting pg controller", "starting colocation-config controller", "--max-requeue-num"):
         assert phrase in cluster.controllers.log()
     mine = await cluster.create(pod("theirs"), pod("mine", schedulerName="mine"))
     await eventually(lambda: cluster.names(POD_GROUP), equals=[f"podgroup-{mine['metadata']['uid']}"])

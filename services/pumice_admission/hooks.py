@@ -49,6 +49,7 @@ HOOKS = {
         # Volcano has no such webhooks.
         Hook(kinds.JOB_TEMPLATE, "validate", "validatejobtemplate.volcano.sh", (CREATE, UPDATE)),
         Hook(kinds.VOLCANO_JOB, "validate", "validatevolcanojob.volcano.sh", (CREATE, UPDATE)),
+        Hook(kinds.HYPER_JOB, "validate", "validatehyperjob.volcano.sh", (CREATE, UPDATE)),
         Hook(kinds.COMMAND, "validate", "validatecommand.volcano.sh", (CREATE, UPDATE)),
     )
 }

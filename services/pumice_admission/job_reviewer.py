@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 import orjson
 
 from pumice.api import kinds
+from pumice.api.colocation_batch import BatchNames, converted_job
 from pumice.api.cronjob import CronJob
+from pumice.api.hyperjob import HyperJob
 from pumice.api.job import JobSpec
 from pumice.api.jobflow import JobFlow
 from pumice.api.meta import Resource
@@ -13,7 +15,7 @@ from pumice.api.volcanojob import VolcanoJob
 from pumice_admission.hooks import UPDATE
 from pumice_admission.lookups import Knowledge
 from pumice_admission.review import Request
-from pumice_admission.rules import job, job_update
+from pumice_admission.rules import hyperjob, job, job_update
 from pumice_admission.rules.claims import judge_claims
 from pumice_admission.rules.cronjob import validate_cron_job
 from pumice_admission.rules.embedded import EmbeddedJob, embedded_job, ignored_edits, validate_embedded
@@ -26,7 +28,10 @@ from pumice_admission.rules.verdict import Finding, Verdict, newly_found, read
 
 
 class JobReviewer:
-    def __init__(self, lookups: Knowledge, trials: Trials, scheduler_name: str) -> None:
+    def __init__(
+        self, lookups: Knowledge, trials: Trials, scheduler_name: str, batch_names: BatchNames | None = None
+    ) -> None:
+        self._batch_names = batch_names
         self._lookups, self._trials, self._scheduler_name = lookups, trials, scheduler_name
 
     async def mutate_job(self, request: Request) -> Verdict:
@@ -36,7 +41,8 @@ class JobReviewer:
             # Refused here already, or the API server would spend seconds on applying their defaults.
             case {"spec": {"tasks": list(tasks)}} if too_many := [*task_count_faults(len(tasks))]:
                 return Verdict(too_many)
-        return Verdict(mutated=job.default_job(request.new, self._scheduler_name))
+        defaulted = job.default_job(request.new, self._scheduler_name)
+        return Verdict(mutated=converted_job(defaulted, self._batch_names) if self._batch_names else defaulted)
 
     async def validate_job(self, request: Request) -> Verdict:
         if request.operation == UPDATE:  # it cannot change a template
@@ -75,6 +81,19 @@ class JobReviewer:
             return verdict + ignored_edits(new, old)
         return verdict
 
+    async def validate_hyper_job(self, request: Request) -> Verdict:
+        verdicts = [request.judged_by(lambda raw: hyperjob.validate_hyper_job(read(HyperJob, raw)))]
+        new, old = hyperjob.children(request.new, self._scheduler_name), {}
+        if request.operation == UPDATE:
+            old = hyperjob.children(request.old, self._scheduler_name)
+            verdicts.append(hyperjob.edit_warnings(read(HyperJob, request.new), read(HyperJob, request.old), new, old))
+        specs, stored = ([child.job.spec for child in some.values()] for some in (new, old))
+        reports = await self._reports(request, specs, stored, None)
+        for (name, child), own in zip(new.items(), reports, strict=True):
+            verdicts.append(self._judge_embedded(request, child, old.get(name), own))
+            verdicts.append(Verdict(await self._new_access_faults(request, child, old.get(name))))
+        return Verdict.joined(verdicts)
+
     async def validate_job_flow(self, request: Request) -> Verdict:
         verdict = request.judged_by(lambda raw: validate_job_flow(read(JobFlow, raw)))
         patches = _patches(read(JobFlow, request.new))
@@ -111,8 +130,13 @@ class JobReviewer:
         return embedded_job(kind, request.new, self._scheduler_name), old
 
     async def _validate_embedded(self, request: Request, new: EmbeddedJob, old: EmbeddedJob | None) -> Verdict:
+        (reports,) = await self._reports(request, [new.job.spec], [old.job.spec] if old else [], new.exact_name)
+        return self._judge_embedded(request, new, old, reports)
+
+    def _judge_embedded(
+        self, request: Request, new: EmbeddedJob, old: EmbeddedJob | None, reports: dict[int, Report]
+    ) -> Verdict:
         spec = new.job.spec
-        (reports,) = await self._reports(request, [spec], [old.job.spec] if old else [], new.exact_name)
         templates = judge_templates(spec.tasks, reports, strict=request.is_strict, path=new.spec_path)
         claims = _judge_new_claims(request, {new.spec_path: spec}, {old.spec_path: old.job.spec} if old else {})
         return validate_embedded(new, old, self._lookups.cached_queue(spec.queue), templates) + claims

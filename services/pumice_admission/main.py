@@ -1,12 +1,15 @@
 """The `pumice-admission` command."""
 
+import re
 from argparse import Namespace
 from pathlib import Path
 
 import structlog
 
 from pumice.api import kinds
-from pumice.api.keys import DEFAULT_SCHEDULER_NAME
+from pumice.api.colocation_batch import BatchNames
+from pumice.api.fields import DNS_SUBDOMAIN
+from pumice.api.keys import BATCH_CPU, BATCH_MEMORY, DEFAULT_SCHEDULER_NAME
 from pumice.api.queue import Queue
 from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Address, Flags, listen_host
@@ -26,6 +29,7 @@ log = structlog.get_logger()
 
 _HIGHEST_PORT = 65535
 _QUEUE_GATES = "SchedulingGatesQueueAdmission"
+_RESOURCE_NAME = re.compile(rf"{DNS_SUBDOMAIN}/[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
 _NO_POD_MUTATION = "--enabled-admission does not list /pods/mutate"
 
 
@@ -50,6 +54,9 @@ def admission_flags() -> Flags:
     flags.duration("--shutdown-delay", "5s", "how long to go on taking reviews after SIGTERM, while endpoints catch up")
     flags.duration("--graceful-shutdown-time", "30s", "how long the reviews under way may take after that")
     flags.text("--admission-conf", None, "file of the resource groups for /pods/mutate; read again on a change")
+    flags.boolean("--batch-resources", False, "turn the CPU and memory of BE pods and jobs into batch resources")
+    flags.text("--extend-resource-cpu-name", BATCH_CPU, "what --batch-resources turns CPU into, as the agent names it")
+    flags.text("--extend-resource-memory-name", BATCH_MEMORY, "the same for memory")
     flags.feature_gates({_QUEUE_GATES: False})
     add_certificate_flags(flags)
     return flags
@@ -59,6 +66,7 @@ def setup(manager: Manager, options: Namespace) -> None:
     if options.port > _HIGHEST_PORT:
         raise StartupError(f"--port must be at most {_HIGHEST_PORT}")
     hooks = _enabled_hooks(options.enabled_admission)
+    batch_names = _batch_names(options, hooks)
     tls = serving_context(manager, options, hooks)
 
     queues = manager.informer(kinds.QUEUE, Queue.model_validate)
@@ -69,7 +77,9 @@ def setup(manager: Manager, options: Namespace) -> None:
     lookups, queue_gates = Lookups(manager.client, queues), options.feature_gates[_QUEUE_GATES]
     if queue_gates and HOOKS["/pods/mutate"] not in hooks:
         log.info("flag has no effect", flag=f"--feature-gates={_QUEUE_GATES}", why=_NO_POD_MUTATION)
-    reviewer = Reviewer(lookups, trials, options.scheduler_name, policy, configuration, queue_gates=queue_gates)
+    reviewer = Reviewer(
+        lookups, trials, options.scheduler_name, policy, configuration, queue_gates=queue_gates, batch_names=batch_names
+    )
     address = Address(listen_host(options.listen_address), options.port)
     shutdown = Shutdown(options.shutdown_delay, options.graceful_shutdown_time)
     server = WebhookServer(hooks, reviewer, address, tls, shutdown)
@@ -90,6 +100,26 @@ def _configuration(path: str | None, hooks: list[Hook]) -> ConfigurationFile | N
         log.info("flag has no effect", flag="--admission-conf", why=_NO_POD_MUTATION)
         return None
     return ConfigurationFile(Path(path)) if path else None
+
+
+def _batch_names(options: Namespace, hooks: list[Hook]) -> BatchNames | None:
+    names = BatchNames(
+        options.extend_resource_cpu_name or BATCH_CPU, options.extend_resource_memory_name or BATCH_MEMORY
+    )
+    if not options.batch_resources:
+        if names != BatchNames():
+            log.info("flag has no effect", flag="--extend-resource-*-name", why="--batch-resources is off")
+        return None
+    if absent := [path for path in ("/jobs/mutate", "/pods/mutate") if HOOKS[path] not in hooks]:
+        raise StartupError(f"--batch-resources needs {' and '.join(absent)} in --enabled-admission")
+    for resource, name in names._asdict().items():
+        if not _RESOURCE_NAME.fullmatch(name):
+            raise StartupError(
+                f"--extend-resource-{resource}-name is {name!r}, not a name such as example.com/batch-{resource}"
+            )
+    if names.cpu == names.memory:
+        raise StartupError("--extend-resource-cpu-name and --extend-resource-memory-name must differ")
+    return names
 
 
 def _enabled_hooks(paths: str | None) -> list[Hook]:

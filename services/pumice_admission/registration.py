@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from pumice.api import kinds
-from pumice.api.keys import DEFAULT_SCHEDULER_NAME
+from pumice.api.keys import DEFAULT_SCHEDULER_NAME, QOS_LEVEL
 from pumice.api.objects import JsonObject
 from pumice_admission.hooks import HOOKS, Hook
 
 USUAL_PATHS = (
     *("/jobs/mutate", "/jobs/validate", "/queues/mutate", "/queues/validate", "/podgroups/validate"),
     *("/cronjobs/validate", "/jobflows/validate", "/jobtemplates/validate", "/volcanojobs/validate"),
-    *("/hypernodes/validate", "/commands/validate"),
+    *("/hyperjobs/validate", "/hypernodes/validate", "/commands/validate"),
 )
 """Those that are on by default. No pod is hooked by these."""
 
@@ -23,6 +23,13 @@ _COMMANDS_A_QUEUE = (
     f" && object.target.kind == '{kinds.QUEUE.kind}' && object.target.name != ''"
     " && !has(object.metadata.deletionTimestamp)"
 )
+OFFLINE_PODS = {
+    "name": "offline-pod",
+    "expression": f"has(object.metadata.annotations) && '{QOS_LEVEL}' in object.metadata.annotations"
+    f" && object.metadata.annotations['{QOS_LEVEL}'] == 'BE'",
+}
+"""The match condition that narrows /pods/mutate to what --batch-resources needs."""
+
 # This is how long an outage can hold up a pod of another scheduler.
 _OTHER_PODS_TIMEOUT_SECONDS = 2
 
@@ -42,6 +49,8 @@ def webhook_configurations(
     paths: Iterable[str] = USUAL_PATHS,
     exempt_namespaces: Sequence[str] = ("kube-system",),
     scheduler_names: Sequence[str] = (DEFAULT_SCHEDULER_NAME,),
+    *,
+    only_offline_pods: bool = False,
 ) -> list[JsonObject]:
     """One object for each path, for a server behind a Service or at a URL such as https://127.0.0.1:8443.
 
@@ -54,7 +63,8 @@ def webhook_configurations(
             "kind": hook.configuration_kind.kind,
             "metadata": {"name": hook.configuration_name},
             "webhooks": [
-                _webhook(hook, server, ca_bundle, exempt_namespaces) | scope for scope in _scopes(hook, scheduler_names)
+                _webhook(hook, server, ca_bundle, exempt_namespaces) | scope
+                for scope in _scopes(hook, scheduler_names, only_offline_pods)
             ],
         }
         for hook in (HOOKS[path] for path in paths)
@@ -97,7 +107,7 @@ def _webhook(
     return webhook
 
 
-def _scopes(hook: Hook, scheduler_names: Sequence[str]) -> list[JsonObject]:
+def _scopes(hook: Hook, scheduler_names: Sequence[str], only_offline_pods: bool) -> list[JsonObject]:
     """What sets each webhook of a path apart, so that an outage blocks only what has to be judged."""
     if hook.kind == kinds.COMMAND:
         return [_only_if("commands-a-queue", _COMMANDS_A_QUEUE)]
@@ -109,7 +119,10 @@ def _scopes(hook: Hook, scheduler_names: Sequence[str]) -> list[JsonObject]:
         return [ours]
     # Resource groups steer pods whatever their scheduler, so the others are sent too, but get in without an answer.
     lenient = {"name": f"others.{hook.name}", "failurePolicy": "Ignore", "timeoutSeconds": _OTHER_PODS_TIMEOUT_SECONDS}
-    return [ours, lenient | _only_if("another-scheduler", f"!({is_ours})")]
+    scopes = [ours, lenient | _only_if("another-scheduler", f"!({is_ours})")]
+    for scope in scopes if only_offline_pods else ():
+        scope["matchConditions"].append(dict(OFFLINE_PODS))
+    return scopes
 
 
 def _only_if(name: str, expression: str) -> JsonObject:

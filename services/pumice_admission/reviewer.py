@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
+from pumice.api.colocation_batch import BatchNames
 from pumice.api.command import Command
 from pumice.api.hypernode import HyperNode
 from pumice.api.keys import DEFAULT_QUEUE
@@ -16,6 +17,7 @@ from pumice_admission.job_reviewer import JobReviewer
 from pumice_admission.lookups import Knowledge
 from pumice_admission.review import Request
 from pumice_admission.rules import command, pod, podgroup, queue
+from pumice_admission.rules.batch import pod_on_batch_resources
 from pumice_admission.rules.hypernode import validate_hyper_node
 from pumice_admission.rules.limits import bulk_faults, nesting_faults
 from pumice_admission.rules.queue_access import Submission, own_class
@@ -35,13 +37,15 @@ class Reviewer:
         configuration: ConfigurationFile | None = None,
         *,
         queue_gates: bool = False,
+        batch_names: BatchNames | None = None,
     ) -> None:
+        self._batch_names = batch_names
         self._queue_gates = queue_gates
         self._lookups = lookups
         self._scheduler_names = scheduler_names
         self._queue_policy = queue_policy
         self._configuration = configuration
-        jobs = JobReviewer(lookups, trials, scheduler_names[0])
+        jobs = JobReviewer(lookups, trials, scheduler_names[0], batch_names)
         self._rules: dict[str, Callable[[Request], Awaitable[Verdict]]] = {
             "/jobs/mutate": jobs.mutate_job,
             "/jobs/validate": jobs.validate_job,
@@ -49,6 +53,7 @@ class Reviewer:
             "/jobflows/validate": jobs.validate_job_flow,
             "/jobtemplates/validate": jobs.validate_job_template,
             "/volcanojobs/validate": jobs.validate_volcano_job,
+            "/hyperjobs/validate": jobs.validate_hyper_job,
             "/queues/mutate": self._mutate_queue,
             "/queues/validate": self._validate_queue,
             "/podgroups/mutate": self._mutate_pod_group,
@@ -108,6 +113,8 @@ class Reviewer:
         groups = self._configuration.current.groups if self._configuration else ()
         metadata = read(Resource, request.new).metadata
         grouped = in_resource_group(request.new, metadata, request.namespace, groups)
+        if self._batch_names:
+            grouped = pod_on_batch_resources(grouped, metadata, self._batch_names)
         return pod.behind_queue_gate(grouped, self._scheduler_names) if self._queue_gates else Verdict(mutated=grouped)
 
     async def _validate_pod(self, request: Request) -> Verdict:

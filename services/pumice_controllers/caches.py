@@ -1,7 +1,7 @@
 """The caches that the controllers share. Each is made on first use, so a controller that is off costs no watch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from pumice.api import kinds
@@ -12,6 +12,7 @@ from pumice.api.volcanojob import VolcanoJob
 from pumice.kube.informer import Informer
 from pumice.kube.store import Projection, T
 from pumice.runtime.manager import Manager
+from pumice_controllers.colocation.views import Configuration
 from pumice_controllers.hypernode.views import HyperNodeView, hyper_node_view
 from pumice_controllers.job.views import JobPod, JobView, job_pod
 from pumice_controllers.nodes import CpuRequest, NodeView, cpu_request, node_view
@@ -39,6 +40,8 @@ class _Part(kinds.Kind):
 class Caches:
     manager: Manager
     scheduler_names: Sequence[str]
+    pod_observers: list[Callable[[JsonObject], None]] = field(default_factory=list)
+    """Shown every pod that `pods` reads, including those that it leaves out."""
 
     @cached_property
     def jobs(self) -> Informer[JobView]:
@@ -111,6 +114,10 @@ class Caches:
         """Those of every scheduler's pods, which `pods` leaves out."""
         return self._part(kinds.POD, "bound", cpu_request, _HOLDING_ROOM)
 
+    @cached_property
+    def colocation_configurations(self) -> Informer[Configuration]:
+        return self.manager.informer(kinds.COLOCATION_CONFIGURATION, Configuration.of)
+
     def config_file(self, config_map: Key, file: str) -> Informer[str]:
         """The text under one key of one ConfigMap."""
 
@@ -119,11 +126,17 @@ class Caches:
 
         return self._part(kinds.CONFIG_MAP, file, text, f"metadata.name={config_map.name}", config_map.namespace)
 
+    def unmanaged(
+        self, kind: kinds.Kind, which: str, project: Projection[T], selector: str = "", namespace: str = ""
+    ) -> Informer[T]:
+        """A further cache of a kind, for the caller to run."""
+        part = _Part(kind.api_version, kind.kind, kind.plural, kind.namespaced, which)
+        return Informer(self.manager.client, part, project, field_selector=selector, namespace=namespace)
+
     def _part(
         self, kind: kinds.Kind, which: str, project: Projection[T], selector: str, namespace: str = ""
     ) -> Informer[T]:
-        part = _Part(kind.api_version, kind.kind, kind.plural, kind.namespaced, which)
-        informer = Informer(self.manager.client, part, project, field_selector=selector, namespace=namespace)
+        informer = self.unmanaged(kind, which, project, selector, namespace)
         self.manager.health.informers.append(informer)
         return informer
 
@@ -131,6 +144,8 @@ class Caches:
         return self.manager.informer(kind, lambda raw: read_source(kind, model, raw))
 
     def _pod_view(self, raw: JsonObject) -> PodView | None:
+        for observe in self.pod_observers:
+            observe(raw)
         for owner in raw["metadata"].get("ownerReferences") or ():
             if owner.get("controller") and (owner["apiVersion"], owner["kind"]) == (kinds.JOB.api_version, "Job"):
                 return job_pod(raw, owner)

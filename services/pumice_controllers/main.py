@@ -4,8 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Callable
 
-import structlog
-
+from pumice.api.colocation_merge import honoured_namespaces
 from pumice.api.keys import DEFAULT_SCHEDULER_NAME
 from pumice.api.objects import Key
 from pumice.runtime.controller import Controller
@@ -14,6 +13,7 @@ from pumice.runtime.flags import Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
 from pumice_controllers.caches import Caches
+from pumice_controllers.colocation.controller import ColocationController
 from pumice_controllers.cronjob.controller import CronJobController
 from pumice_controllers.discovery.controller import DiscoveryController
 from pumice_controllers.hypernode.controller import HyperNodeController
@@ -27,8 +27,6 @@ from pumice_controllers.selection import parse_selection
 from pumice_controllers.sharding import settings as sharding
 from pumice_controllers.sharding.controller import ShardingController
 from pumice_controllers.volcanojob.controller import VolcanoJobController
-
-log = structlog.get_logger()
 
 # The name of the Lease and the source of Events. Sharing Volcano's Lease keeps the two from working at once.
 COMPONENT = "vc-controller-manager"
@@ -45,9 +43,18 @@ def _sharding_controller(name: str, caches: Caches, options: Namespace) -> Contr
     )
 
 
+def _colocation_controller(name: str, caches: Caches, options: Namespace) -> Controller:
+    home = _install_namespace()
+    return ColocationController(name, caches, home, honoured_namespaces(options.colocation_namespaces, home))
+
+
+def _install_namespace() -> str:
+    return os.environ.get("KUBE_POD_NAMESPACE") or "volcano-system"
+
+
 def _discovery_config_map() -> Key:
     release = os.environ.get("HELM_RELEASE_NAME") or "volcano"
-    return Key(os.environ.get("KUBE_POD_NAMESPACE") or "volcano-system", f"{release}-controller-configmap")
+    return Key(_install_namespace(), f"{release}-controller-configmap")
 
 
 CONTROLLERS: dict[str, Callable[[str, Caches, Namespace], Controller]] = {
@@ -78,6 +85,7 @@ CONTROLLERS: dict[str, Callable[[str, Caches, Namespace], Controller]] = {
     "jobtemplate-controller": lambda name, caches, _: JobTemplateController(name, caches),
     "volcanojob-controller": lambda name, caches, _: VolcanoJobController(name, caches),
     "hyperNode-controller": lambda name, caches, _: HyperNodeController(name, caches),
+    "colocation-config-controller": _colocation_controller,
     "sharding-controller": _sharding_controller,
 }
 _GATED_BY = {
@@ -86,8 +94,6 @@ _GATED_BY = {
     "volcanojob-controller": "VolcanoJobSupport",
     "cronjob-controller": "CronVolcanoJobSupport",
 }
-
-NOT_IN_THIS_RELEASE = ("colocation-config-controller",)
 
 
 def controller_flags() -> Flags:
@@ -111,6 +117,11 @@ def controller_flags() -> Flags:
         )
     )
     flags.no_effect("--max-requeue-num", "a job is never given up on; its status says what it waits for")
+    flags.text(
+        "--colocation-namespaces",
+        "",
+        "whose ColocationConfigurations may configure nodes, with commas between, or * (default our own and default)",
+    )
     flags.text("--sharding-configmap", "volcano-sharding-configmap", "the ConfigMap that holds sharding.yaml")
     flags.text("--sharding-configmap-namespace", "volcano-system", "namespace of that ConfigMap")
     flags.text(
@@ -125,11 +136,9 @@ def controller_flags() -> Flags:
 
 def setup(manager: Manager, options: Namespace) -> None:
     try:
-        selection = parse_selection(options.controllers, [*CONTROLLERS, *NOT_IN_THIS_RELEASE])
+        selection = parse_selection(options.controllers, CONTROLLERS)
     except ValueError as error:
         raise StartupError(f"--controllers: {error}") from None
-    if absent := list(filter(selection.includes, NOT_IN_THIS_RELEASE)):
-        log.info("selected controllers have no effect", controllers=",".join(absent), why="not in this release")
     caches = Caches(manager, options.scheduler_name)
     for name, build in CONTROLLERS.items():
         if selection.includes(name) and (name not in _GATED_BY or options.feature_gates[_GATED_BY[name]]):

@@ -1,4 +1,4 @@
-"""Nodes, cut down to what the HyperNode and sharding controllers read."""
+"""Nodes, cut down to what the HyperNode, sharding and colocation controllers read."""
 
 from collections.abc import Iterable
 from sys import intern
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pumice.api.objects import JsonObject
 from pumice.api.quantity import nanos
 from pumice.api.resources import pod_requests
+from pumice_controllers.colocation.views import ColocationFacts, colocation_facts
 from pumice_controllers.lldp.record import NEIGHBORS
 
 
@@ -17,6 +18,7 @@ class NodeView(NamedTuple):
     """Its capacity, in nanos."""
     neighbors: str = ""
     """Its LLDP record, as written."""
+    colocation: ColocationFacts | None = None
 
 
 def node_view(raw: JsonObject) -> NodeView:
@@ -28,6 +30,7 @@ def node_view(raw: JsonObject) -> NodeView:
         labels={intern(key): intern(value) for key, value in (metadata.get("labels") or {}).items()},
         cpu=nanos(capacity.get("cpu", 0)),
         neighbors=(metadata.get("annotations") or {}).get(NEIGHBORS, ""),
+        colocation=colocation_facts(raw),
     )
 
 

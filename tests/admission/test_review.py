@@ -128,6 +128,10 @@ SOUND = {
     "pods": pod("p", annotations={"volcano.sh/jdb-min-available": "1"}),
 }
 SOUND |= {
+    "hyperjobs": {
+        "metadata": {"name": "h"},
+        "spec": {"maxDomains": 1, "replicatedJobs": [{"name": "a", "templateSpec": SOUND["jobs"]["spec"]}]},
+    },
     "volcanojobs": SOUND["jobs"],
     "jobtemplates": SOUND["jobs"],
     "cronjobs": {

@@ -9,6 +9,7 @@ from pumice.api.job import Job
 from pumice.api.objects import JsonObject
 from pumice.api.quantity import nanos
 from pumice.api.queue import Queue
+from pumice_admission.rules.batch import converted_again
 from pumice_admission.rules.job import default_job, gang_faults, job_warnings, scale_faults
 from pumice_admission.rules.limits import size_faults
 from pumice_admission.rules.run_time import run_time_faults
@@ -38,8 +39,9 @@ _SAME_AS_ABSENT: JsonObject = {
 
 def default_job_update(raw: JsonObject, old_raw: JsonObject, scheduler_name: str) -> JsonObject:
     """Applying a manifest again replaces its lists, and so drops what we had added to them. This puts it back."""
-    old = read(Job, old_raw).spec
-    raw = default_job(raw, old.scheduler_name or scheduler_name)
+    stored = read(Job, old_raw)
+    old = stored.spec
+    raw = converted_again(default_job(raw, old.scheduler_name or scheduler_name), stored)
     volumes = raw["spec"].get("volumes") if isinstance(raw["spec"], dict) else None
     if not isinstance(volumes, list):
         return raw

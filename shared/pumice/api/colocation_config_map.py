@@ -9,7 +9,6 @@ import orjson
 from pydantic import ValidationError
 
 from pumice.api.colocation_blocks import Blocks, Values
-from pumice.api.documents import DocumentError, parse_documents
 from pumice.api.meta import Model
 from pumice.api.selectors import LabelSelector
 
@@ -57,6 +56,8 @@ def default_config_text() -> str:
 
 def read_config(data: Mapping[str, str]) -> AgentConfig:
     """From the ConfigMap's `data`. Limits are left to the merge, since a later layer may mend a value."""
+    from pumice.api.documents import DocumentError, parse_documents
+
     if CONFIG_MAP_KEY not in data:
         raise ConfigError(f"the key {CONFIG_MAP_KEY} is missing")
     try:
