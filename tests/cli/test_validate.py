@@ -133,6 +133,21 @@ CONFIGURATIONS = {
     "an empty file": ("s.conf", "", [(1, "error", "actions")]),
     "two documents": ("s.conf", "actions: allocate\n---\ntiers: []", [(3, "error", "")]),
     "tiers that are no list": ("s.conf", "actions: allocate\ntiers: {}", [(2, "error", "tiers")]),
+    "usage without a source": (
+        "s.conf",
+        "actions: allocate\ntiers:\n- plugins: [{name: usage}]",
+        [(2, "warning", "tiers")],
+    ),
+    "a source that cannot be asked": (
+        "s.conf",
+        "actions: allocate\nmetrics:\n  address: http://127.0.0.1:1\n  type: promethues",
+        [(4, "warning", "metrics.type")],
+    ),
+    "the descheduler's, with a strategy that it lacks": (
+        "policy.yaml",
+        "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\nprofiles:\n- plugins: {balance: {enabled: [X]}}",
+        [(4, "error", "profiles[0]")],
+    ),
     "plugins that conflict": (
         "s.conf",
         "actions: allocate\ntiers:\n- plugins: [{name: proportion}, {name: drf, enableHierarchy: true}]",
@@ -189,6 +204,8 @@ def test_the_examples_and_the_charts_configurations_are_valid():
     files = [file for folder in ("examples", "charts/pumice/config") for file in (ROOT / folder).rglob("*")]
     results = {file: run("validate", "--strict", "-f", file) for file in files if file.suffix in (".yaml", ".conf")}
     assert len(results) > 30
+    # The chart fills in the source of its metrics.
+    assert "no metrics.type" in results.pop(ROOT / "charts/pumice/config/descheduler-policy.yaml").output
     assert {file: result.output for file, result in results.items() if result.exit_code} == {}
 
 

@@ -314,6 +314,16 @@ def test_an_extender_that_lets_nobody_be_evicted(verdict, cause, says):
     assert (answer.cause, says in answer.headline) == (cause, True), answer
 
 
+def test_hot_nodes_are_believed_although_a_copy_has_no_samples():
+    message = (
+        "0/1 nodes are unavailable: 1 the CPU load of the node exceeds the upper limit. "
+        "Their CPU load is at least 91.5%, and the limit is 80%."
+    )
+    snapshot = cluster(node("n0"), gang("j", 1, cpu=1), config=configuration(None, [["gang", "usage"]]))
+    answer = explain(with_status(snapshot, message), POD_GROUP, J)
+    assert (answer.cause, answer.start, "91.5%" in " ".join(answer.details)) == ("node-load", None, True), answer
+
+
 @pytest.mark.parametrize(("point", "cause"), [("filter", "plugin-failed"), ("pre_filter", "scheduler-error")])
 def test_a_plugin_that_raises(install, point, cause):
     install("theirs", type("Theirs", (Plugin,), {point: lambda *_: 1 / 0}))

@@ -97,6 +97,7 @@ def test_the_crds_use_nothing_that_is_not_checked_offline():
         *("type", "description", "properties", "additionalProperties", "items", "required", "default", "enum"),
         *("format", "pattern", "minimum", "maximum", "minLength", "maxLength", "minItems", "anyOf"),
         *("int-or-string", "preserve-unknown-fields", "validations"),
+        *("list-type", "list-map-keys"),  # in a spec, only a HyperJob's names, which its own rules check too
     }
     # The two cases of a HyperNode's selector cover these.
     assert len([rule for each in schemas for rule in each.get("x-kubernetes-validations", ())]) == 2

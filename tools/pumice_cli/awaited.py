@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from pumice.api.job import JobEvent, JobPhase
-from pumice.api.kinds import POD_GROUP, Kind
+from pumice.api.kinds import HYPER_JOB, POD_GROUP, Kind
 from pumice.api.objects import JsonObject, Key
 from pumice.api.podgroup import PodGroupPhase
 from pumice_controllers.job.phases import FINISHED, SUSPENDED
-from pumice_insight.jobs import JobRow, job_row
+from pumice_insight.jobs import JobRow, hyper_job_row, job_row
 
 
 class Outcome(Enum):
@@ -37,6 +37,12 @@ def _is_failed_group(row: JobRow) -> bool:
     return ended and row.failed > 0 and row.succeeded < max(row.min_available, 1)
 
 
+def _row_of(kind: Kind, raw: JsonObject) -> JobRow:
+    if kind == HYPER_JOB:
+        return hyper_job_row(raw)
+    return job_row(None, raw) if kind == POD_GROUP else job_row(raw, None)
+
+
 @dataclass
 class Awaited:
     kind: Kind
@@ -52,7 +58,7 @@ class Awaited:
             self.lose()
         if self.outcome is None:
             self.uid = raw["metadata"]["uid"]
-            self.row = job_row(None, raw) if self.kind == POD_GROUP else job_row(raw, None)
+            self.row = _row_of(self.kind, raw)
             self.outcome = outcome_of(self.row, self.until)
 
     def lose(self) -> None:
@@ -61,7 +67,7 @@ class Awaited:
 
     @property
     def name(self) -> str:
-        return f"{'podgroup' if self.kind == POD_GROUP else 'job'}/{self.key.name}"
+        return f"{self.kind.kind.lower() if self.kind in (POD_GROUP, HYPER_JOB) else 'job'}/{self.key.name}"
 
     @property
     def phase(self) -> str:
@@ -78,7 +84,8 @@ class Awaited:
             return "suspended until someone resumes it"
         counts = {"running": row.running, "succeeded": row.succeeded, "failed": row.failed}
         pods = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
-        return row.cause or (pods and f"{pods} of {row.replicas}")
+        where = f" on cluster {row.dispatch.cluster}" if row.dispatch.cluster else ""
+        return row.cause or (pods and f"{pods} of {row.replicas}{where}")
 
     def __str__(self) -> str:
         return f"{self.name} {self.phase}" + (f": {self.detail}" if self.detail else "")

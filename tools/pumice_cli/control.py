@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 
 import click
 
+from pumice.api.hyperjob import HyperJobPhase
 from pumice.api.job import JobPhase
-from pumice.api.kinds import JOB, JOB_FLOW, POD_GROUP, VOLCANO_JOB, Kind
+from pumice.api.kinds import HYPER_JOB, JOB, JOB_FLOW, POD_GROUP, VOLCANO_JOB, Kind
 from pumice.api.objects import Key
 from pumice.api.podgroup import PodGroupPhase
 from pumice.kube.client import Client
@@ -21,11 +22,13 @@ from pumice_insight import operations
 from pumice_insight.errors import Refused
 
 _JOBS = (JOB, VOLCANO_JOB)
-_ANY = (*_JOBS, POD_GROUP)
+_ANY = (*_JOBS, POD_GROUP, HYPER_JOB)
 _KINDS_BY_PREFIX: dict[str, tuple[Kind, ...]] = {
     **dict.fromkeys(("job", "jobs", "vcjob", "vcjobs", "vj", "volcanojob", "volcanojobs"), _JOBS),
     **dict.fromkeys(("podgroup", "podgroups", "pg"), (POD_GROUP,)),
+    **dict.fromkeys(("hyperjob", "hyperjobs", "hj"), (HYPER_JOB,)),
 }
+_PHASES: dict[Kind, set[str]] = {POD_GROUP: {*PodGroupPhase, JobPhase.FAILED}, HYPER_JOB: {*HyperJobPhase}}
 
 Action = Callable[[Client, Key], Awaitable[str]]
 
@@ -55,8 +58,8 @@ async def resume(client: Client, key: Key) -> str:
 
 async def cancel(client: Client, key: Key) -> str:
     owner = await operations.delete_job(client, key)
-    if owner and owner["kind"] == JOB_FLOW.kind:
-        return f"cancelled; unless it had finished, JobFlow {owner['name']} will make it again"
+    if owner and owner["kind"] in (JOB_FLOW.kind, HYPER_JOB.kind):
+        return f"cancelled; unless it had finished, {owner['kind']} {owner['name']} will make it again"
     return "cancelled"
 
 
@@ -91,8 +94,7 @@ def wait(
                 key = Key(namespace or cluster.namespace, name)
                 async with _asking_about(key, options):
                     kind, _ = await operations.find(client, key, kinds)
-                phases = {*PodGroupPhase, JobPhase.FAILED} if kind is POD_GROUP else {*JobPhase}
-                if until and until not in phases:
+                if until and until not in _PHASES.get(kind, {*JobPhase}):
                     raise CommandError(f"{name} is a {kind.kind}, and those are never {until}")
                 targets.append((kind, key))
             return await wait_for_jobs(client, targets, until, timeout)

@@ -25,6 +25,7 @@ from pumice_insight.units import span
 
 _WIDEST = 100
 _LAYERS = {
+    Layer.DISPATCH: "for another cluster",
     Layer.JOB: "before its pods are made",
     Layer.POD_GROUP: "for a PodGroup",
     Layer.QUEUE: "for its queue",

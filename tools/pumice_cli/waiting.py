@@ -27,7 +27,7 @@ _FIRST_LOOK_SECONDS = 10
 async def wait_for_jobs(
     client: Client, targets: Iterable[tuple[Kind, Key]], until: str | None = None, timeout: float | None = None
 ) -> int:
-    """Print how each Job, VolcanoJob or PodGroup has ended, and return the exit code. `until` is a phase."""
+    """Print how each Job, VolcanoJob, HyperJob or PodGroup has ended, and return the exit code. `until` is a phase."""
     log_errors_only()
     jobs = [Awaited(kind, key, until) for kind, key in dict.fromkeys(targets)]
     display = WaitDisplay(jobs)

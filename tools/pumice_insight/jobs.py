@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from pumice.api.hyperjob import HyperJob
 from pumice.api.job import JobPhase
 from pumice.api.keys import DEFAULT_QUEUE
 from pumice.api.kinds import JOB, POD_GROUP, VOLCANO_JOB
@@ -13,6 +14,7 @@ from pumice.api.resources import parse_resources, pod_requests
 from pumice_insight.snapshot import Snapshot
 from pumice_scheduler.engine.clock import moment
 from pumice_scheduler.engine.resources import Resources, Tally, add, from_nanos, without_zeros
+from pumice_simulator.dispatched import Dispatch, dispatch_of
 
 WAITING_GROUP_PHASES = ("", PodGroupPhase.PENDING, PodGroupPhase.INQUEUE, PodGroupPhase.UNKNOWN)
 """A gang is Unknown while it waits for the pods that it has lost."""
@@ -47,6 +49,7 @@ class JobRow:
     waiting: bool
     reason: str
     message: str
+    dispatch: Dispatch
 
     @property
     def cause(self) -> str:
@@ -98,6 +101,20 @@ def job_row(job: JsonObject | None, group: JsonObject | None) -> JobRow:
         waiting=phase == JobPhase.PENDING,
         reason=state.get("reason", ""),
         message=state.get("message", ""),
+        dispatch=dispatch_of(job),
+    )
+
+
+def hyper_job_row(raw: JsonObject) -> JobRow:
+    """With the pods of all its jobs."""
+    hyper_job = HyperJob.model_validate(raw)
+    entries, counts = hyper_job.spec.replicated_jobs, hyper_job.status.replicated_jobs_status
+    return replace(
+        job_row(raw, None),
+        replicas=sum(entry.replicas * task.replicas for entry in entries for task in entry.template_spec.tasks),
+        running=sum(each.running for each in counts),
+        succeeded=sum(each.succeeded for each in counts),
+        failed=sum(each.failed for each in counts),
     )
 
 
@@ -138,6 +155,7 @@ def _group_row(group: JsonObject) -> JobRow:
         waiting=phase in WAITING_GROUP_PHASES,
         reason=complaint.get("reason", ""),
         message=complaint.get("message", ""),
+        dispatch=Dispatch(),
     )
 
 

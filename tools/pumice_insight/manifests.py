@@ -25,6 +25,7 @@ _APPLY_ORDER = (
     "ServiceAccount",
     "ConfigMap",
     "Secret",
+    "MemberCluster",
     "StorageClass",
     "PersistentVolume",
     "PersistentVolumeClaim",

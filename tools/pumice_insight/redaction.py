@@ -133,6 +133,7 @@ _RULES: dict[Kind, Rule] = {
     kinds.HYPER_NODE: _WHOLE,
     kinds.NUMATOPOLOGY: _WHOLE,
     kinds.NODE_SHARD: _WHOLE,
+    kinds.MEMBER_CLUSTER: _WHOLE,
     kinds.DEVICE_CLASS: _ANY_OTHER | {"spec": _fields("selectors extendedResourceName", config=_DEVICE_CONFIG)},
     kinds.RESOURCE_SLICE: _WHOLE,
     kinds.RESOURCE_CLAIM: _ANY_OTHER | {"spec": _CLAIM_SPEC, "status": _fields("reservedFor", allocation=_ALLOCATION)},

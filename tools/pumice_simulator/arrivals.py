@@ -12,6 +12,7 @@ from pumice_scheduler.shell.profile import Profile
 from pumice_simulator.admission.catalog import LIMIT_RANGE, RUNTIME_CLASS
 from pumice_simulator.cluster.notes import MALFORMED, Notes
 from pumice_simulator.cluster.objects import annotations_of, merged
+from pumice_simulator.dispatched import dispatch_of
 from pumice_simulator.feed import readers
 
 DEFAULT_START = parse_time("2030-01-01T00:00:00Z")
@@ -58,7 +59,23 @@ def read_arrivals(objects: Iterable[JsonObject], notes: Notes) -> list[Arrival]:
             arrivals.append(Arrival(kind, raw, _stamp(raw["metadata"])))
         except ValueError as error:
             notes.about(raw["kind"], Key.of(raw), f"left out: {error}")
-    return arrivals
+    return _without_jobs_elsewhere(arrivals, notes)
+
+
+def _without_jobs_elsewhere(arrivals: list[Arrival], notes: Notes) -> list[Arrival]:
+    """A hub's copy of itself must not run what its members do. A job that was never submitted is just tried here."""
+    elsewhere = set()
+    for kind, raw, _ in arrivals:
+        if kind in (kinds.JOB, kinds.VOLCANO_JOB) and not dispatch_of(raw).runs_here:
+            if not raw["metadata"].get("uid"):
+                notes.about(kind, Key.of(raw), "is run on this cluster, since dispatch is not simulated")
+            elif kind is kinds.JOB:
+                notes.about(kind, Key.of(raw), "left out: it is on another cluster, or waits to be dispatched")
+                elsewhere.add(Key.of(raw))
+    if not elsewhere:
+        return arrivals
+    jobs = kinds.JOB, kinds.VOLCANO_JOB
+    return [each for each in arrivals if each.kind not in jobs or Key.of(each.raw) not in elsewhere]
 
 
 def _named(raw: JsonObject, kind: Kind | None, position: int) -> JsonObject:

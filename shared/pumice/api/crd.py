@@ -92,8 +92,11 @@ def _age(title: str) -> Column:
     return Column(title, ".metadata.creationTimestamp", "date")
 
 
+def _condition(name: str, field: str) -> str:
+    return f'.status.conditions[?(@.type=="{name}")].{field}'
+
+
 _RUNNING = Column("RUNNINGS", ".status.running", "integer")
-_READY = '.status.conditions[?(@.type=="Ready")]'
 _QUEUE = Column("QUEUE", ".spec.queue", wide_only=True)
 
 DEFINITIONS = (
@@ -157,7 +160,18 @@ DEFINITIONS = (
         ),
     ),
     Definition(kinds.NUMATOPOLOGY, Numatopology, short_names=("numatopo",), status_subresource=False),
-    Definition(kinds.COLOCATION_CONFIGURATION, ColocationConfiguration),
+    Definition(
+        kinds.COLOCATION_CONFIGURATION,
+        ColocationConfiguration,
+        columns=(
+            Column("IN FORCE", _condition("InForce", "status")),
+            Column("NODES", ".status.nodes", "integer"),
+            Column("PODS", ".status.pods", "integer"),
+            Column("REASON", _condition("InForce", "reason")),
+            _age("AGE"),
+            Column("MESSAGE", _condition("InForce", "message"), wide_only=True),
+        ),
+    ),
     Definition(kinds.NODE_SHARD, NodeShard, short_names=("nsh",), columns=(_age("AGE"),)),
     Definition(
         kinds.HYPER_JOB,
@@ -175,14 +189,14 @@ DEFINITIONS = (
         kinds.MEMBER_CLUSTER,
         MemberCluster,
         columns=(
-            Column("READY", f"{_READY}.status"),
-            Column("REASON", f"{_READY}.reason"),
+            Column("READY", _condition("Ready", "status")),
+            Column("REASON", _condition("Ready", "reason")),
             Column("NODES", ".status.nodes", "integer"),
             Column("JOBS", ".status.jobs", "integer"),
             Column("FREE-CPU", ".status.free.cpu"),
             _age("AGE"),
             Column("UNSCHEDULABLE", ".spec.unschedulable", "boolean", wide_only=True),
-            Column("MESSAGE", f"{_READY}.message", wide_only=True),
+            Column("MESSAGE", _condition("Ready", "message"), wide_only=True),
         ),
     ),
 )

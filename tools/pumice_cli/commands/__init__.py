@@ -11,7 +11,7 @@ from pumice_cli.commands.demo import demo
 from pumice_cli.commands.doctor import doctor
 from pumice_cli.commands.explain import explain
 from pumice_cli.commands.files import apply, validate
-from pumice_cli.commands.listings import jobs, queues, snapshot, topology
+from pumice_cli.commands.listings import clusters, jobs, queues, snapshot, topology
 from pumice_cli.commands.root import Root
 from pumice_cli.commands.sandbox import sandbox
 from pumice_cli.commands.simulate import simulate
@@ -19,6 +19,7 @@ from pumice_cli.commands.simulate import simulate
 _COMMANDS = [
     apply,
     cancel,
+    clusters,
     completion,
     dashboard,
     demo,

@@ -95,8 +95,8 @@ def wait(
 ) -> None:
     """Wait until jobs have finished, and show what holds them up.
 
-    NAME may be written job/NAME, vcjob/NAME or podgroup/NAME. The exit code is 0 if all have completed or reached the
-    phase, 1 if one has failed, was deleted or can no longer reach it, and 124 if the time ran out.
+    NAME may be written job/NAME, vcjob/NAME, podgroup/NAME or hyperjob/NAME. The exit code is 0 if all have completed
+    or reached the phase, 1 if one has failed, was deleted or can no longer reach it, and 124 if the time ran out.
     """
     from pumice_cli import control
 

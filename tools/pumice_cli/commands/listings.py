@@ -1,4 +1,4 @@
-"""`pumice jobs`, `queues`, `topology` and `snapshot`."""
+"""`pumice jobs`, `queues`, `clusters`, `topology` and `snapshot`."""
 
 import click
 
@@ -57,6 +57,22 @@ def queues(names: tuple[str, ...], output: str, cluster: ClusterOptions) -> None
     from pumice_cli.listings.queues import list_queues
 
     asyncio.run(list_queues(cluster, names, output))
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@output_option
+@cluster_options
+def clusters(names: tuple[str, ...], output: str, cluster: ClusterOptions) -> None:
+    """List the member clusters, with their jobs and free room.
+
+    These are the clusters to which this one dispatches jobs, as its dispatcher last saw them.
+    """
+    import asyncio
+
+    from pumice_cli.listings.clusters import list_clusters
+
+    asyncio.run(list_clusters(cluster, names, output))
 
 
 @click.command()

@@ -11,7 +11,7 @@ from pumice_sandbox.errors import Interrupted
 
 _SECTIONS = {
     "Run jobs": ("apply", "validate", "wait", "suspend", "resume", "cancel"),
-    "See what is going on": ("jobs", "queues", "topology", "explain", "dashboard", "doctor"),
+    "See what is going on": ("jobs", "queues", "clusters", "topology", "explain", "dashboard", "doctor"),
     "Try things out": ("demo", "sandbox", "simulate", "snapshot"),
 }
 

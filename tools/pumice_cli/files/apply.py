@@ -22,7 +22,7 @@ from pumice_insight.apply import Applied, Applier, ApplyError
 from pumice_insight.manifests import Manifest, ManifestError, in_apply_order
 from pumice_insight.merging import LAST_APPLIED
 
-_AWAITED = (kinds.JOB, kinds.VOLCANO_JOB)
+_AWAITED = (kinds.JOB, kinds.VOLCANO_JOB, kinds.HYPER_JOB)
 _SUFFIXES = {"client": " (dry run)", "server": " (server dry run)", None: ""}
 
 

@@ -24,6 +24,7 @@ from pumice_insight.snapshot import Snapshot
 from pumice_insight.units import amount, devices_first, span
 from pumice_scheduler.engine.resources import PODS, quantity
 
+_HEADERS = "NAMESPACE", "NAME", "QUEUE", "CLUSTER", "PHASE", "RUNNING", "ASKS", "AGE", "PLACE", "REASON"
 _PHASE_STYLES = {"Running": "green", "Completed": "dim", "Failed": "red", "Terminated": "red", "Aborted": "dim"}
 
 
@@ -47,16 +48,18 @@ async def list_jobs(options: ClusterOptions, namespace: str | None, choice: Choi
         snapshot = await _read_jobs(client, namespace, options.request_timeout)
         known = job_rows(snapshot)
         rows = list(filter(choice.has, known))
-        places = await _read_places(client, options.request_timeout) if any(row.waiting for row in rows) else {}
+        in_line = any(row.waiting and row.dispatch.runs_here for row in rows)
+        places = await _read_places(client, options.request_timeout) if in_line else {}
     listed = [(row, places.get(row.group) if row.waiting and row.group else None) for row in rows]
     listed.sort(key=lambda each: (each[0].waiting, (each[0].queue, each[1]) if each[1] else ()))
     where = f"namespace {namespace}" if namespace else "any namespace"
     if output != "text":
         print_data({"jobs": [_as_data(row, place) for row, place in listed]}, output)
     elif listed:
-        headers = "NAMESPACE", "NAME", "QUEUE", "PHASE", "RUNNING", "ASKS", "AGE", "PLACE", "REASON"
-        first = 1 if namespace else 0
-        print_table(headers[first:], [_cells(row, place, snapshot.taken)[first:] for row, place in listed])
+        hidden = {"NAMESPACE": bool(namespace), "CLUSTER": not any(row.dispatch.asked for row in rows)}
+        shown = [column for column, header in enumerate(_HEADERS) if not hidden.get(header)]
+        lines = (_cells(row, place, snapshot.taken) for row, place in listed)
+        print_table([_HEADERS[column] for column in shown], [[cells[column] for column in shown] for cells in lines])
     elif not choice.names:
         click.echo(f"No jobs found in {where}.", err=True)
     if missing := sorted(set(choice.names) - {row.key.name for row in known}):
@@ -94,6 +97,7 @@ def _cells(row: JobRow, place: Place | None, now: float) -> list[Cell]:
         row.key.namespace,
         row.key.name if row.kind != POD_GROUP.kind else f"podgroup/{row.key.name}",
         row.queue,
+        row.dispatch.cluster or ("-" if row.dispatch.asked else "(local)"),
         Styled(row.phase, "yellow" if row.waiting else _PHASE_STYLES.get(row.phase, "")),
         f"{row.running}/{row.replicas}",
         f"{amount(leading, row.requests[leading])} {leading.rpartition('/')[2]}" if leading else "-",
@@ -109,6 +113,8 @@ def _as_data(row: JobRow, place: Place | None) -> JsonObject:
         "name": row.key.name,
         "kind": row.kind,
         "queue": row.queue,
+        "dispatched": row.dispatch.asked,
+        "cluster": row.dispatch.cluster or None,
         "phase": row.phase,
         "priorityClass": row.priority_class,
         "created": format_time(row.created),

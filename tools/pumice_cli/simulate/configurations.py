@@ -14,6 +14,7 @@ from pumice_scheduler.engine.arguments import ConfigurationError
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.configuration import MAX_BYTES, parse_configuration
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.shell.load_settings import polling_of
 from pumice_scheduler.shell.profile import Profile, shown_profile
 
 CURRENT = "current"
@@ -45,7 +46,9 @@ def check_file(path: Path) -> list[str]:
             content = stream.read(MAX_BYTES + 1)
         if _out_of_config_map(content) != content:
             raise ConfigurationError("this is a ConfigMap; give the configuration that it holds as a file of its own")
-        return [printable(f"{path}: {each}") for each in assemble(parse_configuration(content), State()).remarks]
+        configuration = parse_configuration(content)
+        remarks = [*assemble(configuration, State()).remarks, *polling_of(configuration)[1]]
+        return [printable(f"{path}: {each}") for each in remarks]
     except OSError as error:
         raise CommandError(printable(f"{path}: {error.strerror}")) from error
     except (ConfigurationError, DocumentError) as error:

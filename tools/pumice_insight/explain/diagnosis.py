@@ -7,7 +7,7 @@ from pumice.api.keys import DEFAULT_SCHEDULER_NAME
 from pumice.api.kinds import POD
 from pumice_insight.explain import edits, messages
 from pumice_insight.explain.case import Case, Live
-from pumice_insight.explain.causes import kubelet, scheduler, workload
+from pumice_insight.explain.causes import dispatch, kubelet, scheduler, workload
 from pumice_insight.explain.finding import Finding
 from pumice_insight.explain.standing import ending, running
 from pumice_insight.explain.subject import Subject, dig, group_name, scheduled_condition
@@ -33,14 +33,15 @@ _ONLY_IN_STATUS = (
         *("the extender", "The extender spares"),
     ),
     "to make a resourceclaim from template",
+    "load of the node exceeds the upper limit",
 )
 _RELEASING = "still being released", "room was freed by eviction", "once resource is released"
 
 
 def past_scheduling(case: Case) -> Finding | None:
-    """What is finished, running or on its nodes needs no engine."""
+    """What is finished, running, on its nodes or for another cluster needs no engine."""
     subject = case.subject
-    if finding := ending(subject):
+    if finding := dispatch.elsewhere(case, is_new=case.now - subject.created < PATIENCE_SECONDS) or ending(subject):
         return finding
     if subject.state.get("phase") in _SUSPENDED:
         return workload.suspended(case)

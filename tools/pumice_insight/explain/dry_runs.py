@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pumice.api.kinds import JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, VOLCANO_JOB, Kind
+from pumice.api.dispatch import DISPATCH
+from pumice.api.keys import DEFAULT_QUEUE
+from pumice.api.kinds import HYPER_JOB, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, VOLCANO_JOB, Kind
 from pumice.api.objects import JsonObject, Key, format_time
 from pumice_insight.errors import Refused
 from pumice_insight.explain.answer import Trials, plain
@@ -13,7 +15,7 @@ from pumice_insight.explain.diagnosis import scheduler_name
 from pumice_insight.explain.edits import merged
 from pumice_insight.explain.explanation import Explanation, Layer, Named, Remedy
 from pumice_insight.explain.rehearsal import Rehearsal, changed, why_no_engine
-from pumice_insight.explain.subject import group_name, subject_of
+from pumice_insight.explain.subject import dig, group_name, subject_of
 from pumice_insight.explain.whereabouts import located
 from pumice_insight.explain.wording import counted, listed, sentence
 from pumice_insight.redaction import redact
@@ -21,6 +23,7 @@ from pumice_insight.snapshot import Snapshot
 from pumice_scheduler.shell.profile import Profile
 from pumice_simulator.admission import OfflineAdmission
 from pumice_simulator.admission.catalog import known_kind
+from pumice_simulator.dispatched import dispatch_of
 from pumice_simulator.history import EvictionRecord
 
 MOST_WORKLOADS = 100
@@ -45,7 +48,10 @@ def dry_run(snapshot: Snapshot, objects: Iterable[JsonObject]) -> list[Explanati
             accepted[name] = _as_stored(snapshot, kind, admitted.object, number)
             notes[name] = [sentence(f"Admission would warn of {w.field}: {w.message}") for w in admitted.warnings]
     workloads = [(kind, key) for (kind, key), raw in accepted.items() if _is_a_workload(kind, raw, accepted)]
-    if not workloads and not refusals:
+    handed_over = [name for name, raw in accepted.items() if _is_for_dispatch(snapshot, name[0], raw, accepted)]
+    workloads = [name for name in workloads if name not in handed_over]
+    untried = [*refusals, *(_dispatched(kind, key, notes[kind, key]) for kind, key in handed_over)]
+    if not workloads and not untried:
         raise Refused("there is no Job, VolcanoJob, PodGroup or Pod to explain in the manifests")
     if len(workloads) > MOST_WORKLOADS:
         raise Refused(
@@ -59,7 +65,7 @@ def dry_run(snapshot: Snapshot, objects: Iterable[JsonObject]) -> list[Explanati
     applied = changed(snapshot, accepted.values(), replaced)
     unsubmitted = {(kind.kind, key) for kind, key in accepted}
     answers = _answers(applied, workloads, Trials(applied, unsubmitted)) if workloads else []
-    return refusals + [
+    return untried + [
         replace(one, details=one.details + notes[name]) for one, name in zip(answers, workloads, strict=True)
     ]
 
@@ -78,6 +84,23 @@ def _as_stored(snapshot: Snapshot, kind: Kind, raw: JsonObject, number: int) -> 
 def _is_a_workload(kind: Kind, raw: JsonObject, accepted: dict[tuple[Kind, Key], JsonObject]) -> bool:
     in_a_group = kind == POD and (POD_GROUP, Key(Key.of(raw).namespace, group_name(raw))) in accepted
     return kind in _WORKLOADS and not in_a_group
+
+
+def _is_for_dispatch(
+    snapshot: Snapshot, kind: Kind, raw: JsonObject, accepted: dict[tuple[Kind, Key], JsonObject]
+) -> bool:
+    if kind not in (JOB, VOLCANO_JOB):
+        return kind == HYPER_JOB
+    if DISPATCH in (dig(raw, "metadata", "annotations") or ()):
+        return dispatch_of(raw).asked
+    name = Key("", dig(raw, "spec", "queue") or DEFAULT_QUEUE)
+    queue = accepted.get((QUEUE, name)) or snapshot.get(QUEUE, name)
+    return queue is not None and dispatch_of(queue).asked
+
+
+def _dispatched(kind: Kind, key: Key, notes: list[str]) -> Explanation:
+    headline = "It would be accepted, and left to the dispatcher. Where and when it would start cannot be told here."
+    return Explanation(Named(kind.kind, key), False, Layer.NONE, "accepted", headline, notes, basis=_BASIS)
 
 
 def _refusal(raw: JsonObject, faults: list[str]) -> Explanation:

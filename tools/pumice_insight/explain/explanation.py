@@ -18,6 +18,7 @@ class Layer(StrEnum):
     """Where a job is held, in the order in which it passes them."""
 
     ADMISSION = "admission"
+    DISPATCH = "dispatch"
     JOB = "job"
     POD_GROUP = "podgroup"
     QUEUE = "queue"

@@ -18,6 +18,7 @@ from pumice_insight.line import Place
 from pumice_insight.snapshot import Snapshot
 from pumice_insight.units import span
 from pumice_scheduler.engine.engine import Engine
+from pumice_scheduler.engine.loads import PLUGINS_THAT_READ_LOADS
 from pumice_scheduler.shell.profile import Profile
 from pumice_simulator.admission.catalog import known_kind
 from pumice_simulator.cluster.objects import running_since
@@ -200,7 +201,7 @@ class Rehearsal:
 def _left_out(engine: Engine) -> str:
     """The plugins that have a say in the cluster and none in a copy."""
     configured = {entry.name for tier in engine.configuration.tiers for entry in tier}
-    working = {member.name for member in engine.policy.members} - {"extender"}
+    working = {member.name for member in engine.policy.members} - {"extender", *PLUGINS_THAT_READ_LOADS}
     return f", but without {listed(sorted(configured - working))}" if configured - working else ""
 
 

@@ -1,4 +1,4 @@
-"""Recognises the configurations of the scheduler and the webhook, in files of their own and in ConfigMaps."""
+"""Recognises the configurations of the scheduler, webhook and descheduler, in files of their own and in ConfigMaps."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from typing import Any
 
 from pumice_admission.rules import resource_groups
 from pumice_admission.rules.verdict import Finding, Verdict
+from pumice_controllers.descheduler.policy import parse_policy
 from pumice_insight.manifests import Manifest
 from pumice_insight.source_files import ManifestError, SourceFile
 from pumice_insight.validation.problems import Problem, Severity
@@ -18,11 +19,14 @@ from pumice_scheduler.engine.configuration import MAX_BYTES
 Judge = Callable[[Any], Verdict]
 
 _TELLTALE = re.compile(r"""^(tiers|resourceGroups):|"(tiers|resourceGroups)"\s*:""", re.MULTILINE)
-_LEADING_PATH = re.compile(r"(resourceGroups[^\s:]*|\S+(?= is unknown)):? ")
+_POLICY = re.compile(r"""^kind: *["']?DeschedulerPolicy\b""", re.MULTILINE)
+_LEADING_PATH = re.compile(r"((?:resourceGroups|profiles\[)[^\s:]*|\S+(?= is unknown)):? ")
 
 
 def judge_for(document: Any) -> Judge | None:
     """None for what does not look like a configuration."""
+    if isinstance(document, dict) and document.get("kind") == "DeschedulerPolicy":
+        return _judge_descheduler_policy
     if not isinstance(document, dict) or "kind" in document or "apiVersion" in document:
         return None
     if "resourceGroups" in document:
@@ -78,6 +82,8 @@ def embedded_problems(config_map: Manifest, key: str) -> Iterator[Problem]:
 
 def _is_configuration(text: str) -> bool:
     """Other programs have tiers too."""
+    if _POLICY.search(text):
+        return True
     return bool(_TELLTALE.search(text)) and ("resourceGroups" in text or ("actions" in text and "plugins" in text))
 
 
@@ -87,6 +93,13 @@ def _judge_resource_groups(document: Any) -> Verdict:
     except ValueError as error:
         return Verdict([_located(fault) for fault in re.split(r"; (?=resourceGroups)", str(error))])
     return Verdict(warnings=[_located(remark) for remark in remarks])
+
+
+def _judge_descheduler_policy(document: Any) -> Verdict:
+    try:
+        return Verdict(warnings=[*map(_located, parse_policy(json.dumps(document).encode()).remarks)])
+    except ValueError as error:
+        return Verdict([_located(str(error))])
 
 
 def _located(message: str) -> Finding:

@@ -16,6 +16,7 @@ from pumice_scheduler.engine.arguments import ConfigurationError
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.configuration import MAX_ENTRIES, parse_configuration
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.shell.load_settings import polling_of
 
 _MOST_FAULTS_OF_AN_ENTRY = 20
 _ANY_ACTION = "allocate"
@@ -43,7 +44,7 @@ def judge_scheduler_configuration(document: Any) -> Verdict:
             _try_entries(tier, "plugins", f"tiers[{index}].plugins", _plugin_alone, faults, said)
     _try_entries(file, "configurations", "configurations", partial(_action_alone, file), faults, said)
     try:
-        remarks = _remarks(file)
+        remarks = [*_remarks(file), *polling_of(parse_configuration(json.dumps(file).encode()))[1]]
     except ConfigurationError as error:
         faults.append(_in_file(str(error), file))
         remarks = _remarks(dict.fromkeys(file) | {"actions": _ANY_ACTION})
@@ -128,6 +129,8 @@ def _in_file(message: str, file: JsonObject) -> Finding:
     if path := _PATH.match(message):
         return Finding(path[0].strip(), message[path.end() :])
     key = message.removeprefix("the key ").partition(" ")[0].rstrip(":")
+    if key.startswith("metrics.") and "metrics" in file:
+        return Finding(key, message.removeprefix(f"{key} "))
     return (
         Finding(key, message.removeprefix("the key ").removeprefix(f"{key} "))
         if key in file

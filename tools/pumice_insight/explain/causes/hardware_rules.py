@@ -43,6 +43,14 @@ RULES = (
         layer=Layer.NODES,
     ),
     HardwareRule(
+        r"load of the node exceeds the upper limit",
+        "node-load",
+        "measured to be too busy",
+        "Wait until they cool, add nodes, or ask an administrator to raise the thresholds of the plugin usage",
+        ("kubectl", "top", "nodes"),
+        Layer.NODES,
+    ),
+    HardwareRule(
         r"scheduler node shard",
         "node-shard",
         "outside its scheduler's shard",
