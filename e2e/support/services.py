@@ -23,17 +23,21 @@ class ServiceHandle:
         """For `.pid`, `.exit_code` and `.send_signal(number)`."""
         return self.service.process
 
-    def launch(self, *flags, kubeconfig=None):
-        """Start it and wait for nothing. Leader election is off unless `flags` turn it on."""
+    def launch(self, *flags, kubeconfig=None, environment=None):
+        """Start it and wait for nothing. Leader election is off unless `flags` turn it on.
+
+        `environment` adds variables, to this launch and to later ones.
+        """
+        self.service.environment |= {name: str(value) for name, value in (environment or {}).items()}
         self.service.launch(*flags, kubeconfig=kubeconfig)
         self._launched = True
 
-    async def start(self, *flags, kubeconfig=None, ready=True, hooks=()):
+    async def start(self, *flags, kubeconfig=None, ready=True, hooks=(), environment=None):
         """Start it and wait until it is ready or, with `ready=False`, until /readyz answers at all.
 
         The first time that admission is ready, the usual webhooks and the paths in `hooks` are put in force.
         """
-        self.launch(*flags, kubeconfig=kubeconfig)
+        self.launch(*flags, kubeconfig=kubeconfig, environment=environment)
         if not ready:
             await self.process.wait_until(self._answers, "answer")
             return

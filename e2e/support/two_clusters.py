@@ -40,7 +40,7 @@ class Site:
             await self.control_plane.start_api_server()
         for handle in self._services:
             if handle.process.exit_code is not None:
-                handle.launch()
+                handle.service.relaunch()
             await handle.service.wait_ready()
 
 

@@ -12,9 +12,9 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Self
 
 from pumice_sandbox.errors import SandboxError
 from pumice_sandbox.guard import remove_tree
@@ -26,6 +26,18 @@ _STOP_SECONDS = 30
 
 
 @dataclass(frozen=True)
+class ClusterRecord:
+    name: str
+    server: str
+    kubeconfig: str
+    context: str
+    logs: str
+    services: dict[str, str]  # the HOST:PORT of each one's /readyz
+    node_files: str = ""  # the folder that holds each node's cgroups, if there are any
+    prometheus: str = ""
+
+
+@dataclass(frozen=True)
 class Record:
     """What the background process writes into its lock file. The paths are empty until it is ready."""
 
@@ -33,6 +45,12 @@ class Record:
     kubeconfig: str = ""
     programs: str = ""
     logs: str = ""
+    clusters: list[ClusterRecord] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Self:
+        clusters = [ClusterRecord(**each) for each in fields.get("clusters", ())]
+        return cls(**{**fields, "clusters": clusters})
 
     def write(self, lock: IO[str]) -> None:
         lock.truncate(0)
@@ -55,7 +73,7 @@ def running() -> Record | None:
             while _is_held(lock):
                 lock.seek(0)
                 with suppress(json.JSONDecodeError):  # empty for an instant while it is rewritten
-                    return Record(**json.load(lock))
+                    return Record.of(json.load(lock))
                 time.sleep(0.01)
     except FileNotFoundError:
         pass
@@ -129,7 +147,7 @@ def _follow(process: subprocess.Popen[bytes], progress: Progress, log_path: Path
                 case {"error": text}:
                     raise SandboxError(text)
                 case {"ready": record}:
-                    return Record(**record)
+                    return Record.of(record)
     raise SandboxError(f"The sandbox stopped while it was starting. See {log_path}.")
 
 

@@ -18,6 +18,7 @@ from pumice_sandbox.processes import LOOPBACK, Process, Workspace, free_port
 ADMIN_GROUP = "system:masters"
 KUBE_SCHEDULER_NAME = "default-scheduler"
 AUDIT_LOG = "audit.log"
+CONTEXT = "pumice-sandbox"
 
 # etcd has no authentication of its own here, so it listens on sockets in the private folder and on no port.
 # It insists on names of the form host:port, and resolves them against its working directory.
@@ -77,10 +78,10 @@ class ControlPlane:
         config = {
             "apiVersion": "v1",
             "kind": "Config",
-            "current-context": "pumice-sandbox",
-            "clusters": [{"name": "pumice-sandbox", "cluster": cluster}],
+            "current-context": CONTEXT,
+            "clusters": [{"name": CONTEXT, "cluster": cluster}],
             "users": [{"name": user, "user": login}],
-            "contexts": [{"name": "pumice-sandbox", "context": {"cluster": "pumice-sandbox", "user": user}}],
+            "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": user}}],
         }
         return self.workspace.write(f"{quote(user, safe='')}.kubeconfig", orjson.dumps(config))
 

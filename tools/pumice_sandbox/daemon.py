@@ -15,10 +15,14 @@ import structlog
 
 from pumice.runtime.logs import configure_logging
 from pumice_sandbox import background
+from pumice_sandbox.cgroups.machine import NODES_FOLDER
+from pumice_sandbox.clusters import about, open_clusters
+from pumice_sandbox.control_plane import CONTEXT
 from pumice_sandbox.errors import Interrupted, SandboxError
 from pumice_sandbox.options import SandboxOptions
+from pumice_sandbox.processes import LOOPBACK
 from pumice_sandbox.progress import Progress
-from pumice_sandbox.sandbox import Sandbox, open_sandbox
+from pumice_sandbox.sandbox import Sandbox
 from pumice_sandbox.tasks import run_until_signal
 
 _CHECK_SECONDS = 2
@@ -39,23 +43,41 @@ class _Starter(Progress):
 
 async def _serve(programs: Path, options: SandboxOptions, starter: _Starter) -> None:
     with background.take_lock() as lock:
-        async with open_sandbox(programs, options, starter, parent=background.state_folder()) as sandbox:
-            plane = sandbox.control_plane
-            record = background.Record(os.getpid(), str(plane.kubeconfig), str(programs), str(plane.workspace.logs))
+        async with open_clusters(programs, options, starter, background.state_folder()) as clusters:
+            records = [_record(name, sandbox, options) for name, sandbox in clusters.items()]
+            record = background.Record(os.getpid(), records[0].kubeconfig, str(programs), records[0].logs, records)
             record.write(lock)
             starter.send(ready=asdict(record))
-            await _supervise(sandbox)
+            while True:
+                await asyncio.sleep(_CHECK_SECONDS)
+                for name, sandbox in clusters.items():
+                    _supervise(name, sandbox, options)
 
 
-async def _supervise(sandbox: Sandbox) -> None:
-    """Restart a service that ends, as its Deployment would. Without the control plane there is nothing to keep."""
-    while True:
-        await asyncio.sleep(_CHECK_SECONDS)
+def _record(name: str, sandbox: Sandbox, options: SandboxOptions) -> background.ClusterRecord:
+    plane, own = sandbox.control_plane, options.clusters[name]
+    return background.ClusterRecord(
+        name,
+        plane.url,
+        str(plane.kubeconfig),
+        context=name if options.members else CONTEXT,
+        logs=str(plane.workspace.logs),
+        services={service.title: service.health_address for service in sandbox.services},
+        node_files=str(plane.workspace.folder / NODES_FOLDER) if own.has_cgroups else "",
+        prometheus=f"http://{LOOPBACK}:{own.prometheus_port}" if own.prometheus_port else "",
+    )
+
+
+def _supervise(name: str, sandbox: Sandbox, options: SandboxOptions) -> None:
+    """Restart a service that ends, as its Deployment would. Without a control plane there is nothing to keep."""
+    try:
         sandbox.control_plane.check_running()
-        for service in sandbox.services:
-            if (code := service.process.exit_code) is not None:
-                log.warning("restarting a service", service=service.name, exit_code=code)
-                service.launch()
+    except SandboxError as error:
+        raise about(name, error, options) from error
+    for service in sandbox.services:
+        if (code := service.process.exit_code) is not None:
+            log.warning("restarting a service", cluster=name, service=service.title, exit_code=code)
+            service.relaunch()
 
 
 def main() -> None:

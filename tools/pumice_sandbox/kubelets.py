@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from pumice.api.kinds import NODE, POD
 from pumice.api.objects import JsonObject, Key
@@ -11,6 +12,7 @@ from pumice.kube.client import Client, PatchType
 from pumice.kube.errors import NotFound
 from pumice.kube.informer import Informer
 from pumice.runtime.controller import Controller, Result
+from pumice_sandbox.cgroups.machines import Machines
 from pumice_sandbox.nodes import is_ready, missing_node_status
 from pumice_sandbox.pod_life import Remove, Report, SimulatedPod, Wait, next_step
 
@@ -55,11 +57,15 @@ class Nodes:
 
 
 class Kubelets:
-    def __init__(self, client: Client, default_run_time: float | None = None) -> None:
+    def __init__(self, client: Client, default_run_time: float | None = None, machines: Machines | None = None) -> None:
+        """With `machines`, pods get cgroups on those, and containers get ids."""
         self._client = client
         self._default_run_time = default_run_time
         self._nodes = Nodes(client)
-        self._pods = Informer(client, POD, SimulatedPod.of, field_selector="spec.nodeName!=")
+        project = partial(SimulatedPod.of, with_cgroups=machines is not None)
+        self._pods = Informer(client, POD, project, field_selector="spec.nodeName!=")
+        if machines:
+            self._pods.subscribe(machines.follow)
         # The API's timestamps are whole seconds, too coarse for run times, so each stage is timed here.
         self._stage_began: dict[Key, float] = {}
         self._pods.subscribe(self._note_stage)

@@ -7,6 +7,8 @@ from typing import Self
 from pumice.api import keys
 from pumice.api.duration import parse_duration
 from pumice.api.objects import JsonObject, format_time
+from pumice_sandbox.cgroups.pods import PodCgroups
+from pumice_sandbox.usage import Usage
 
 TERMINATED_BY_SIGTERM = 143
 MAX_BACK_OFF_SECONDS = 300
@@ -31,9 +33,11 @@ class SimulatedPod:
     stage: Stage
     restarts: int
     started_at: str | None  # of the present run
+    usage: str = ""
+    cgroups: PodCgroups | None = None  # only where nodes have any
 
     @classmethod
-    def of(cls, raw: JsonObject) -> Self:
+    def of(cls, raw: JsonObject, *, with_cgroups: bool = False) -> Self:
         metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status", {})
         annotations = metadata.get("annotations", {})
         first = (status.get("containerStatuses") or [{}])[0]
@@ -55,6 +59,8 @@ class SimulatedPod:
             stage=stage,
             restarts=first.get("restartCount", 0),
             started_at=state.get("running", {}).get("startedAt"),
+            usage=annotations.get(keys.SIMULATED_USAGE, ""),
+            cgroups=PodCgroups.of(raw) if with_cgroups else None,
         )
 
 
@@ -90,6 +96,8 @@ def next_step(pod: SimulatedPod, seconds_in_stage: float, now: float, default_ru
         return _ended(pod, TERMINATED_BY_SIGTERM, now)
     try:
         run_time, exit_code = _run_time(pod, default_run_time), _exit_code(pod)
+        if pod.usage:
+            Usage.parse(pod.usage)
     except ValueError as error:
         return Report({**_ended(pod, 1, now).status, "reason": "InvalidSimulation", "message": str(error)})
 
@@ -171,11 +179,15 @@ def terminated(exit_code: int, started_at: str | None, now: float) -> JsonObject
 def _status(pod: SimulatedPod, phase: str, state: JsonObject, now: float, **container_fields: object) -> JsonObject:
     running = "running" in state
     container = {"state": state, "ready": running, "started": running, "restartCount": pod.restarts, **container_fields}
+    statuses: list[JsonObject] = [{"name": name, "image": image, **container} for name, image in pod.containers]
+    if pod.cgroups:
+        for each in statuses:
+            each["containerID"] = pod.cgroups.container_id(each["name"], each["restartCount"])
     return {
         "phase": phase,
         "conditions": [
             {"type": name, "status": str(running), "lastTransitionTime": format_time(now)}
             for name in ("ContainersReady", "Ready")
         ],
-        "containerStatuses": [{"name": name, "image": image, **container} for name, image in pod.containers],
+        "containerStatuses": statuses,
     }

@@ -136,10 +136,11 @@ class Workspace:
         self._reservations.close()
 
     def write(self, name: str, content: bytes) -> Path:
-        path = self.folder / name
-        path.touch(mode=0o600)
-        path.write_bytes(content)
-        return path
+        # Replaced whole, since a replica that started a moment ago may be reading it.
+        staged = self.folder / f"{name}.new"
+        staged.touch(mode=0o600)
+        staged.write_bytes(content)
+        return staged.replace(self.folder / name)
 
     def spawn(self, name: str, command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> Process:
         """Start a program. Its output is appended to the log of that name."""

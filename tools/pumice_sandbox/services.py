@@ -56,6 +56,15 @@ async def grant(client: Client, user: str, rights: Rights) -> None:
         await client.create(binding, named | {"roleRef": reference, "subjects": [{"kind": "User", "name": user}]})
 
 
+async def fetch(url: str, seconds: float = 10) -> tuple[int, str]:
+    """The status and the body. The status is 0 if nothing answers."""
+    try:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(seconds)) as http, http.get(url) as response:
+            return response.status, await response.text()
+    except (aiohttp.ClientError, TimeoutError):
+        return 0, ""
+
+
 class Service:
     """`pumice-NAME` as a process, with the rights that the chart gives it. A relaunch keeps its addresses."""
 
@@ -65,33 +74,34 @@ class Service:
         self.name = name
         self.control_plane = control_plane
         self.health_address = f"{LOOPBACK}:{free_port()}"
-        self._log_name = "-".join(filter(None, ["pumice", name, replica]))
+        self.title = "-".join(filter(None, ["pumice", name, replica]))
+        self.environment: dict[str, str] = {}
+        self._command: list[str] = []
 
     def launch(self, *flags: str, kubeconfig: Path | None = None) -> None:
         """Start it, without waiting. `flags` come last, so they override the sandbox's own."""
         # Through this interpreter, because where a package's scripts are put depends on how it was installed.
-        command = [
+        self._command = [
             *(sys.executable, "-m", _MODULES.get(self.name, f"pumice_{self.name}")),
             f"--kubeconfig={kubeconfig or self.control_plane.kubeconfig_for(_user(self.name))}",
             f"--healthz-address={self.health_address}",
             *self._own_flags(),
             *flags,
         ]
-        self.process = self.control_plane.workspace.spawn(self._log_name, command)
+        self.relaunch()
+
+    def relaunch(self) -> None:
+        """With the flags of the last launch."""
+        self.process = self.control_plane.workspace.spawn(self.title, self._command, self.environment)
 
     def _own_flags(self) -> list[str]:
+        if self.name == "agent":  # it has one port, and no leader
+            return []
         return [f"--listen-address={self.health_address}", "--leader-elect=false"]
 
     async def fetch(self, path: str) -> tuple[int, str]:
         """The status and body of /healthz, /readyz or /metrics. The status is 0 while nothing answers."""
-        try:
-            async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10)) as http,
-                http.get(f"http://{self.health_address}{path}") as response,
-            ):
-                return response.status, await response.text()
-        except (aiohttp.ClientError, TimeoutError):
-            return 0, ""
+        return await fetch(f"http://{self.health_address}{path}")
 
     async def wait_ready(self) -> None:
         async def ready() -> bool:
@@ -108,14 +118,20 @@ class Admission(Service):
         self.url = f"https://{LOOPBACK}:{self._port}"
 
     def _own_flags(self) -> list[str]:
-        certificate = self.control_plane.serving_flags(self._log_name)
+        certificate = self.control_plane.serving_flags(self.title)
         return [f"--listen-address={LOOPBACK}", f"--port={self._port}", "--shutdown-delay=0s", *certificate]
 
-    async def register(self, client: Client, more_paths: Sequence[str] = ()) -> None:
-        """Make the API server call the usual webhooks and these others, and return when it does."""
+    async def register(self, client: Client, more_paths: Sequence[str] = (), *, offline_pods: bool = False) -> None:
+        """Make the API server call the usual webhooks and these others, and return when it does.
+
+        With `offline_pods`, it also sends the pods that need batch resources.
+        """
+        more_paths = [*more_paths, "/pods/mutate"] if offline_pods else more_paths
         # The API server learns of the configurations of a kind in order, so once the last one acts, all do.
         others = [path for path in dict.fromkeys([*USUAL_PATHS, *more_paths]) if path not in _JOB_HOOKS]
-        configurations = webhook_configurations(self.url, self.control_plane.authority.certificate, others + _JOB_HOOKS)
+        configurations = webhook_configurations(
+            self.url, self.control_plane.authority.certificate, others + _JOB_HOOKS, only_offline_pods=offline_pods
+        )
         for kind, in_force in (
             (kinds.MUTATING_WEBHOOKS, _jobs_get_defaults),
             (kinds.VALIDATING_WEBHOOKS, _jobs_get_checked),

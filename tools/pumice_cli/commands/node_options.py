@@ -1,6 +1,7 @@
 """The options that describe simulated nodes."""
 
 import functools
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -106,3 +107,31 @@ def node_options(command: Command) -> Command:
         command(options=SandboxOptions(nodes, shape, switches=switches), **others)
 
     return with_options
+
+
+def other_nodes(text: str, first: SandboxOptions) -> SandboxOptions:
+    """Node options given as one word. Those that are left out are as in `first`."""
+    shape, parsed = first.shape, []
+    inherited = {
+        "nodes": first.nodes,
+        "cpu": shape.cpu,
+        "memory": shape.memory,
+        "gpus": shape.gpus,
+        "vgpu_memory": shape.vgpu_memory or None,
+        "switches": ",".join(map(str, first.switches)) or None,
+        "device": [f"{name}={count}" for name, count in shape.devices.items()],
+        "label": [f"{key}={value}" for key, value in shape.labels.items()],
+    }
+
+    @click.command(add_help_option=False)
+    @node_options
+    def parse(options: SandboxOptions) -> None:
+        parsed.append(options)
+
+    try:
+        defaults = {name: value for name, value in inherited.items() if value is not None}
+        parse.invoke(parse.make_context("--member", shlex.split(text), default_map=defaults))
+    except (click.UsageError, ValueError) as error:
+        cause = error.format_message() if isinstance(error, click.UsageError) else str(error)
+        raise click.BadParameter(f"in {text!r}: {cause}", param_hint="--member") from error
+    return parsed[0]

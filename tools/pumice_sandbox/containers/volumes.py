@@ -8,13 +8,16 @@ from pathlib import Path
 from pumice.api.kinds import PERSISTENT_VOLUME_CLAIM
 from pumice.api.objects import JsonObject
 from pumice.kube.errors import KubeError
+from pumice_sandbox.cgroups.machine import KUBELET_ROOT, NODES_FOLDER, SYS_FS, Machine
 from pumice_sandbox.containers.environment import expand
 from pumice_sandbox.containers.filesystem import Access, Mount, absolute
 from pumice_sandbox.containers.projection import Files, files_of, is_projection, token_requests, write_files
 from pumice_sandbox.containers.sources import CannotStart, Sources, all_containers
 from pumice_sandbox.containers.tokens import Tokens
+from pumice_sandbox.nodes import NodeShape
 
 CREATING = "ContainerCreating"
+_NODES_OWN = Path("/", SYS_FS, "cgroup"), Path("/", KUBELET_ROOT)
 
 
 @dataclass(frozen=True)
@@ -77,11 +80,17 @@ class Volumes:
         raise CannotStart(f"the sandbox has no volumes of type {', '.join(volume.keys() - {'name'})}")
 
     def _host_path(self, source: JsonObject, node: str) -> Place:
-        """What this machine has is lent, to read. Anything else is made on the simulated node's own disk."""
-        path, kind = absolute(source["path"]), source.get("type", "")
-        if path.exists():
+        """What this machine has is lent, to read. Anything else is made on the simulated node's own disk.
+
+        That disk also has the node's cgroups and its kubelet's files, which stand in for this machine's.
+        """
+        path, kind, disk = absolute(source["path"]), source.get("type", ""), self._shared / NODES_FOLDER / node
+        if any(path.is_relative_to(own) for own in _NODES_OWN):
+            if not (disk / SYS_FS).exists():
+                Machine(disk, NodeShape())
+        elif path.exists():
             return Place(path.resolve(), Access.HOST)
-        on_disk = _inside(_folder(self._shared / "nodes" / node), str(path.relative_to("/")))
+        on_disk = _inside(_folder(disk), str(path.relative_to("/")))
         if not on_disk.exists():
             if kind == "FileOrCreate":
                 (_folder(on_disk.parent) / on_disk.name).touch()
