@@ -4,25 +4,35 @@ import yaml
 
 from hack.helm import CHART
 from pumice.api.objects import JsonObject
-from pumice.api.rights import DASHBOARD, LLDP_COLLECTOR, RIGHTS
+from pumice.api.rights import ADD_ON_RIGHTS, DASHBOARD, DISPATCH_MEMBER, LLDP_COLLECTOR, RIGHTS
 from pumice_admission.hooks import HOOKS
-from pumice_admission.registration import USUAL_PATHS, ServiceReference, webhook_configurations
+from pumice_admission.registration import OFFLINE_PODS, USUAL_PATHS, ServiceReference, webhook_configurations
 
 # A list of paths that was written for Volcano cannot name these, so leaving them out is no choice to switch them off.
-_PATHS_THAT_VOLCANO_LACKS = ("/commands/validate", "/jobtemplates/validate", "/volcanojobs/validate")
+_PATHS_THAT_VOLCANO_LACKS = (
+    "/commands/validate",
+    "/jobtemplates/validate",
+    "/volcanojobs/validate",
+    "/hyperjobs/validate",
+)
 _SCHEDULER_NAME_MARK = "SCHEDULER_NAME"
+_OWN_NAME_MARK = "OWN_NAME"
 
 
 def rights() -> JsonObject:
     return {
         service: {
             "cluster": [right.rule() for right in granted.cluster],
-            "namespace": [right.rule(granted.own_name) for right in granted.namespace],
+            "namespace": [right.rule(_OWN_NAME_MARK) for right in granted.namespace],
         }
-        for service, granted in RIGHTS.items()
+        for service, granted in (RIGHTS | ADD_ON_RIGHTS).items()
     } | {
         name: {"cluster": [right.rule() for right in granted]}
-        for name, granted in (("dashboard", DASHBOARD), ("lldp-collector", LLDP_COLLECTOR))
+        for name, granted in (
+            ("dashboard", DASHBOARD),
+            ("lldp-collector", LLDP_COLLECTOR),
+            ("dispatch-member", DISPATCH_MEMBER),
+        )
     }
 
 
@@ -33,6 +43,7 @@ def webhooks() -> JsonObject:
         "usual": list(USUAL_PATHS),
         "always": list(_PATHS_THAT_VOLCANO_LACKS),
         "schedulerName": _SCHEDULER_NAME_MARK,
+        "offlinePods": OFFLINE_PODS,
         "configurations": dict(zip(HOOKS, configurations, strict=True)),
     }
 

@@ -15,12 +15,16 @@ basic:
   controller_image_name: pumice
   # The same for the webhook.
   admission_image_name: pumice
+  # The same for the node agent. The default, also in place of Volcano's, is the controllers' image.
+  agent_image_name: ~
   # A tag for the scheduler alone.
   scheduler_image_tag_version: ~
   # A tag for the controllers alone.
   controller_image_tag_version: ~
   # A tag for the webhook alone.
   admission_image_tag_version: ~
+  # A tag for the node agent alone.
+  agent_image_tag_version: ~
   # Always, IfNotPresent or Never. With Always, no pod can restart while the registry is down.
   image_pull_policy: IfNotPresent
   # A Secret in the release's namespace with which to pull the image.
@@ -125,7 +129,7 @@ custom:
   controller_resources: ~
   # The same for the webhook, which requests 100m and 128Mi.
   admission_resources: ~
-  # The PriorityClass of all pods but the dashboard's. Empty for none.
+  # The PriorityClass of all pods but the dashboard's and the node agent's. Empty for none.
   priority_class_name: system-cluster-critical
 
   # The affinity of all pods. Replicas are spread over nodes in any case, where that is possible.
@@ -220,6 +224,127 @@ custom:
   dashboard_labels: ~
   # Labels for its pod.
   dashboard_podLabels: ~
+
+  # Whether to run the node agent, a DaemonSet. It acts only on nodes with the label volcano.sh/colocation=true or
+  # volcano.sh/oversubscription=true.
+  colocation_enable: false
+  # A list of the namespaces whose ColocationConfigurations configure nodes, or `*` in it for all. The default is the
+  # release's and `default`.
+  colocation_namespaces: ~
+  # Whether the webhook turns the CPU and memory of `BE` pods into batch resources.
+  colocation_batch_resources: false
+  # The agent's `colocation-config`, as JSON text or as a map. Without it, the agent makes its own ConfigMap.
+  agent_config_override: ~
+  # Its --supported-features, with commas between. The default is all, and `none` undoes what it has changed.
+  agent_supported_features: ~
+  # The percentage of a node's idle room that is offered as batch resources. The default is 60.
+  agent_oversubscription_ratio: ~
+  # Whether what the host uses outside pods counts as usage.
+  agent_include_system_usage: false
+  # The name under which batch CPU is offered. The default is kubernetes.io/batch-cpu.
+  agent_extend_resource_cpu_name: ~
+  # The same for memory. The default is kubernetes.io/batch-memory.
+  agent_extend_resource_memory_name: ~
+  # Where the hosts mount their cgroups.
+  agent_cgroup_mount: /sys/fs/cgroup
+  # The kubelets' --cgroup-root, with or without that mount point before it.
+  agent_kube_cgroup_root: ~
+  # systemd or cgroupfs. By default it is detected.
+  agent_cgroup_driver: ~
+  # The kubelets' --root-dir, of which only the file cpu_manager_state is mounted. Empty to mount nothing.
+  agent_kubelet_root_dir: /var/lib/kubelet
+  # The port on each host for its health and metrics.
+  agent_port: 3300
+  # Whether admission policies limit each agent to its own Node and that node's offline pods. They need Kubernetes 1.30.
+  agent_admission_policy: true
+  # Its PriorityClass. Empty for none.
+  agent_priority_class_name: system-node-critical
+  # Its verbosity. 5 and above adds debug lines.
+  agent_log_level: 3
+  # A list of further flags for it.
+  agent_extra_args: ~
+  # Its requests and limits. It requests 20m of CPU and 96Mi of memory, unless this names that resource.
+  agent_resources: ~
+  # Replaces default_affinity for it.
+  agent_affinity: ~
+  # Replaces default_tolerations for it. Its own taint is always tolerated.
+  agent_tolerations: ~
+  # Replaces default_ns for it.
+  agent_ns: ~
+  # Laid over default_sc for it.
+  agent_sc: ~
+  # Laid over default_csc for it. It always runs as root, who owns the cgroups.
+  agent_main_csc: ~
+  # Labels for its DaemonSet.
+  agent_labels: ~
+  # Labels for its pods.
+  agent_podLabels: ~
+
+  # Whether to run the descheduler. It needs one of the next three values.
+  descheduler_enable: false
+  # The `metrics` of LoadAware in the shipped policy: the `address` of a Prometheus, or `type: prometheus_adaptor`.
+  descheduler_metrics: ~
+  # Whether the shipped policy also moves small jobs to free whole GPU nodes for a waiting gang.
+  descheduler_free_nodes_for_gangs: false
+  # The text of a DeschedulerPolicy, in place of the shipped one. A change needs no restart.
+  descheduler_config_override: ~
+  # The time between two passes. The default is 10m.
+  descheduler_interval: ~
+  # A cron expression for the passes, in place of the interval.
+  descheduler_cron: ~
+  # Whether it only logs and counts what it would evict.
+  descheduler_dry_run: false
+  # Whether an admission policy limits its patches of Nodes, pods and PodGroups to its own marks. It needs Kubernetes 1.30.
+  descheduler_admission_policy: true
+  # Its pods. One leads, and the others stand by.
+  descheduler_replicas: 1
+  # Its verbosity. 5 and above adds debug lines.
+  descheduler_log_level: 3
+  # A list of further flags for it.
+  descheduler_extra_args: ~
+  # Its requests and limits. It requests 100m of CPU and 256Mi of memory, unless this names that resource.
+  descheduler_resources: ~
+  # Replaces default_affinity for it.
+  descheduler_affinity: ~
+  # Replaces default_tolerations for it.
+  descheduler_tolerations: ~
+  # Replaces default_ns for it.
+  descheduler_ns: ~
+  # Laid over default_sc for it.
+  descheduler_sc: ~
+  # Laid over default_csc for it.
+  descheduler_main_csc: ~
+  # Labels for its Deployment.
+  descheduler_labels: ~
+  # Labels for its pods.
+  descheduler_podLabels: ~
+
+  # Whether to make the account and role with which another cluster's dispatcher runs jobs in this one.
+  dispatch_member_enable: false
+  # Whether to run the dispatcher, which makes this cluster a hub.
+  dispatcher_enable: false
+  # Its pods. One leads, and the others stand by.
+  dispatcher_replicas: 2
+  # Its verbosity. 5 and above adds debug lines.
+  dispatcher_log_level: 3
+  # A list of further flags for it.
+  dispatcher_extra_args: ~
+  # Its requests and limits. It requests 100m of CPU and 256Mi of memory, unless this names that resource.
+  dispatcher_resources: ~
+  # Replaces default_affinity for it.
+  dispatcher_affinity: ~
+  # Replaces default_tolerations for it.
+  dispatcher_tolerations: ~
+  # Replaces default_ns for it.
+  dispatcher_ns: ~
+  # Laid over default_sc for it.
+  dispatcher_sc: ~
+  # Laid over default_csc for it.
+  dispatcher_main_csc: ~
+  # Labels for its Deployment.
+  dispatcher_labels: ~
+  # Labels for its pods.
+  dispatcher_podLabels: ~
 
 service:
   # SingleStack, PreferDualStack or RequireDualStack, for all Services. The default is the cluster's.

@@ -2,15 +2,15 @@
 
 # The installation stops if one of these is set.
 refused:
-  - keys: custom.colocation_enable
-    why: Pumice has no node agent, so nothing would hold back the offline pods that share nodes with online ones
   - keys: custom.agent_scheduler_enable
     why: Pumice has no agent scheduler, so its pods would stay Pending
 
 # The notes after an installation name those of these that are set.
 ignored:
-  - keys: basic.agent_.*|custom.agent_.*
-    why: Pumice has no node agent and no agent scheduler
+  - keys: (basic|custom).agent_scheduler_.*
+    why: Pumice has no agent scheduler
+  - keys: custom.agent_cni_config_path|custom.agent_init_csc
+    why: the node agent does not shape traffic, so no init container installs a CNI plugin
   - keys: custom.metrics_enable|custom.kube_state_metrics_ns
     why: the chart installs no Prometheus, Grafana or kube-state-metrics; the values under `monitoring` feed yours
   - keys: custom.vap_enable|custom.map_enable

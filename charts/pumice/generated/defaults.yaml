@@ -31,6 +31,25 @@ custom:
   dashboard_read_only: false
   dashboard_service_port: 80
   dashboard_log_level: 3
+  colocation_enable: false
+  colocation_batch_resources: false
+  agent_include_system_usage: false
+  agent_cgroup_mount: /sys/fs/cgroup
+  agent_kubelet_root_dir: /var/lib/kubelet
+  agent_port: 3300
+  agent_admission_policy: true
+  agent_priority_class_name: system-node-critical
+  agent_log_level: 3
+  descheduler_enable: false
+  descheduler_free_nodes_for_gangs: false
+  descheduler_dry_run: false
+  descheduler_admission_policy: true
+  descheduler_replicas: 1
+  descheduler_log_level: 3
+  dispatch_member_enable: false
+  dispatcher_enable: false
+  dispatcher_replicas: 2
+  dispatcher_log_level: 3
 service: {}
 crds:
   install: true

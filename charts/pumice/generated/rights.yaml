@@ -256,6 +256,18 @@ scheduler:
     verbs:
     - patch
   - apiGroups:
+    - custom.metrics.k8s.io
+    resources:
+    - nodes/node_cpu_usage_avg
+    verbs:
+    - get
+  - apiGroups:
+    - custom.metrics.k8s.io
+    resources:
+    - nodes/node_memory_usage_avg
+    verbs:
+    - get
+  - apiGroups:
     - ''
     resources:
     - events
@@ -274,7 +286,7 @@ scheduler:
     resources:
     - leases
     resourceNames:
-    - volcano
+    - OWN_NAME
     verbs:
     - get
     - watch
@@ -571,7 +583,7 @@ controllers:
     resources:
     - leases
     resourceNames:
-    - vc-controller-manager
+    - OWN_NAME
     verbs:
     - get
     - watch
@@ -651,6 +663,7 @@ admission:
     - volcano-admission-service-jobflows-validate
     - volcano-admission-service-jobtemplates-validate
     - volcano-admission-service-volcanojobs-validate
+    - volcano-admission-service-hyperjobs-validate
     - volcano-admission-service-commands-validate
     verbs:
     - update
@@ -679,12 +692,393 @@ admission:
     resources:
     - secrets
     resourceNames:
-    - volcano-admission-secret
+    - OWN_NAME
     verbs:
     - get
     - list
     - watch
     - update
+agent:
+  cluster:
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - nodes/status
+    verbs:
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - pods/status
+    verbs:
+    - patch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - podgroups
+    verbs:
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - pods
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - config.volcano.sh
+    resources:
+    - colocationconfigurations
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - pods/eviction
+    verbs:
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  namespace:
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    verbs:
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    resourceNames:
+    - OWN_NAME
+    verbs:
+    - list
+    - watch
+descheduler:
+  cluster:
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - pods
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - podgroups
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - policy
+    resources:
+    - poddisruptionbudgets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - priorityclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - persistentvolumes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - persistentvolumeclaims
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - pods/eviction
+    verbs:
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - pods/status
+    verbs:
+    - patch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - podgroups
+    verbs:
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - pods
+    verbs:
+    - patch
+  - apiGroups:
+    - custom.metrics.k8s.io
+    resources:
+    - nodes/node_cpu_usage_avg
+    verbs:
+    - get
+  - apiGroups:
+    - custom.metrics.k8s.io
+    resources:
+    - nodes/node_memory_usage_avg
+    verbs:
+    - get
+  - apiGroups:
+    - metrics.k8s.io
+    resources:
+    - pods
+    verbs:
+    - list
+  - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  namespace:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    resourceNames:
+    - OWN_NAME
+    verbs:
+    - get
+    - watch
+    - update
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    verbs:
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    resourceNames:
+    - volcano-descheduler-moves
+    verbs:
+    - get
+    - update
+dispatcher:
+  cluster:
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - training.volcano.sh
+    resources:
+    - hyperjobs
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - priorityclasses
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - pumice.io
+    resources:
+    - memberclusters
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs/status
+    verbs:
+    - patch
+  - apiGroups:
+    - training.volcano.sh
+    resources:
+    - hyperjobs/status
+    verbs:
+    - patch
+  - apiGroups:
+    - pumice.io
+    resources:
+    - memberclusters/status
+    verbs:
+    - patch
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs/placement
+    verbs:
+    - update
+  - apiGroups:
+    - training.volcano.sh
+    resources:
+    - hyperjobs/finalizers
+    verbs:
+    - update
+  - apiGroups:
+    - bus.volcano.sh
+    resources:
+    - commands
+    verbs:
+    - list
+    - watch
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - pods
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - namespaces
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - serviceaccounts
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  namespace:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    resourceNames:
+    - OWN_NAME
+    verbs:
+    - get
+    - watch
+    - update
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    verbs:
+    - list
+    - watch
 dashboard:
   cluster:
   - apiGroups:
@@ -891,3 +1285,76 @@ lldp-collector:
     - nodes
     verbs:
     - patch
+dispatch-member:
+  cluster:
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - batch.volcano.sh
+    resources:
+    - jobs/placement
+    verbs:
+    - update
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - pods
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - namespaces
+    verbs:
+    - get
+    - create
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - priorityclasses
+    verbs:
+    - get
+    - create
+  - apiGroups:
+    - scheduling.volcano.sh
+    resources:
+    - queues
+    verbs:
+    - get
+    - create
+    - patch
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    verbs:
+    - get
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    verbs:
+    - get
+    - create
+    - patch
+    - delete

@@ -9,13 +9,19 @@ usual:
 - /jobflows/validate
 - /jobtemplates/validate
 - /volcanojobs/validate
+- /hyperjobs/validate
 - /hypernodes/validate
 - /commands/validate
 always:
 - /commands/validate
 - /jobtemplates/validate
 - /volcanojobs/validate
+- /hyperjobs/validate
 schedulerName: SCHEDULER_NAME
+offlinePods:
+  name: offline-pod
+  expression: has(object.metadata.annotations) && 'volcano.sh/qos-level' in object.metadata.annotations && object.metadata.annotations['volcano.sh/qos-level']
+    == 'BE'
 configurations:
   /jobs/mutate:
     apiVersion: admissionregistration.k8s.io/v1
@@ -492,6 +498,41 @@ configurations:
         - v1alpha1
         resources:
         - volcanojobs
+        operations:
+        - CREATE
+        - UPDATE
+      failurePolicy: Fail
+      matchPolicy: Equivalent
+      sideEffects: None
+      timeoutSeconds: 10
+      namespaceSelector:
+        matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - kube-system
+  /hyperjobs/validate:
+    apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingWebhookConfiguration
+    metadata:
+      name: volcano-admission-service-hyperjobs-validate
+    webhooks:
+    - name: validatehyperjob.volcano.sh
+      admissionReviewVersions:
+      - v1
+      clientConfig:
+        service:
+          namespace: NAMESPACE
+          name: SERVICE
+          port: 443
+          path: /hyperjobs/validate
+      rules:
+      - apiGroups:
+        - training.volcano.sh
+        apiVersions:
+        - v1alpha1
+        resources:
+        - hyperjobs
         operations:
         - CREATE
         - UPDATE

@@ -28,7 +28,7 @@ groups:
           remedy: Run `pumice doctor`. If it finds the webhook healthy, Prometheus is not scraping it.
 
       - alert: PumiceReplicaDown
-        expr: up{app=~"volcano-(scheduler|controller|admission)"} == 0
+        expr: up{app=~"volcano-(scheduler|controller|admission|agent|descheduler|dispatcher)"} == 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -36,7 +36,9 @@ groups:
           remedy: Read `kubectl describe pod` and `kubectl logs --previous`. If it ran out of memory, raise its limit.
 
       - alert: PumiceNotReady
-        expr: pumice_ready * on (job, instance) group_left (program) pumice_build_info == 0
+        expr: |
+          pumice_ready * on (job, instance) group_left (program)
+            pumice_build_info{program!~"pumice-(agent|descheduler|dispatcher)"} == 0
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -56,7 +58,8 @@ groups:
         expr: |
           sum by (namespace, program) (
             max by (namespace, program, instance) (
-              pumice_leader * on (job, instance) group_left (program) pumice_build_info{program!="pumice-admission"}
+              pumice_leader * on (job, instance) group_left (program)
+                pumice_build_info{program!~"pumice-(admission|agent)"}
             )
           ) > 1
         for: 2m
@@ -103,6 +106,14 @@ groups:
         annotations:
           summary: The {{ $labels.controller }} has a fault, so jobs may be placed by a stale or wrong map of the cluster.
           remedy: Run `pumice doctor`, which names the HyperNode, source or ConfigMap. No restart is needed.
+
+      - alert: PumiceUsageSourceDown
+        expr: min by (type) (pumice_usage_source_up) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The scheduler gets no usage from its {{ $labels.type }} source, so it may put pods on busy nodes.
+          remedy: Run `pumice doctor`, which has the source's error. Check `metrics` in the scheduler's configuration.
 
       - alert: PumiceCertificateExpiring
         # It is 0 until there is a certificate, which PumiceNotReady covers.
@@ -157,3 +168,60 @@ groups:
         annotations:
           summary: A job in the queue {{ $labels.queue_name }} has waited for over two hours ({{ $labels.reason }}).
           remedy: "`kubectl describe podgroup` says what it lacks. Add nodes, raise the queue's limits, or shrink the job."
+
+  # None of these fires where its add-on is not installed. The chart leaves out those that name such a `program`.
+  - name: pumice-add-ons
+    rules:
+      - alert: PumiceAddOnNotReady
+        expr: |
+          pumice_ready * on (job, instance) group_left (program)
+            pumice_build_info{program=~"pumice-(agent|descheduler|dispatcher)"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.program }} at {{ $labels.instance }} cannot do its work. Ordinary jobs are not affected."
+          remedy: Run `pumice doctor`, or read its /readyz. Each names the fault and its cure.
+
+      - alert: PumiceAgentCgroupFaults
+        expr: pumice_agent_cgroup_faults > 0
+        for: 10m
+        labels: {severity: warning, program: pumice-agent}
+        annotations:
+          summary: The agent at {{ $labels.instance }} cannot read or write cgroups, so offline pods may run unchecked.
+          remedy: Run `pumice doctor`, which names the files. Check custom.agent_cgroup_mount, and SELinux.
+
+      - alert: PumiceAgentEvictionsRefused
+        expr: sum by (instance) (increase(pumice_agent_evictions_total{result="refused"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning, program: pumice-agent}
+        annotations:
+          summary: The agent at {{ $labels.instance }} is not allowed to evict the offline pods that crowd its node.
+          remedy: Its log has each refusal. Most often a PodDisruptionBudget covers offline pods.
+
+      - alert: PumiceDeschedulerBlind
+        expr: |
+          sum by (profile) (pumice_descheduler_nodes{state="no_data"})
+            / sum by (profile) (pumice_descheduler_nodes) > 0.5
+        for: 20m
+        labels: {severity: warning, program: pumice-descheduler}
+        annotations:
+          summary: The descheduler's profile {{ $labels.profile }} knows the usage of under half of the nodes.
+          remedy: Check that its metrics source answers, and that the label `instance` there is each node's name.
+
+      - alert: PumiceDeschedulerFailing
+        expr: |
+          sum by (strategy) (increase(pumice_descheduler_passes_total{result="error"}[30m]))
+            / sum by (strategy) (increase(pumice_descheduler_passes_total[30m])) > 0.5
+        for: 15m
+        labels: {severity: warning, program: pumice-descheduler}
+        annotations:
+          summary: Most passes of the descheduler's strategy {{ $labels.strategy }} fail, so it moves no pod.
+          remedy: Run `pumice doctor`, or read its log. Most often its metrics source does not answer.
+
+      - alert: PumiceMemberUnready
+        expr: max by (member) (pumice_dispatch_member_ready) == 0
+        for: 5m
+        labels: {severity: warning, program: pumice-dispatcher}
+        annotations:
+          summary: The member cluster {{ $labels.member }} gets no new jobs, and the status of those there stands still.
+          remedy: "`kubectl describe membercluster` says why. Check its API server, and the token in its Secret."

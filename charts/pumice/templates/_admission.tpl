@@ -1,5 +1,11 @@
 {{/* The paths of the webhooks that are on, with commas between. */}}
 {{- define "pumice.admissionPaths" -}}
+{{- $forOfflinePods := ternary (list "/jobs/mutate" "/pods/mutate") list .Values.custom.colocation_batch_resources }}
+{{- concat (include "pumice.chosenPaths" . | splitList ",") $forOfflinePods | uniq | sortAlpha | join "," }}
+{{- end }}
+
+{{/* Those that would be on without the rule for offline pods. */}}
+{{- define "pumice.chosenPaths" -}}
 {{- $hooks := .Files.Get "generated/webhooks.yaml" | fromYaml }}
 {{- $paths := $hooks.usual }}
 {{- if kindIs "string" .Values.custom.enabled_admissions }}

@@ -10,10 +10,18 @@
 {{- end }}
 {{- end }}
 
-{{/* The dashboard has the scheduler's image, since it runs the same engine to explain a job. */}}
+{{/*
+The dashboard has the scheduler's image, since it runs the same engine to explain a job. The add-ons have that of the
+controllers, unless the agent is given a name or a tag that is not Volcano's.
+*/}}
 {{- define "pumice.image" -}}
-{{- $prefix := .prefix | replace "dashboard" "scheduler" }}
-{{- $basic := .root.Values.basic }}
+{{- $lenders := dict "dashboard" "scheduler" "agent" "controller" "descheduler" "controller" "dispatcher" "controller" }}
+{{- $prefix := get $lenders .prefix | default .prefix }}
+{{- $basic := deepCopy .root.Values.basic }}
+{{- if and (eq .prefix "agent") (not (include "pumice.isVolcanoImage" ($basic.agent_image_name | default ""))) }}
+  {{- $_ := set $basic "controller_image_name" ($basic.agent_image_name | default $basic.controller_image_name) }}
+  {{- $_ := set $basic "controller_image_tag_version" ($basic.agent_image_tag_version | default $basic.controller_image_tag_version) }}
+{{- end }}
 {{- $defaults := (.root.Files.Get "generated/defaults.yaml" | fromYaml).basic }}
 {{- if include "pumice.valuesNameVolcanoImages" .root }}
   {{- $basic = set $defaults "image" $basic.image }}

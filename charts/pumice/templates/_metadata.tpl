@@ -7,7 +7,7 @@
 {{/*
 The templates below, and those in _workload.tpl and _rights.tpl, take a service, which is a map of:
   root       the root context
-  component  scheduler, controllers, admission or dashboard
+  component  such as scheduler or controllers: its program is pumice-COMPONENT
   prefix     what its values start with, which is also the end of Volcano's `app` label
 */}}
 
@@ -15,7 +15,7 @@ The templates below, and those in _workload.tpl and _rights.tpl, take a service,
 {{ .root.Release.Name }}-{{ .component }}
 {{- end }}
 
-{{/* Exactly Volcano's, since a Deployment's selector cannot change in an upgrade. */}}
+{{/* Exactly Volcano's, since a Deployment's selector cannot change in an upgrade. Its agent goes by `name` instead. */}}
 {{- define "pumice.selector" -}}
 app: volcano-{{ .prefix }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{/*
-A service's account and roles. Beside what _metadata.tpl lists, it takes `ownName`: the name of the Lease or Secret
-that it keeps in the release's namespace. Without one, it gets no rights there.
+A service's account and roles. Beside what _metadata.tpl lists, it takes `ownName`: the name of the Lease, Secret or
+ConfigMap that it keeps in the release's namespace. Without one, it gets no rights there.
 */}}
 {{- define "pumice.rights" -}}
 {{- $rights := index (.root.Files.Get "generated/rights.yaml" | fromYaml) .component -}}
@@ -12,7 +12,7 @@ metadata:
 {{ include "pumice.role" (merge (dict "kind" "ClusterRole" "rules" $rights.cluster) .) }}
 {{- if .ownName }}
 {{- range $rights.namespace }}
-  {{- if .resourceNames }}
+  {{- if has "OWN_NAME" (.resourceNames | default list) }}
     {{- $_ := set . "resourceNames" (list $.ownName) }}
   {{- end }}
 {{- end }}

@@ -49,6 +49,33 @@ Gives every value that is absent or null its default, in place. Each template in
 {{- end }}
 {{- end }}
 
+{{/* A service's values under `custom`, without their prefix, in JSON. */}}
+{{- define "pumice.ownValues" -}}
+{{- $own := dict }}
+{{- range $key, $value := .root.Values.custom }}
+  {{- if hasPrefix (print $.prefix "_") $key }}
+    {{- $_ := set $own (trimPrefix (print $.prefix "_") $key) $value }}
+  {{- end }}
+{{- end }}
+{{- toJson $own }}
+{{- end }}
+
+{{/* Not empty if the service with this `prefix` is switched on. */}}
+{{- define "pumice.runs" -}}
+{{- if index .root.Values.custom (print (.prefix | replace "agent" "colocation") "_enable") }}true{{ end }}
+{{- end }}
+
+{{/* The component of every service that can run, by its prefix, in YAML. */}}
+{{- define "pumice.components" -}}
+scheduler: scheduler
+controller: controllers
+admission: admission
+dashboard: dashboard
+agent: agent
+descheduler: descheduler
+dispatcher: dispatcher
+{{- end }}
+
 {{/* The paths of the values that match `rule.keys` and ask for something, with commas between. */}}
 {{- define "pumice.valuesAsking" -}}
 {{- $paths := list }}

@@ -2,20 +2,16 @@
 A service's Deployment and disruption budget. Beside what _metadata.tpl lists, it takes:
   container  the container's name, which is Volcano's
   flags      a map of flags to values
-  environment  a map of variables to values
+  environment  a map of variables to values, or to the `fieldPath` of one
   requests   what it requests unless the values say otherwise
   ports      a map of names to numbers, beside `health`
-  mounts     a list of volumes, each with its `mountPath`
+  healthPort  if not 11251
+  mounts     a list of volumes, each with its `mountPath`, and `writable` if it is
   auxiliary  true for the dashboard, which no job depends on. It has one pod, since sessions live in its memory
 */}}
 {{- define "pumice.workload" -}}
 {{- $custom := .root.Values.custom }}
-{{- $own := dict }}
-{{- range $key, $value := $custom }}
-  {{- if hasPrefix (print $.prefix "_") $key }}
-    {{- $_ := set $own (trimPrefix (print $.prefix "_") $key) $value }}
-  {{- end }}
-{{- end -}}
+{{- $own := include "pumice.ownValues" . | fromJson -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -32,32 +28,18 @@ spec:
       maxSurge: 1
       maxUnavailable: 0
   template:
-    metadata:
-      labels:
-        {{- include "pumice.serviceLabels" (merge (dict "extra" $own.podLabels) .) | nindent 8 }}
-      {{- with include "pumice.scrapeAnnotations" (merge (dict "on" "pods") .) }}
-      {{- nindent 6 . }}
-      {{- end }}
-    spec:
-      serviceAccountName: {{ include "pumice.name" . }}
-      enableServiceLinks: false
-      # The slowest to stop is the webhook, which serves on for 5 s and then gives reviews under way 30 s.
-      terminationGracePeriodSeconds: 40
-      {{- with .root.Values.basic.image_pull_secret }}
-      imagePullSecrets:
-        - name: {{ quote . }}
-      {{- end }}
-      securityContext:
-        {{- $base := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-        {{- include "pumice.layers" (list $base $custom.default_sc $own.sc) | nindent 8 }}
-      {{- include "pumice.placement" (merge (dict "own" $own) .) | nindent 6 }}
-      containers:
-        - {{ include "pumice.container" (merge (dict "own" $own) .) | indent 10 | trim }}
-      {{- with .mounts }}
-      volumes:
-        {{- range . }}
-        - {{ omit . "mountPath" | toYaml | indent 10 | trim }}
-        {{- end }}
+    {{- include "pumice.pod" (merge (dict "own" $own) .) | nindent 4 }}
+      # Not over zones too: on nodes that lack the label of one constraint, kube-scheduler heeds none.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "pumice.selector" . | nindent 14 }}
+      {{- with and (not .auxiliary) $custom.priority_class_name }}
+      priorityClassName: {{ quote . }}
       {{- end }}
 ---
 apiVersion: policy/v1
@@ -73,21 +55,41 @@ spec:
       {{- include "pumice.selector" . | nindent 6 }}
 {{- end }}
 
-{{/* `own` holds the service's values under `custom`, without their prefix. */}}
-{{- define "pumice.placement" -}}
-{{- $custom := .root.Values.custom -}}
-# Not over zones too: on nodes that lack the label of one constraint, kube-scheduler heeds none.
-topologySpreadConstraints:
-  - topologyKey: kubernetes.io/hostname
-    maxSkew: 1
-    whenUnsatisfiable: ScheduleAnyway
-    matchLabelKeys: [pod-template-hash]
-    labelSelector:
-      matchLabels:
-        {{- include "pumice.selector" . | nindent 8 }}
-{{- with and (not .auxiliary) $custom.priority_class_name }}
-priorityClassName: {{ quote . }}
+{{/* A pod template, which ends inside its `spec`. `own` is what pumice.ownValues gives. */}}
+{{- define "pumice.pod" -}}
+metadata:
+  labels:
+    {{- include "pumice.serviceLabels" (merge (dict "extra" .own.podLabels) .) | nindent 4 }}
+  {{- with include "pumice.scrapeAnnotations" (merge (dict "on" "pods") .) }}
+  {{- nindent 2 . }}
+  {{- end }}
+spec:
+  serviceAccountName: {{ include "pumice.name" . }}
+  enableServiceLinks: false
+  # The slowest to stop is the webhook, which serves on for 5 s and then gives reviews under way 30 s.
+  terminationGracePeriodSeconds: 40
+  {{- with .root.Values.basic.image_pull_secret }}
+  imagePullSecrets:
+    - name: {{ quote . }}
+  {{- end }}
+  securityContext:
+    {{- $base := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+    {{- include "pumice.layers" (list $base .root.Values.custom.default_sc .own.sc) | nindent 4 }}
+  {{- with include "pumice.placement" . | trim }}
+  {{- nindent 2 . }}
+  {{- end }}
+  containers:
+    - {{ include "pumice.container" . | indent 6 | trim }}
+  {{- with .mounts }}
+  volumes:
+    {{- range . }}
+    - {{ omit . "mountPath" "writable" | toYaml | indent 6 | trim }}
+    {{- end }}
+  {{- end }}
 {{- end }}
+
+{{- define "pumice.placement" -}}
+{{- $custom := .root.Values.custom }}
 {{- with .own.ns | default $custom.default_ns }}
 nodeSelector:
   {{- include "pumice.strings" (list .) | nindent 2 }}
@@ -108,14 +110,14 @@ image: {{ include "pumice.image" . | quote }}
 imagePullPolicy: {{ .root.Values.basic.image_pull_policy }}
 command: [pumice-{{ .component }}]
 args:
-  {{- $shared := dict "healthz-address" ":11251" }}
-  {{- if not .auxiliary }}
-    {{- $_ := set $shared "scheduler-name" .root.Values.custom.scheduler_name }}
-  {{- end }}
+  {{- $healthPort := int (.healthPort | default 11251) }}
+  {{- $shared := dict "healthz-address" (print ":" $healthPort) }}
   {{- $_ := set $shared "v" .own.log_level }}
   {{- $_ := set $shared "feature-gates" .own.feature_gates }}
   {{- include "pumice.flags" $shared | trim | nindent 2 }}
-  {{- include "pumice.flags" .flags | trim | nindent 2 }}
+  {{- with include "pumice.flags" .flags | trim }}
+  {{- nindent 2 . }}
+  {{- end }}
   {{- range .own.extra_args }}
   - {{ quote . }}
   {{- end }}
@@ -123,12 +125,16 @@ args:
 env:
   {{- range $name, $value := . }}
   - name: {{ $name }}
+    {{- if kindIs "map" $value }}
+    valueFrom: {fieldRef: {{ toJson $value }}}
+    {{- else }}
     value: {{ quote $value }}
+    {{- end }}
   {{- end }}
 {{- end }}
 ports:
   - name: health
-    containerPort: 11251
+    containerPort: {{ $healthPort }}
   {{- range $name, $port := .ports }}
   - name: {{ $name }}
     containerPort: {{ int $port }}
@@ -161,7 +167,7 @@ volumeMounts:
   {{- range . }}
   - name: {{ .name }}
     mountPath: {{ .mountPath }}
-    readOnly: true
+    readOnly: {{ not .writable }}
   {{- end }}
 {{- end }}
 {{- end }}
@@ -191,6 +197,7 @@ volumeMounts:
 A service's Service. Beside what _metadata.tpl lists, it takes:
   metricsPort  the pods' port for /metrics
   webhook      the `port` and `targetPort` for reviews, if it takes any
+  headless     true if it has a pod on every node, which kube-proxy need not follow
   web          the `name`, `port` and `targetPort` for browsers, if it serves any. It then has the Deployment's name
 */}}
 {{- define "pumice.service" -}}
@@ -204,6 +211,9 @@ metadata:
 spec:
   selector:
     {{- include "pumice.selector" . | nindent 4 }}
+  {{- if .headless }}
+  clusterIP: None
+  {{- end }}
   {{- with .root.Values.service.ipFamilyPolicy }}
   ipFamilyPolicy: {{ . }}
   {{- end }}

@@ -3,8 +3,13 @@
 {{- $basic := .Values.basic }}
 {{- $name := print .Release.Name "-admission" }}
 {{- $paths := include "pumice.admissionPaths" . }}
-{{- $flags := dict "port" $basic.admission_port "enabled-admission" $paths }}
-{{- if contains "/pods/mutate" $paths }}
+{{- $flags := dict "scheduler-name" .Values.custom.scheduler_name "port" $basic.admission_port "enabled-admission" $paths }}
+{{- if .Values.custom.colocation_batch_resources }}
+  {{- $_ := set $flags "batch-resources" true }}
+  {{- $_ := set $flags "extend-resource-cpu-name" .Values.custom.agent_extend_resource_cpu_name }}
+  {{- $_ := set $flags "extend-resource-memory-name" .Values.custom.agent_extend_resource_memory_name }}
+{{- end }}
+{{- if contains "/pods/mutate" (include "pumice.chosenPaths" .) }}
   {{- $_ := set $flags "admission-conf" "/admission.local.config/configmap/volcano-admission.conf" }}
 {{- end }}
 {{- $mounts := list (dict

@@ -3,6 +3,7 @@
 {{- if $custom.controller_enable }}
 {{- $lease := "vc-controller-manager" }}
 {{- $flags := dict
+  "scheduler-name" $custom.scheduler_name
   "leader-elect" true
   "leader-elect-resource-namespace" .Release.Namespace
   "leader-elect-resource-name" $lease
@@ -14,6 +15,7 @@
   "worker-threads" $custom.controller_worker_threads
   "worker-threads-for-gc" $custom.controller_worker_threads_for_gc
   "worker-threads-for-podgroup" $custom.controller_worker_threads_for_podgroup
+  "colocation-namespaces" (join "," $custom.colocation_namespaces)
   "sharding-configmap" (print .Release.Name "-sharding-configmap")
   "sharding-configmap-namespace" .Release.Namespace
 }}

@@ -73,46 +73,7 @@ spec:
             path: {{ quote $own.socket }}
             type: Socket
 {{- if $own.admissionPolicy }}
-{{- $metadata := omit (include "pumice.metadata" $service | fromYaml) "namespace" }}
 ---
-# RBAC can only let it patch all of every Node.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
-  matchConditions:
-    - name: collector
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
-  variables:
-    - name: before
-      expression: oldObject.metadata.?annotations.orValue({})
-    - name: after
-      expression: object.metadata.?annotations.orValue({})
-  validations:
-    - message: the LLDP collector may change only the node that it runs on
-      expression: >-
-        object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
-    - message: the LLDP collector may change only the annotation pumice.io/lldp-neighbors
-      expression: >-
-        object.spec == oldObject.spec
-        && object.metadata.?labels == oldObject.metadata.?labels
-        && object.metadata.?finalizers == oldObject.metadata.?finalizers
-        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
-        && variables.before.all(key, key == 'pumice.io/lldp-neighbors' || key in variables.after)
-        && variables.after.all(key, key == 'pumice.io/lldp-neighbors'
-        || (key in variables.before && variables.before[key] == variables.after[key]))
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-spec:
-  policyName: {{ $name }}
-  validationActions: [Deny]
+{{ include "pumice.ownNodePolicy" (merge (dict "who" "the LLDP collector" "annotations" (list "pumice.io/lldp-neighbors")) $service) }}
 {{- end }}
 {{- end }}

@@ -9,6 +9,7 @@
 {{- $submitted := dict
   "batch.volcano.sh" (list "jobs" "cronjobs" "volcanojobs")
   "flow.volcano.sh" (list "jobflows" "jobtemplates")
+  "training.volcano.sh" (list "hyperjobs")
   "scheduling.volcano.sh" (list "podgroups")
   "bus.volcano.sh" (list "commands")
 }}
@@ -34,12 +35,15 @@ rules:
   - apiGroups: [flow.volcano.sh]
     resources: [jobflows/status, jobtemplates/status]
     verbs: [get]
+  - apiGroups: [training.volcano.sh]
+    resources: [hyperjobs/status]
+    verbs: [get]
   - apiGroups: [config.volcano.sh]
     resources: [colocationconfigurations]
     verbs: [get, list, watch]
 {{- end }}
 ---
-# Queues belong to no namespace, so only a ClusterRoleBinding makes this count.
+# Queues and member clusters belong to no namespace, so only a ClusterRoleBinding makes this count.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -49,4 +53,7 @@ metadata:
 rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [queues]
+    verbs: [get, list, watch]
+  - apiGroups: [pumice.io]
+    resources: [memberclusters]
     verbs: [get, list, watch]

@@ -13,11 +13,15 @@
 
 {{- range include "pumice.admissionPaths" . | splitList "," }}
 {{- $configuration := index $hooks.configurations . }}
+{{- $onlyOffline := and (eq . "/pods/mutate") (not (contains . (include "pumice.chosenPaths" $))) }}
 {{- $_ := set $configuration.metadata "labels" (include "pumice.serviceLabels" $service | fromYaml) }}
 {{- range $configuration.webhooks }}
   {{- $_ := mergeOverwrite .clientConfig.service $address }}
   {{- with .namespaceSelector }}
     {{- $_ := set . "matchExpressions" $namespaces }}
+  {{- end }}
+  {{- if $onlyOffline }}
+    {{- $_ := set . "matchConditions" (append .matchConditions (deepCopy $hooks.offlinePods)) }}
   {{- end }}
   {{- range .matchConditions }}
     {{- $_ := set . "expression" (replace (toJson $hooks.schedulerName) (toJson $.Values.custom.scheduler_name) .expression) }}

@@ -15,10 +15,10 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* Not empty if a service runs and serves metrics. The webhook and the dashboard have no switch for the latter. */}}
+{{/* Not empty if a service runs and serves metrics. Only the scheduler and the controllers have a switch for the latter. */}}
 {{- define "pumice.servesMetrics" -}}
 {{- $custom := .root.Values.custom }}
-{{- if and (index $custom (print .prefix "_enable")) (dig (print .prefix "_metrics_enable") true $custom) }}true{{ end }}
+{{- if and (include "pumice.runs" .) (dig (print .prefix "_metrics_enable") true $custom) }}true{{ end }}
 {{- end }}
 
 {{/* The metadata of an object for the monitoring stack, from `root`, a `suffix` for its name, and its `own` values. */}}

@@ -6,7 +6,7 @@
 
 {{- /* A service that is not scraped on purpose is not down. */}}
 {{- $unscraped := list }}
-{{- range $prefix, $component := dict "scheduler" "scheduler" "controller" "controllers" "admission" "admission" }}
+{{- range $prefix, $component := include "pumice.components" . | fromYaml }}
   {{- if not (include "pumice.servesMetrics" (dict "root" $ "prefix" $prefix)) }}
     {{- $unscraped = append $unscraped (print "pumice-" $component) }}
   {{- end }}

@@ -1,7 +1,7 @@
 {{- include "pumice.defaults" . }}
 {{- $own := .Values.monitoring.serviceMonitor }}
 {{- if $own.enabled }}
-{{- range $prefix, $component := dict "scheduler" "scheduler" "controller" "controllers" "admission" "admission" "dashboard" "dashboard" }}
+{{- range $prefix, $component := include "pumice.components" . | fromYaml }}
 {{- if include "pumice.servesMetrics" (dict "root" $ "prefix" $prefix) }}
 ---
 apiVersion: monitoring.coreos.com/v1

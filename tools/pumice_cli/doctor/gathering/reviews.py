@@ -16,7 +16,9 @@ def needs(service: Service, workload: Workload) -> Iterator[Need]:
     rights = RIGHTS_OF[service.component]
     yield from (Need(right, name=name) for right in rights.cluster for name in right.names or [""])
     if own := _own_object(service, workload):
-        yield from (Need(right, own.namespace, own.name if right.own_only else "") for right in rights.namespace)
+        for right in rights.namespace:
+            names = [own.name] if right.own_only else right.names or [""]
+            yield from (Need(right, own.namespace, name) for name in names)
 
 
 def _own_object(service: Service, workload: Workload) -> Key | None:

@@ -1,0 +1,62 @@
+{{- /* RBAC cannot tie a right to a node. These keep whoever takes over one node from using its agent against others. */}}
+{{- include "pumice.defaults" . }}
+{{- $custom := .Values.custom }}
+{{- if and $custom.colocation_enable $custom.agent_admission_policy }}
+{{- $agent := dict "root" . "component" "agent" "prefix" "agent" "who" "the agent" }}
+{{- $ownPod := "%s.spec.?nodeName.orValue('') in variables.ownNodes" }}
+{{- $offlinePod := "%s.metadata.?annotations[?'volcano.sh/qos-level'].orValue('') == 'BE'" }}
+{{- $evictions := dict "operations" (list "CREATE") "resources" (list "pods/eviction") }}
+
+{{ include "pumice.ownNodePolicy" (merge (dict
+  "labels" (list "volcano.sh/oversubscription")
+  "annotations" (list "pumice.io/agent-changes")
+  "taints" (list "volcano.sh/offline-job-evicting")
+  "resources" (list
+    ($custom.agent_extend_resource_cpu_name | default "kubernetes.io/batch-cpu")
+    ($custom.agent_extend_resource_memory_name | default "kubernetes.io/batch-memory")
+  )
+  "conditions" (list "Colocation")
+) $agent) }}
+---
+{{ include "pumice.patchPolicy" (merge (dict
+  "suffix" "-pods"
+  "rules" (list (dict "operations" (list "UPDATE") "resources" (list "pods/status")))
+  "validations" (list (dict
+    "message" "the agent may change only the offline pods of the node that it runs on"
+    "expression" (print (printf $ownPod "oldObject") " && " (printf $offlinePod "oldObject"))
+  ))
+  "conditions" (list "pumice.io/Evicted")
+) $agent) }}
+---
+{{ include "pumice.patchPolicy" (merge (dict
+  "suffix" "-podgroups"
+  "rules" (list (dict "apiGroups" (list "scheduling.volcano.sh") "operations" (list "UPDATE") "resources" (list "podgroups")))
+  "annotations" (list "pumice.io/last-eviction")
+) $agent) }}
+---
+{{ include "pumice.policy" (merge (dict
+  "suffix" "-creations"
+  "rules" (list $evictions (dict "operations" (list "CREATE") "resources" (list "configmaps")))
+  "validations" (list
+    (dict
+      "message" "the agent may create only the ConfigMap volcano-agent-configuration"
+      "expression" "request.resource.resource != 'configmaps' || object.metadata.name == 'volcano-agent-configuration'"
+    )
+    (dict
+      "message" "the agent's evictions must have the label pumice.io/evictor=agent"
+      "expression" "request.resource.resource != 'pods' || object.metadata.?labels[?'pumice.io/evictor'].orValue('') == 'agent'"
+    )
+  )
+) $agent) }}
+---
+# An Eviction does not name its pod's node. The label spares everybody else's evictions the search for the pod.
+{{ include "pumice.policy" (merge (dict
+  "suffix" "-evictions"
+  "rules" (list $evictions)
+  "eachPod" (dict "pumice.io/evictor" "agent")
+  "validations" (list (dict
+    "message" "the agent may evict only the offline pods of the node that it runs on"
+    "expression" (print (printf $ownPod "params") " && " (printf $offlinePod "params"))
+  ))
+) $agent) }}
+{{- end }}
