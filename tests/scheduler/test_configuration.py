@@ -86,9 +86,8 @@ REMARKS = {
         "binpack.wieght is unknown",
     ),
     "a misspelt switch": (with_plugin("{name: gang, enabledJobOrder: false}"), "gang: enabledJobOrder is unknown"),
-    "a plugin of Volcano's": (with_plugin("name: usage"), "plugin usage is skipped"),
     "a hierarchy that nobody reads": (with_plugin("{name: gang, enableHierarchy: true}"), "has no effect"),
-    "an unknown key": ("actions: allocate\nmetrics: {type: prometheus}", "the key metrics has no effect"),
+    "an unknown key": ("actions: allocate\nmetric: {type: prometheus}", "the key metric has no effect"),
     "arguments for an action that does not run": (
         "actions: allocate\nconfigurations: [{name: backfill}]",
         "backfill is not among the actions",

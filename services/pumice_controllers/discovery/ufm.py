@@ -10,6 +10,7 @@ import orjson
 from pumice.api.kinds import SECRET
 from pumice.kube.client import Client
 from pumice.kube.errors import KubeError
+from pumice.outbound import read_at_most
 from pumice_controllers.discovery.fabric import discover_ufm
 from pumice_controllers.discovery.plan import Finding
 from pumice_controllers.discovery.settings import UfmSettings
@@ -34,7 +35,7 @@ async def poll(client: Client, settings: UfmSettings) -> Finding:
     return await asyncio.to_thread(discover_ufm, ports)
 
 
-async def fetch_ports(settings: UfmSettings, secret: dict[str, bytes]) -> bytearray:
+async def fetch_ports(settings: UfmSettings, secret: dict[str, bytes]) -> bytes:
     # A value that was made with `echo` or from a file ends in a line break, which no password does.
     login = {key: secret.get(key, b"").rstrip(b"\r\n") for key in ("username", "password")}
     if missing := [key for key, value in login.items() if not value]:
@@ -66,12 +67,10 @@ async def fetch_ports(settings: UfmSettings, secret: dict[str, bytes]) -> bytear
         raise ValueError(f"the reply of {url} is broken: {type(error).__name__}") from None
 
 
-async def _read_body(response: aiohttp.ClientResponse) -> bytearray:
-    body = bytearray()
-    async for chunk in response.content.iter_chunked(2**16):
-        body += chunk
-        if max(len(body), response.content_length or 0) > MOST_BYTES:
-            raise ValueError(f"the reply is larger than the limit of {MOST_BYTES // 2**20} MiB")
+async def _read_body(response: aiohttp.ClientResponse) -> bytes:
+    is_too_large = (response.content_length or 0) > MOST_BYTES
+    if is_too_large or (body := await read_at_most(response.content.iter_any(), MOST_BYTES)) is None:
+        raise ValueError(f"the reply is larger than the limit of {MOST_BYTES // 2**20} MiB")
     return body
 
 

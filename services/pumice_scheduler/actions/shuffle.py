@@ -1,7 +1,11 @@
 """Evicts the pods that plugins want moved, though no job asks for their room."""
 
+from collections.abc import Mapping
+
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.cycle import Action, Cycle
+from pumice_scheduler.engine.jobs import Task
+from pumice_scheduler.engine.plugin import Plugin
 from pumice_scheduler.engine.policy import Policy
 from pumice_scheduler.engine.shuffling import shuffle_out
 from pumice_scheduler.engine.state import State
@@ -16,7 +20,13 @@ class Shuffle(Action):
 
     def run(self, cycle: Cycle) -> None:
         for tier in self._tiers:
-            if offers := {task: plugin for plugin in tier for task in plugin.shuffle_victims()}:
-                for task, plugin in offers.items():
-                    shuffle_out(cycle, task, f"the plugin {self._names[plugin]} chose it")
+            if offers := {task: why for plugin in tier for task, why in self._offers(plugin).items()}:
+                for task, why in offers.items():
+                    shuffle_out(cycle, task, why)
                 return
+
+    def _offers(self, plugin: Plugin) -> Mapping[Task, str]:
+        offers = plugin.shuffle_victims()
+        if isinstance(offers, Mapping):
+            return offers
+        return dict.fromkeys(offers, f"the plugin {self._names[plugin]} chose it")

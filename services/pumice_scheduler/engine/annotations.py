@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
+from pumice.api.keys import OFFLINE_JOB_EVICTING, OVERSUBSCRIPTION_CPU, OVERSUBSCRIPTION_MEMORY
+
 Annotations = Mapping[str, str]
 
 FOR_OUTSIDE_PLUGINS = "plugins.pumice.io/"
@@ -13,6 +15,7 @@ _OF_MODELS = "volcano.sh/card."
 _OF_GPUS = "volcano.sh/gpu-", "volcano.sh/vgpu-", "scheduling.volcano.sh/group-name"
 _OF_PODS = FOR_OUTSIDE_PLUGINS, *OF_DEVICES, *_OF_GPUS, _OF_MODELS, "volcano.sh/numa-"
 _OF_NODES = FOR_OUTSIDE_PLUGINS, "hami.io/node-register-", "volcano.sh/gpu-", "volcano.sh/node-vgpu-register"
+_OF_COLOCATION = OVERSUBSCRIPTION_CPU, OVERSUBSCRIPTION_MEMORY, OFFLINE_JOB_EVICTING
 _OF_GROUPS = FOR_OUTSIDE_PLUGINS, _OF_MODELS, "volcano.sh/task-topology-"
 _OF_QUEUES = FOR_OUTSIDE_PLUGINS, _OF_MODELS
 
@@ -22,7 +25,7 @@ def of_pod(annotations: Annotations) -> Annotations:
 
 
 def of_node(annotations: Annotations) -> Annotations:
-    return _kept(annotations, _OF_NODES)
+    return _kept(annotations, _OF_NODES + _OF_COLOCATION)
 
 
 def of_group(annotations: Annotations) -> Annotations:

@@ -45,6 +45,9 @@ class Arguments:
     def number(self, name: str, default: float) -> float:
         return self.parsed(name, default, _number, "a number")
 
+    def percent(self, name: str, default: float) -> float:
+        return self.parsed(name, default, _percent, "a percentage from 0 to 100")
+
     def boolean(self, name: str, default: bool) -> bool:
         return self.parsed(name, default, parse_bool, "true or false")
 
@@ -166,6 +169,10 @@ class Arguments:
 def _number(text: str) -> float | None:
     number = float(text)
     return number if math.isfinite(number) and abs(number) < _LARGEST_NUMBER else None
+
+
+def _percent(text: str) -> float | None:
+    return number if 0 <= (number := float(text)) <= 100 else None
 
 
 def _integer(text: str) -> int | None:

@@ -8,6 +8,7 @@ from typing import Any
 from pumice_scheduler.engine.arguments import Arguments, ConfigurationError
 from pumice_scheduler.engine.configuration import Configuration, Entry
 from pumice_scheduler.engine.cycle import Action
+from pumice_scheduler.engine.loads import PLUGINS_THAT_READ_LOADS
 from pumice_scheduler.engine.network.lookout import Lookout
 from pumice_scheduler.engine.outside.registry import ACTIONS, PLUGINS, build, installed
 from pumice_scheduler.engine.policy import Member, Policy
@@ -16,9 +17,6 @@ from pumice_scheduler.engine.state import State
 _ALWAYS_THERE = (Entry("node-shards", {}, {}),)
 _LOOKOUT = "hyper-nodes"
 _HOLD_CLAIMS = Entry("hold-claims", {}, {})
-
-# A configuration written for Volcano may name these. The rest of it is honoured.
-_ABSENT_PLUGINS = "rescheduling", "usage"
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,8 @@ def _members(tier: tuple[Entry, ...], state: State, remarks: list[str]) -> list[
             members += (
                 Member(entry.name, each, each.applied_switches(entry.switches)) for each in (plugin, *plugin.parts())
             )
-        elif entry.name in _ABSENT_PLUGINS:
-            remarks.append(f"plugin {entry.name} is skipped: this release of Pumice does not have it")
+            if state.is_simulated and entry.name in PLUGINS_THAT_READ_LOADS:
+                remarks.append(f"plugin {entry.name} has no effect in a simulation, where no node's usage is measured")
         else:
             remarks.append(f"unknown plugin {entry.name!r} is skipped{_suggestion(entry.name, PLUGINS)}")
     return members

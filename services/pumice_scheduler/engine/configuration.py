@@ -1,7 +1,8 @@
 """Reads `volcano-scheduler.conf`."""
 
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pumice.api.documents import DocumentError, read_documents
 from pumice.api.keys import parse_bool
@@ -33,6 +34,8 @@ tiers:
   - name: reservation
 """
 
+_ALIAS_OR_TAG = re.compile(r"([*!])\S+")
+_KEYS = "actions", "tiers", "configurations", "metrics"
 # Volcano's spelling, `enable` here and `enabled` there.
 _SWITCHES = frozenset(
     (
@@ -60,6 +63,8 @@ class Configuration:
     tiers: tuple[tuple[Entry, ...], ...]
     remarks: tuple[str, ...]
     """What the file holds that has no effect."""
+    metrics: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The source of node usage, which the shell reads. It may hold a password."""
 
 
 def parse_configuration(content: bytes) -> Configuration:
@@ -69,11 +74,13 @@ def parse_configuration(content: bytes) -> Configuration:
     try:
         documents = read_documents(content)
     except DocumentError as error:
-        raise ConfigurationError(str(error)) from None
+        # A password that begins with * or ! and is not quoted reads as an alias or a tag, which the error would name.
+        message = _ALIAS_OR_TAG.sub(r"\1...", str(error)) if b"password" in content else str(error)
+        raise ConfigurationError(message) from None
     if len(documents) != 1:
         raise ConfigurationError(f"the file must hold one YAML document, not {len(documents)}")
     file = _mapping(documents[0], "the file")
-    remarks = [f"the key {key} has no effect" for key in file if key not in ("actions", "tiers", "configurations")]
+    remarks = [f"the key {key} has no effect" for key in file if key not in _KEYS]
     tiers = tuple(
         tuple(_entries(_mapping(tier, f"tiers[{index}]").get("plugins"), f"tiers[{index}].plugins", remarks))
         for index, tier in enumerate(_sequence(file.get("tiers"), "tiers"))
@@ -87,7 +94,21 @@ def parse_configuration(content: bytes) -> Configuration:
     if any(entry.name == "deviceshare" for tier in tiers for entry in tier) and INIT_PARAMS in configured:
         tiers = _with_init_params(tiers, configured.pop(INIT_PARAMS))
     remarks += [f"configurations: {name} is not among the actions" for name in configured if name not in names]
-    return Configuration(tuple(configured.get(name, Entry(name, {}, {})) for name in names), tiers, tuple(remarks))
+    actions = tuple(configured.get(name, Entry(name, {}, {})) for name in names)
+    return Configuration(actions, tiers, tuple(remarks), _metrics(_mapping(file.get("metrics"), "metrics")))
+
+
+def _metrics(given: dict[str, object]) -> dict[str, str]:
+    """`tls: {insecureSkipVerify: true}` stands for `tls.insecureSkipVerify: "true"`."""
+    flat: dict[str, object] = {}
+    for key, value in given.items():
+        flat |= {f"{key}.{name}": each for name, each in value.items()} if isinstance(value, dict) else {key: value}
+    if len(flat) > MAX_ENTRIES:
+        raise ConfigurationError(f"metrics may have at most {MAX_ENTRIES} entries")
+    for key, value in flat.items():
+        if isinstance(value, dict | list):
+            raise ConfigurationError(f"metrics.{key} must be text")
+    return {key: "" if value is None else str(value) for key, value in flat.items()}
 
 
 def _with_init_params(tiers: tuple[tuple[Entry, ...], ...], params: Entry) -> tuple[tuple[Entry, ...], ...]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pumice.api.objects import JsonObject
 from pumice.api.resources import parse_resources
-from pumice_scheduler.engine.resources import Resources, from_nanos
+from pumice_scheduler.engine.resources import CPU, MEMORY, Resources, from_nanos
 
 
 class Container(NamedTuple):
@@ -14,6 +14,11 @@ class Container(NamedTuple):
     limits: Resources
     is_init: bool
     is_sidecar: bool
+
+    @property
+    def is_guaranteed(self) -> bool:
+        limits, requests = self.limits, self.requests
+        return all(limits.get(name) and requests.get(name, limits[name]) == limits[name] for name in (CPU, MEMORY))
 
 
 def containers_of(spec: JsonObject) -> tuple[Container, ...]:

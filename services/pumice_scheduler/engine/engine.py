@@ -71,6 +71,7 @@ class Engine:
         self.state.now = now
         for update in updates:
             self.state.apply(update)
+        self.state.loads.expire(now)
         for job in self.state.timers.due(now):
             self.state.touch(job)
         for change in self.state.alarms.due(now):
@@ -107,7 +108,8 @@ class Engine:
         """When to run again if no update comes first. None at rest, however many jobs wait."""
         if self._has_news():
             return self.state.now
-        deadlines = (each.next_deadline() for each in (self.state.timers, self.state.alarms, self._reporter))
+        clocks = self.state.timers, self.state.alarms, self._reporter
+        deadlines = self.state.loads.next_expiry, *(each.next_deadline() for each in clocks)
         return min((deadline for deadline in deadlines if deadline is not None), default=None)
 
     def _has_news(self) -> bool:

@@ -21,7 +21,8 @@ from pumice_scheduler.engine.neighbours.ties import Ties, ties_of
 from pumice_scheduler.engine.pod_hints import PodHints, hints_of
 from pumice_scheduler.engine.promises import GateSettings
 from pumice_scheduler.engine.queue_info import QueueInfo
-from pumice_scheduler.engine.resources import CPU, MEMORY, Resources, add, from_nanos, without_zeros
+from pumice_scheduler.engine.resources import BATCH, CPU, MEMORY, Resources, add, from_nanos, without_zeros
+from pumice_scheduler.engine.samples import LoadSamples
 from pumice_scheduler.engine.shapes import Shape, shape_and_containers
 from pumice_scheduler.engine.storage.inputs import StorageInfo, StorageSettings
 from pumice_scheduler.engine.usage import UsageRecord
@@ -149,7 +150,7 @@ class NodeInfo:
     def of(cls, raw: JsonObject) -> Self:
         metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
         allocatable = dict(_amounts(tuple((status.get("allocatable") or {}).items())))
-        add(allocatable, _oversubscription(metadata.get("annotations") or {}))
+        add(allocatable, oversubscription(metadata.get("annotations") or {}))
         return cls(
             name=sys.intern(metadata["name"]),
             labels=metadata.get("labels") or {},
@@ -164,13 +165,23 @@ class NodeInfo:
     def differs_only_in_images(self, other: "NodeInfo") -> bool:
         return replace(self, images=other.images) == other
 
+    def differs_only_in_oversold(self, other: "NodeInfo") -> bool:
+        """Images may differ too."""
+        if _firm(self.allocatable) != _firm(other.allocatable) or _firm(self.capacity) != _firm(other.capacity):
+            return False
+        return replace(self, images=other.images, allocatable=other.allocatable, capacity=other.capacity) == other
+
+
+def _firm(amounts: Resources) -> Resources:
+    return {name: amount for name, amount in amounts.items() if name not in BATCH.values()}
+
 
 @lru_cache(maxsize=256)
 def _amounts(quantities: tuple[tuple[str, str], ...]) -> Resources:
     return without_zeros(from_nanos(parse_resources(dict(quantities))))
 
 
-def _oversubscription(annotations: dict[str, str]) -> Resources:
+def oversubscription(annotations: Annotations) -> Resources:
     """The annotations are in the engine's own units. A garbled one adds nothing, and costs the node nothing."""
     extra = {}
     for name, annotation in ((CPU, keys.OVERSUBSCRIPTION_CPU), (MEMORY, keys.OVERSUBSCRIPTION_MEMORY)):
@@ -211,4 +222,4 @@ class EvictionFailed:
 
 Info = PodInfo | NodeInfo | GroupInfo | QueueInfo | StorageInfo | Fact
 Settings = Priorities | StorageSettings | GateSettings | UsageRecord
-Update = Info | Settings | Readability | Removed | BindFailed | EvictionFailed | Notice
+Update = Info | Settings | Readability | Removed | BindFailed | EvictionFailed | LoadSamples | Notice

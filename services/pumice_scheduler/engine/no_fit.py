@@ -25,7 +25,7 @@ def explain(shape: Shape, nodes: NodeView, policy: Policy, within: Mask | None =
     if not (total := int(np.count_nonzero(unexplained))):
         return Wait("0/0 nodes are unavailable: the cluster has no nodes.", ends_on=Change.NODES)
     counts: Counter[str] = Counter()
-    ends_on, figures = Change.NODES, []
+    ends_on, figures, notes = Change.NODES, [], ""
     for name, amount in amounts(shape):
         free = nodes.idle(name) - nodes.change_ahead(name)
         if (short := unexplained & (free < amount)).any():
@@ -42,8 +42,9 @@ def explain(shape: Shape, nodes: NodeView, policy: Policy, within: Mask | None =
             counts[_label(refusal.reason, refused, nodes)] += int(np.count_nonzero(refused))
             unexplained &= ~refused
             ends_on |= refusal.ends_on
+            notes += f" {refusal.figures(refused)}" if refusal.figures else ""
     asked = f" The pod asks for {' and '.join(figures)}." if figures else ""
-    return Wait(f"0/{total} nodes are unavailable: {tally(counts)}.{asked}", ends_on=ends_on)
+    return Wait(f"0/{total} nodes are unavailable: {tally(counts).removesuffix('.')}.{asked}{notes}", ends_on=ends_on)
 
 
 def _label(reason: str, refused: Mask, nodes: NodeView) -> str:

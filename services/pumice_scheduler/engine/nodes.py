@@ -36,6 +36,14 @@ class Occupancy(Enum):
     """It is promised room that others are leaving."""
 
 
+class Revision(Enum):
+    """What an update has changed of a node."""
+
+    IMAGES = auto()
+    OVERSOLD = auto()
+    ANY = auto()
+
+
 _PRESENT, _EXPECTED = Occupancy.PRESENT, Occupancy.EXPECTED  # an enum's attributes are slow to look up
 
 
@@ -82,7 +90,10 @@ class NodeTable:
         self._changed_at: Column = np.zeros(0, np.int64)
         self._info_changed_at: Column = np.zeros(0, np.int64)
         self.info_stamp = 0
-        """The stamp of the last change to a node's own fields."""
+        """The stamp of the last change to a node's own fields, other than to its batch resources."""
+        self.offer_stamp = 0
+        """The same, with those."""
+        self._is_only_oversold = True
         self.scoring_stamp = 0
         """The stamp of the last change to how all nodes are scored."""
         self._unsynced: dict[Node, None] = {}
@@ -92,20 +103,21 @@ class NodeTable:
     def node(self, name: str) -> Node:
         return self.by_name.get(name) or self.by_name.setdefault(name, Node(name))
 
-    def set_info(self, name: str, info: NodeInfo | None) -> bool:
-        """Returns whether the change may decide which pods fit."""
+    def set_info(self, name: str, info: NodeInfo | None) -> Revision:
         node = self.node(name)
         self.lists_images |= bool(info and info.images)
         if info and node.info and info.differs_only_in_images(node.info):
             node.info = info
             self.touch(node)
-            return False
+            return Revision.IMAGES
+        is_oversold = bool(info and node.info and info.differs_only_in_oversold(node.info))
+        self._is_only_oversold &= is_oversold
         add(self.total, node.info.allocatable if node.info else {}, -1)
         add(self.total, info.allocatable if info else {})
         node.info = info
         self.stamp += 1
         self._unsynced_info[node] = None
-        return True
+        return Revision.OVERSOLD if is_oversold else Revision.ANY
 
     def book(self, node: Node, shape: Shape, occupancy: Occupancy, times: int) -> None:
         """Add a pod to a node, or with `times` -1 take it off."""
@@ -139,11 +151,11 @@ class NodeTable:
     def derived(self, key: Hashable, of_node: Callable[[NodeInfo], int]) -> Column:
         """A column that depends on the nodes' own fields alone. It is worked out again only for nodes that changed."""
         column = self._column(key)
-        if column.stamp < self.info_stamp:
+        if column.stamp < self.offer_stamp:
             rows = np.flatnonzero(self._info_changed_at > column.stamp)
             nodes = (self.rows[row] for row in rows.tolist())
             column.values[rows] = [of_node(node.info) if node and node.info else 0 for node in nodes]
-            column.stamp = self.info_stamp
+            column.stamp = self.offer_stamp
         return column.values
 
     def tracked(self, key: Hashable, of_node: Callable[[Node], int]) -> Column:
@@ -202,7 +214,9 @@ class NodeTable:
         for name, column in self.allocatable.items():
             column[rows] = [min(offer.get(name, 0), LARGEST_ALLOCATABLE) for offer in offers.values()]
             self.used[name][rows] = self.change_ahead[name][rows] = 0
-        self._changed_at[rows] = self._info_changed_at[rows] = self.info_stamp = self.stamp
+        self._changed_at[rows] = self._info_changed_at[rows] = self.offer_stamp = self.stamp
+        if not self._is_only_oversold:
+            self.info_stamp, self._is_only_oversold = self.stamp, True
 
     def _lay_out(self, changed: list[Node]) -> list[int]:
         """Give rows to the nodes that came. Returns the rows of those that went."""

@@ -1,6 +1,6 @@
 """The extension points. A plugin overrides the ones that it has an opinion on; the others are never called."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -49,6 +49,8 @@ class Refusal(NamedTuple):
     also_ends_on: Change = Change.NONE
     for_now: bool = False
     """Whether it ends once the pods that are leaving have gone, so that a pod may wait there. Only for `filter`."""
+    figures: Callable[[Mask], str] | None = None
+    """A sentence with the numbers behind the reason, for those of the refused nodes that are charged to it."""
 
     @property
     def ends_on(self) -> Change:
@@ -239,7 +241,7 @@ class Plugin:
         return ()
 
     def shuffle_victims(self) -> Iterable[Task]:
-        """Pods to evict though no job asks for their room."""
+        """Pods to evict though no job asks for their room. A mapping also says why, for each."""
         return ()
 
     def job_samples(self, job: Job) -> Iterable[Sample]:

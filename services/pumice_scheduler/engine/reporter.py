@@ -71,8 +71,10 @@ class Reporter:
         """A job's share moves with the size of the cluster."""
         state = cycle.state
         if state.nodes.total != self._cluster_size:
+            resized = {name for name, _ in state.nodes.total.items() ^ self._cluster_size.items()}
             self._cluster_size = dict(state.nodes.total)
-            holders = (job for job in state.jobs.values() if job.allocated and not obstacle(state, job))
+            concerned = (job for job in state.jobs.values() if not resized.isdisjoint(job.allocated))
+            holders = (job for job in concerned if not obstacle(state, job))
             cycle.emit(JobSamples({job.key: cycle.policy.job_samples(job) for job in holders}))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from pumice.api.keys import BATCH_CPU, BATCH_MEMORY
 from pumice.api.quantity import NANOS_PER_MILLI, NANOS_PER_UNIT
 from pumice.api.resources import format_amount, is_node_resource
 
@@ -12,6 +13,8 @@ Tally = dict[str, int]
 """A running sum of Resources. It holds no zeros, so equal sums compare equal."""
 
 CPU, MEMORY, PODS = "cpu", "memory", "pods"
+BATCH = {CPU: BATCH_CPU, MEMORY: BATCH_MEMORY}
+"""What oversold room is offered as. Each is counted in the unit of the resource that it stands for."""
 
 
 def _nanos_per_unit(name: str) -> int:

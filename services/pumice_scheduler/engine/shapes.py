@@ -1,6 +1,6 @@
 """What placement needs to know of a pod. Pods that are alike share one Shape, so work on it is done once."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -8,13 +8,13 @@ from weakref import WeakValueDictionary
 
 import orjson
 
+from pumice.api.node_rules import NodeRules, node_rules
 from pumice.api.objects import JsonObject
 from pumice.api.resources import pod_requests
-from pumice.api.selectors import NodeSelectorTerm, Taint, Toleration
 from pumice_scheduler.engine.containers import Container, containers_of
 from pumice_scheduler.engine.features import Feature, features_of, is_of_cards_alone
 from pumice_scheduler.engine.neighbours.selections import Selection
-from pumice_scheduler.engine.neighbours.ties import PREFERRED, REQUIRED, Demands
+from pumice_scheduler.engine.neighbours.ties import Demands
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources, from_nanos, without_zeros
 from pumice_scheduler.engine.storage.uses import VolumeUse, volume_use
 
@@ -33,27 +33,6 @@ class HostPort(NamedTuple):
     def clashes_with(self, other: "HostPort") -> bool:
         same_address = self.address == other.address or _ANY_ADDRESS in (self.address, other.address)
         return self.port == other.port and self.protocol == other.protocol and same_address
-
-
-@dataclass(frozen=True, eq=False)
-class NodeRules:
-    """Which nodes a pod may use and prefers, whatever runs on them. Interned, so compared by identity."""
-
-    selector: dict[str, str]
-    required: tuple[NodeSelectorTerm, ...] | None
-    preferred: tuple[tuple[int, NodeSelectorTerm], ...]
-    tolerations: tuple[Toleration, ...]
-
-    def allow(self, node_name: str, labels: dict[str, str]) -> bool:
-        return self.selector.items() <= labels.items() and (
-            self.required is None or any(term.matches(labels, node_name) for term in self.required)
-        )
-
-    def tolerate(self, taint: Taint) -> bool:
-        return any(toleration.tolerates(taint) for toleration in self.tolerations)
-
-    def excluded_by(self, taints: Iterable[Taint]) -> bool:
-        return any(taint.effect in ("NoSchedule", "NoExecute") and not self.tolerate(taint) for taint in taints)
 
 
 class Spanning:
@@ -94,7 +73,6 @@ class Shape:
         return len(self.requests) == 1
 
 
-_rules: WeakValueDictionary[bytes, NodeRules] = WeakValueDictionary()
 _shapes: WeakValueDictionary[object, Shape] = WeakValueDictionary()
 
 
@@ -173,7 +151,7 @@ def _read_essence(text: bytes) -> tuple[Shape, tuple[Container, ...]]:
     requests = {name: amount for name, amount in asked.items() if not is_of_cards_alone(name)} | {PODS: 1}
     nominal = from_nanos(pod_requests(_with_nominal_requests(spec), status))
     footprint = {**requests, NOMINAL_CPU: nominal.get(CPU, 0), NOMINAL_MEMORY: nominal.get(MEMORY, 0)}
-    rules = _node_rules(spec["nodeSelector"], spec["nodeAffinity"], spec["tolerations"])
+    rules = node_rules(spec["nodeSelector"], spec["nodeAffinity"], spec["tolerations"])
     rest = rules, _host_ports(spec), features_of(asked, has_claims=spec["resourceClaims"])
     shape = _shapes.setdefault((tuple(footprint.items()), *rest), Shape(requests, footprint, *rest))
     return shape, containers_of(spec)
@@ -186,23 +164,6 @@ def _with_nominal_requests(spec: JsonObject) -> JsonObject:
         return {**container, "resources": {"requests": requests}}
 
     return spec | {field: list(map(padded, spec[field])) for field in ("containers", "initContainers")}
-
-
-def _node_rules(
-    selector: JsonObject | None, affinity: JsonObject | None, tolerations: list[JsonObject] | None
-) -> NodeRules:
-    key = orjson.dumps([selector, affinity, tolerations])
-    if rules := _rules.get(key):
-        return rules
-    required = (affinity or {}).get(REQUIRED)
-    preferred = (affinity or {}).get(PREFERRED) or ()
-    rules = _rules[key] = NodeRules(
-        selector or {},
-        None if required is None else tuple(map(NodeSelectorTerm.model_validate, required["nodeSelectorTerms"] or ())),
-        tuple((term["weight"], NodeSelectorTerm.model_validate(term["preference"])) for term in preferred),
-        tuple(map(Toleration.model_validate, tolerations or ())),
-    )
-    return rules
 
 
 def _host_ports(spec: JsonObject) -> tuple[HostPort, ...]:

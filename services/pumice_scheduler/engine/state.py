@@ -22,17 +22,20 @@ from pumice_scheduler.engine.inputs import (
     Update,
 )
 from pumice_scheduler.engine.jobs import OCCUPANCY, Job, Setback, Task
+from pumice_scheduler.engine.loads import Loads
 from pumice_scheduler.engine.messages import Notice
 from pumice_scheduler.engine.neighbours.census import Census
 from pumice_scheduler.engine.neighbours.selections import Labels
 from pumice_scheduler.engine.neighbours.siblings import Siblings
 from pumice_scheduler.engine.network.fabric import Network
-from pumice_scheduler.engine.nodes import Node, NodeTable
+from pumice_scheduler.engine.nodes import Node, NodeTable, Revision
+from pumice_scheduler.engine.oversold import Oversold
 from pumice_scheduler.engine.promises import GateSettings, awaits_its_queue
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.queues import Queues
 from pumice_scheduler.engine.reasons import Change, Code, Verdict, Wait
 from pumice_scheduler.engine.resources import Resources
+from pumice_scheduler.engine.samples import LoadSamples
 from pumice_scheduler.engine.shapes import Shape, Traits, as_selected, with_traits
 from pumice_scheduler.engine.storage.inputs import StorageSettings
 from pumice_scheduler.engine.storage.ledger import Storage
@@ -68,6 +71,7 @@ class State:
         self.retry_seconds = retry_seconds
         """The wait before a retry that no event announces."""
         self.nodes = NodeTable()
+        self.loads = Loads(self.nodes)
         self.storage = Storage(self.nodes, self.touch, self.announce)
         self.tasks: dict[str, Task] = {}
         self.jobs: dict[Key, Job] = {}
@@ -91,6 +95,8 @@ class State:
         self.unreported: dict[Job, None] = {}
         self._unsettled: dict[Job, None] = {}
         self._namespaces_changed = False
+        self._oversold: Oversold | None = None
+        """Made when a node first revises its batch resources."""
         self._overlooked: Resources = {}
         self._true_offers: dict[str, Resources] = {}
 
@@ -144,7 +150,7 @@ class State:
             case Fact() | Readability():
                 self.catalog.apply(update)
                 self._review_fact(update)
-            case Priorities() | StorageSettings() | GateSettings() | UsageRecord():
+            case Priorities() | StorageSettings() | GateSettings() | UsageRecord() | LoadSamples():
                 self._take_settings(update)
             case Notice():
                 for listener in self.listeners:
@@ -152,7 +158,7 @@ class State:
             case _:
                 self.storage.apply(update)
 
-    def _take_settings(self, settings: Settings) -> None:
+    def _take_settings(self, settings: Settings | LoadSamples) -> None:
         match settings:
             case Priorities():
                 self._set_priorities(settings)
@@ -162,6 +168,8 @@ class State:
                 self.queues.gates = settings
             case UsageRecord():
                 self.usage = settings
+            case LoadSamples():
+                self.loads.take(settings, self.now)
 
     def move(self, task: Task, state: TaskState, node: Node | None, granted: Granted | None = None) -> None:
         """The one place where a task changes state. A move that a trial may undo wakes nobody.
@@ -199,17 +207,18 @@ class State:
     def reshape(self, job: Job) -> None:
         """Ask again for the traits of a job's waiting pods, and try it again if they have changed."""
         for task in (*job.unplaced, *(vacancy.stand_in for vacancy in job.vacancies.values())):
-            if (shape := self._shape_for(task)) is not task.shape:
+            if (shape := self.shape_for(task)) is not task.shape:
                 task.shape = shape
                 self.touch(job)
 
-    def _shape_for(self, task: Task) -> Shape:
+    def shape_for(self, task: Task) -> Shape:
+        """The shape that the pod has, or would have, while it waits."""
         shape = as_selected(task.info.shape, self.census.selecting(task)) if self.census.rolls else task.info.shape
         return with_traits(shape, self.traits_of(task) if task.job.info else ())
 
     def _reselected(self, task: Task) -> None:
         if task in task.job.unplaced:
-            task.shape = self._shape_for(task)
+            task.shape = self.shape_for(task)
             self.touch(task.job)
 
     def _namespace_labels(self, name: str) -> Labels | None:
@@ -237,6 +246,8 @@ class State:
                 self.queues.recharge(job)
             elif not job.tasks and self.jobs.get(job.key) is job:
                 del self.jobs[job.key]
+        if self._oversold and self._oversold.review(self._unsettled, self.now):
+            self.announce(Change.NODES)
         self._unsettled.clear()
 
     def _book(self, task: Task, node: Node, times: int) -> None:
@@ -364,13 +375,13 @@ class State:
             vacancy.since = self.now
         self.move(task, state, node)
         if state is TaskState.PENDING:
-            task.shape = self._shape_for(task)
+            task.shape = self.shape_for(task)
         self.touch(job)
 
     def _note_loss(self, task: Task) -> None:
         job = task.job
         if job.info and (job.info.min_member > 1 or task.subgroup):
-            task.shape = self._shape_for(task)  # its stand-in is placed like a waiting pod
+            task.shape = self.shape_for(task)  # its stand-in is placed like a waiting pod
             job.open_vacancy(task)
 
     def _eviction_failed(self, failure: EvictionFailed) -> None:
@@ -394,9 +405,13 @@ class State:
             info = replace(info, allocatable={**info.allocatable, **self._overlooked})
         else:
             self._true_offers.pop(name, None)
-        if self.nodes.set_info(name, info):
-            self.queues.unreported = True
+        revision = self.nodes.set_info(name, info)
+        self.queues.unreported |= revision is not Revision.IMAGES
+        if revision is Revision.ANY:
             self.announce(Change.NODES)
+        elif revision is Revision.OVERSOLD:
+            self._oversold = self._oversold or Oversold(self.jobs.values(), self.alarms, self.retry_seconds)
+            self._oversold.has_changed = True
 
     def _set_group(self, key: Key, info: GroupInfo | None) -> None:
         job = self._job(key)

@@ -2,13 +2,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pumice.api.node_rules import NodeRules
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.nodes import Column, Mask, NodeView, Scores
 from pumice_scheduler.engine.plugin import Plugin
 from pumice_scheduler.engine.resources import CPU, MEMORY
-from pumice_scheduler.engine.shapes import NOMINAL_CPU, NOMINAL_MEMORY, NodeRules, Shape
+from pumice_scheduler.engine.shapes import NOMINAL_CPU, NOMINAL_MEMORY, Shape
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.tastes import Taste
 from pumice_scheduler.plugins.image_locality import ImageTaste

@@ -3,7 +3,7 @@ from functools import partial
 
 import numpy as np
 
-from pumice.api.selectors import Taint
+from pumice.api.node_rules import CORDON, NodeRules
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.decisions import VolumeChoice
 from pumice_scheduler.engine.facts.selectors import NamespaceInfo
@@ -13,7 +13,7 @@ from pumice_scheduler.engine.nodes import Mask, Node, NodeView, Scores
 from pumice_scheduler.engine.obstruction import Obstruction, Rank
 from pumice_scheduler.engine.plugin import Plugin, Refusal
 from pumice_scheduler.engine.reasons import Change, Code, Wait
-from pumice_scheduler.engine.shapes import HostPort, NodeRules, Shape
+from pumice_scheduler.engine.shapes import HostPort, Shape
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.storage.uses import VolumeUse
 from pumice_scheduler.plugins.dra import ResourceClaims
@@ -22,7 +22,6 @@ from pumice_scheduler.plugins.neighbours.affinity import affinity_refusals, repe
 from pumice_scheduler.plugins.neighbours.spread import spread_refusals, surplus
 from pumice_scheduler.plugins.volumes.rules import VolumeRules
 
-_CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 _NO_NAMESPACES = Wait(
     "the scheduler cannot read namespaces, which the pod's namespaceSelector needs; its /readyz says why",
     Code.SCHEDULER_ERROR,
@@ -106,7 +105,7 @@ class Predicates(Plugin):
         return shape.volumes is not None and self._volumes.twins_interfere(shape.volumes)
 
     def _first_fault(self, rules: NodeRules, node: NodeInfo) -> int:
-        if node.cordoned and not rules.tolerate(_CORDON):
+        if node.cordoned and not rules.tolerate(CORDON):
             return _CORDONED
         if self._checks_node_affinity and not rules.allow(node.name, node.labels):
             return _MISMATCHED

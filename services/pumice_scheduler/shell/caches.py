@@ -64,6 +64,8 @@ class QueueView(NamedTuple):
 
 class NodeView(NamedTuple):
     info: NodeInfo
+    addresses: tuple[str, ...] = ()
+    """A source of node usage may know it by one of these."""
 
 
 class PriorityClassView(NamedTuple):
@@ -96,7 +98,8 @@ class Scope:
         labels: Mapping[str, str] = raw["metadata"].get("labels") or {}
         if self.node_labels and not any(labels.get(key) == value for key, value in self.node_labels):
             return None
-        return NodeView(NodeInfo.of(raw))
+        addresses = (raw.get("status") or {}).get("addresses") or ()
+        return NodeView(NodeInfo.of(raw), tuple(each["address"] for each in addresses))
 
 
 @dataclass(frozen=True)

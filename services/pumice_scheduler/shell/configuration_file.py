@@ -11,6 +11,7 @@ from pumice.runtime.followed_file import FollowedFile
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.configuration import DEFAULT, MAX_BYTES, parse_configuration
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.shell.load_settings import polling_of
 
 log = structlog.get_logger()
 
@@ -47,7 +48,7 @@ class ConfigurationFile(Component):
     def _load(self) -> None:
         try:
             configuration = parse_configuration(self._file.content() if self._file else DEFAULT)
-            self._remarks = assemble(configuration, State()).remarks
+            self._remarks = assemble(configuration, State()).remarks + polling_of(configuration)[1]
         except ValueError as error:
             if self._required:
                 raise StartupError(f"{self._path}: {error}") from None

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -56,6 +56,8 @@ class Driver(Component):
         configuration.listeners.append(self._news.set)
         self.on_takeover: list[Callable[[], None]] = []
         """Called once the caches are ready. What they tell is in the first cycle."""
+        self.preludes: list[Callable[[], Awaitable[None]]] = []
+        """The first cycle waits for these, so each must set itself a short limit."""
 
     def tell(self, update: Update) -> None:
         self._inbox.append(update)
@@ -69,6 +71,8 @@ class Driver(Component):
         self._follow_caches()
         for callback in self.on_takeover:
             callback()
+        for prelude in self.preludes:
+            await prelude()
         # The event loop waits this long for the interpreter after each system call that it makes during a cycle.
         sys.setswitchinterval(_SWITCH_SECONDS)
         loop = asyncio.get_running_loop()
@@ -145,6 +149,9 @@ class Driver(Component):
                 self._new_images[old.info.name] = new.info
                 return
             self._new_images.pop(old.info.name, None)
+            if isinstance(new, NodeView) and new.info.differs_only_in_oversold(old.info):
+                self._tell_soon(new.info)
+                return
         if new is None:
             assert old is not None
             self.tell(Removed(old.info))

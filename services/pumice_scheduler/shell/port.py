@@ -1,7 +1,7 @@
 """What the shell offers to the parts of it that serve one plugin each."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,8 @@ class Port:
     """Puts an update in the engine's inbox. Only a leader empties that."""
     on_takeover: list[Callable[[], None]]
     """Called once this replica leads and its caches are ready. What they tell is in the first cycle."""
+    preludes: list[Callable[[], Awaitable[None]]]
+    """Awaited after those, before the first cycle. Each must set itself a short limit."""
     errands: dict[type[Errand], Callable[[Any], None]]
     """Each is called on the event loop, and must not block."""
     preparers: dict[type[Grant], Preparer]

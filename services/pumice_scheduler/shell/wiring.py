@@ -21,7 +21,7 @@ from pumice_scheduler.engine.decisions import (
 from pumice_scheduler.engine.group_info import GroupInfo
 from pumice_scheduler.engine.messages import Errand
 from pumice_scheduler.engine.usage import UsageRecord
-from pumice_scheduler.shell import devices, dra, extender, metrics, mishaps, network, numa, shards, warnings
+from pumice_scheduler.shell import devices, dra, extender, loads, metrics, mishaps, network, numa, shards, warnings
 from pumice_scheduler.shell.binder import Binder
 from pumice_scheduler.shell.caches import Caches, GroupView, PodView
 from pumice_scheduler.shell.configuration_file import ConfigurationFile
@@ -72,10 +72,9 @@ class Scheduler:
         writers = self._binder, *self._groups.controllers, self._pods.controller, self._queues.controller
         for component in (configuration, self._volumes, self._grants, *writers, self._usage, driver):
             manager.add(component)
-        self._port = Port(
-            manager, options, caches, configuration, driver.tell, driver.on_takeover, {}, self._grants.preparers
-        )
-        for part in (devices, dra, extender, mishaps, network, numa, shards, warnings):
+        hooks = driver.tell, driver.on_takeover, driver.preludes
+        self._port = Port(manager, options, caches, configuration, *hooks, {}, self._grants.preparers)
+        for part in (devices, dra, extender, loads, mishaps, network, numa, shards, warnings):
             part.install(self._port)
 
     def _take_over(self, driver: Driver) -> None:

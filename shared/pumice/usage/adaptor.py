@@ -29,7 +29,7 @@ async def read_nodes(client: Client, nodes: Addresses) -> dict[str, NodeUsage]:
 async def read_pods(client: Client) -> dict[Key, PodUsage]:
     reply = await _get(client, _RESOURCE, "/apis/metrics.k8s.io/v1beta1/pods")
     with understanding(_RESOURCE):
-        return dict(_pod_figures(reply["items"] or ()))
+        return dict(_pod_figures(reply["items"] or []))
 
 
 async def _node_metric(client: Client, metric: str) -> dict[str, tuple[float, float]]:
@@ -37,7 +37,7 @@ async def _node_metric(client: Client, metric: str) -> dict[str, tuple[float, fl
     paths = (f"/apis/custom.metrics.k8s.io/{version}/nodes/*/{metric}" for version in ("v1beta1", "v1beta2"))
     reply = await _get(client, f"{metric} from {_CUSTOM}", *paths)
     with understanding(_CUSTOM):
-        return dict(_node_figures(reply["items"] or ()))
+        return dict(_node_figures(reply["items"] or []))
 
 
 async def _get(client: Client, what: str, *paths: str) -> JsonObject:

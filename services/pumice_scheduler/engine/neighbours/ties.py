@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 import orjson
 
+from pumice.api.node_rules import PREFERRED, REQUIRED
 from pumice.api.objects import JsonObject
 from pumice_scheduler.engine.neighbours.selections import (
     NOBODY,
@@ -18,9 +19,6 @@ from pumice_scheduler.engine.neighbours.selections import (
     pick,
     requirements_of,
 )
-
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class Term(NamedTuple):

@@ -189,7 +189,8 @@ class Placement(Part):
         nodes = None
         if self.desk.protocol is not Protocol.KUBE:
             names = {name for each in {id(names): names for _, names in pods}.values() for name in each}
-            portraits |= {name: NodePortrait.of(self.state.nodes.by_name[name]) for name in names - portraits.keys()}
+            for name in names - portraits.keys():
+                portraits[name] = NodePortrait.of(self.state.nodes.by_name[name], self.state)
             nodes = {name: portraits[name] for name in names}
         uids = [pod.info.uid for pod, _ in pods]
         self.desk.ask(case.inquiry, Placing(pods, nodes), partial(self._take_answer, job, case, uids))

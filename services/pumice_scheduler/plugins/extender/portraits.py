@@ -8,6 +8,7 @@ from pumice_scheduler.engine.inputs import NodeInfo, PodInfo
 from pumice_scheduler.engine.jobs import Job, Task
 from pumice_scheduler.engine.nodes import Node
 from pumice_scheduler.engine.queue_info import QueueInfo
+from pumice_scheduler.engine.samples import Load
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.engine.task_states import TaskState
 
@@ -25,11 +26,12 @@ class TaskPortrait(NamedTuple):
 class NodePortrait(NamedTuple):
     info: NodeInfo
     tasks: list[TaskPortrait]
+    load: Load | None
 
     @classmethod
-    def of(cls, node: Node) -> Self:
+    def of(cls, node: Node, state: State) -> Self:
         assert node.info is not None
-        return cls(node.info, [TaskPortrait.of(task) for task in node.tasks])
+        return cls(node.info, [TaskPortrait.of(task) for task in node.tasks], state.loads.by_node.get(node.name))
 
 
 class JobPortrait(NamedTuple):
@@ -52,6 +54,6 @@ class ClusterPortrait(NamedTuple):
     def of(cls, state: State) -> Self:
         return cls(
             [JobPortrait.of(job) for job in state.jobs.values() if job.info],
-            [NodePortrait.of(node) for node in state.nodes.by_name.values() if node.info],
+            [NodePortrait.of(node, state) for node in state.nodes.by_name.values() if node.info],
             [queue.spec for queue in state.queues.existing()],
         )

@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from pumice.api.node_rules import NodeRules
 from pumice_scheduler.engine.arguments import Arguments
 from pumice_scheduler.engine.decisions import Standing
 from pumice_scheduler.engine.jobs import Task
@@ -9,7 +10,7 @@ from pumice_scheduler.engine.obstruction import Obstruction
 from pumice_scheduler.engine.plugin import Plugin, Refusal
 from pumice_scheduler.engine.queues import Queue
 from pumice_scheduler.engine.reasons import Change, Code, Wait
-from pumice_scheduler.engine.shapes import NodeRules, Shape, Spanning
+from pumice_scheduler.engine.shapes import Shape, Spanning
 from pumice_scheduler.engine.state import State
 from pumice_scheduler.plugins.model_limits.choice import ModelChoice, names_of
 from pumice_scheduler.plugins.model_limits.ledger import Ledger, Shortage

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from pumice.api.node_rules import NodeRules
 from pumice_scheduler.engine.inputs import NodeInfo
 from pumice_scheduler.engine.jobs import Task
 from pumice_scheduler.engine.neighbours.census import Census
@@ -14,7 +15,7 @@ from pumice_scheduler.engine.nodes import Column, Mask, Node, NodeView
 from pumice_scheduler.engine.obstruction import Rank, cheapest
 from pumice_scheduler.engine.plugin import Refusal
 from pumice_scheduler.engine.reasons import Change
-from pumice_scheduler.engine.shapes import NodeRules, Shape
+from pumice_scheduler.engine.shapes import Shape
 from pumice_scheduler.engine.task_states import TaskState
 
 _SKEWED = "node(s) didn't match pod topology spread constraints"

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pumice.api.node_rules import NodeRules
 from pumice_scheduler.engine.neighbours.census import Census, Roll
 from pumice_scheduler.engine.neighbours.domains import NO_DOMAIN
 from pumice_scheduler.engine.neighbours.selections import Pick
 from pumice_scheduler.engine.neighbours.ties import Spread, Term
 from pumice_scheduler.engine.nodes import Mask, NodeView, Scores
-from pumice_scheduler.engine.shapes import NodeRules
 from pumice_scheduler.plugins.neighbours.spread import spread_layout
 
 _HOSTNAME, _ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"

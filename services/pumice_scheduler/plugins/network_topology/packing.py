@@ -51,8 +51,8 @@ class Packing:
     def _fullness(self, fabric: Fabric, weighed: Weighed) -> Scores:
         """From 0 to 1, and 0 where the pods do not fit."""
         nodes = self._table.view()
-        if self._sized != (fabric, self._table.info_stamp):
-            self._sized, self._sizes = (fabric, self._table.info_stamp), {}
+        if self._sized != (fabric, self._table.offer_stamp):
+            self._sized, self._sizes = (fabric, self._table.offer_stamp), {}
         total, overflows = np.zeros(len(fabric)), np.zeros(len(fabric), np.bool_)
         for name, amount in weighed:
             if name not in self._sizes:

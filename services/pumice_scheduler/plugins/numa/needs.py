@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from pumice.api.keys import NUMA_TOPOLOGY_POLICY
-from pumice_scheduler.engine.containers import Container
 from pumice_scheduler.engine.facts.numa import NO_POLICY
 from pumice_scheduler.engine.inputs import PodInfo
-from pumice_scheduler.engine.resources import CPU, MEMORY
+from pumice_scheduler.engine.resources import CPU
 
 
 class Need(NamedTuple):
@@ -19,7 +18,7 @@ class Need(NamedTuple):
 
 def need_of(pod: PodInfo) -> Need | None:
     """None for a pod that is not examined."""
-    if not all(map(_is_guaranteed, pod.containers)):
+    if not all(each.is_guaranteed for each in pod.containers):
         return None
     policy = pod.annotations.get(NUMA_TOPOLOGY_POLICY, "")[:64]
     # An init container's CPUs pass on to the containers after it. A sidecar keeps its own.
@@ -28,8 +27,3 @@ def need_of(pod: PodInfo) -> Need | None:
     names, sizes = tuple(each.name for each in whole), tuple(each.limits[CPU] // 1000 for each in whole)
     need = Need("" if policy == NO_POLICY else policy, names, sizes)
     return need if need.policy or sizes else None
-
-
-def _is_guaranteed(container: Container) -> bool:
-    limits, requests = container.limits, container.requests
-    return all(limits.get(name, 0) > 0 and requests.get(name, limits[name]) == limits[name] for name in (CPU, MEMORY))

@@ -11,8 +11,10 @@ from pumice.api import keys
 from pumice.api.duration import parse_duration
 from pumice.api.kinds import NODE, POD, POD_GROUP, QUEUE, Kind
 from pumice.api.objects import JsonObject, Key, format_time
+from pumice_scheduler.engine.inputs import NodeInfo, oversubscription
 from pumice_scheduler.engine.queue_info import QueueInfo
 from pumice_scheduler.engine.resources import CPU, MEMORY, PODS, Resources, Tally, add, excess
+from pumice_scheduler.engine.samples import Load
 from pumice_scheduler.engine.task_states import ACTIVE, TaskState
 from pumice_scheduler.plugins.extender.portraits import ClusterPortrait, JobPortrait, NodePortrait, TaskPortrait
 
@@ -31,6 +33,7 @@ _STATUS = {
     TaskState.ABSENT: 512,
 }
 _NO_TIME = "0001-01-01T00:00:00Z"
+_PERIOD = "10m"
 _TASKS_AT_A_STRETCH = 200
 
 
@@ -128,16 +131,16 @@ class Bodies:
             "Used": resource(used),
             "Allocatable": resource(info.allocatable, most_pods),
             "Capacity": resource(info.capacity, info.capacity.get(PODS, 0)),
-            "OversubscriptionResource": resource({}),
-            "ResourceUsage": {"MetricsTime": _NO_TIME, "CPUUsageAvg": None, "MEMUsageAvg": None},
+            "OversubscriptionResource": resource(oversubscription(info.annotations)),
+            "ResourceUsage": _usage(node.load),
             "Tasks": {str(task.info.key): await self.task(task) for task in node.tasks},
             "NumaInfo": None,
             "NumaChgFlag": 0,
             "NumaSchedulerInfo": None,
             "RevocableZone": info.labels.get(keys.REVOCABLE_ZONE, ""),
             "Others": {},
-            "OversubscriptionNode": info.labels.get("volcano.sh/oversubscription") == "true",
-            "OfflineJobEvicting": False,
+            "OversubscriptionNode": bool(keys.parse_bool(info.labels.get(keys.OVERSUBSCRIPTION, ""))),
+            "OfflineJobEvicting": _is_evicting(info),
             "ImageStates": {},
             "Generation": 0,
             "BindGeneration": 0,
@@ -196,6 +199,18 @@ class Bodies:
             "RevocableNodes": {name: nodes[name] for name in revocable},
             "NodeList": None,
         }
+
+
+def _usage(load: Load | None) -> JsonObject:
+    if load is None:
+        return {"MetricsTime": _NO_TIME, "CPUUsageAvg": None, "MEMUsageAvg": None}
+    cpu, memory = ({_PERIOD: load.percent[name]} for name in (CPU, MEMORY))
+    return {"MetricsTime": format_time(load.time), "CPUUsageAvg": cpu, "MEMUsageAvg": memory}
+
+
+def _is_evicting(node: NodeInfo) -> bool:
+    is_tainted = any(taint.key == keys.OFFLINE_JOB_EVICTING for taint in node.taints)
+    return is_tainted or bool(keys.parse_bool(node.annotations.get(keys.OFFLINE_JOB_EVICTING, "")))
 
 
 def _waiting_time(hints: dict[str, str]) -> int | None:
