@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pumice.api.colocation_batch import as_converted
 from pumice.api.job import JobSpec
 from pumice.api.job_defaults import with_defaults
 from pumice.api.meta import ObjectMeta
@@ -75,6 +76,7 @@ def allowed_edits(raw_spec: JsonObject, stored_spec: JsonObject) -> JsonObject:
 
 def fixed_differences(raw_spec: JsonObject, job: JobView) -> list[str]:
     """The fields of the spec that differ, although a Job does not let them change."""
+    raw_spec = as_converted(raw_spec, job.metadata.annotations, job.spec)
     wanted = JobSpec.model_validate(with_defaults(raw_spec, job.spec.scheduler_name))
     ours, theirs = (spec.model_dump(exclude=_EDITABLE) for spec in (wanted, job.spec))
     return [field for field in ours if ours[field] != theirs[field]]

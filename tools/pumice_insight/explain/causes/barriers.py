@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pumice.api.kinds import NODE
+from pumice.api.node_rules import REQUIRED
 from pumice.api.objects import JsonObject, Key
 from pumice_insight.explain import edits
 from pumice_insight.explain.case import Case, Live
@@ -18,7 +19,6 @@ from pumice_insight.explain.holders import holders_of, in_words, making_way
 from pumice_insight.explain.room import Room, tightest_room
 from pumice_insight.explain.subject import dig
 from pumice_insight.explain.wording import agreeing, counted, listed, sentence
-from pumice_scheduler.engine.neighbours.ties import REQUIRED
 from pumice_scheduler.engine.nodes import Node
 from pumice_scheduler.engine.statuses import JobStatus
 from pumice_scheduler.plugins.dra import ResourceClaims
