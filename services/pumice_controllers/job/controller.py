@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import structlog
 
+from pumice.api.dispatch import runs_here
 from pumice.api.job import JobPhase, JobStatus
 from pumice.api.kinds import JOB, POD
 from pumice.api.objects import Key
@@ -21,6 +22,7 @@ from pumice_controllers.job.census import Pods
 from pumice_controllers.job.creation import create_surely
 from pumice_controllers.job.decision import decide
 from pumice_controllers.job.dispatch import Batch, Dispatcher
+from pumice_controllers.job.elsewhere import commands_to_obey, status_while_unclaimed
 from pumice_controllers.job.group import retired_slots
 from pumice_controllers.job.ledger import Slot
 from pumice_controllers.job.obstacle import Obstacle
@@ -43,6 +45,8 @@ log = structlog.get_logger()
 _BATCH_SECONDS = 0.5
 # A new job's first status decides nothing either. It waits just long enough for a small job's pods to go out first.
 _FIRST_STATUS_SECONDS = 0.1
+# A dispatcher that runs has usually said something about a new job by then.
+_DISPATCH_SECONDS = 1.0
 # A pass reads all of a job's pods. Gathering pod events for this long per pod keeps passes a fixed share of the time.
 _GATHER_SECONDS_PER_POD = 0.0001
 _IN_TRANSIT = frozenset({JobPhase.RESTARTING, JobPhase.ABORTING, JobPhase.TERMINATING, JobPhase.COMPLETING})
@@ -86,6 +90,8 @@ class JobController(Controller):
         if entry is None or entry.value.metadata.deletion_timestamp:
             await self._commands.drop_if_aimless(key)
             return Result.done()
+        if not runs_here(entry.value.metadata):
+            return await self._leave_to_dispatcher(entry)
 
         # 1. Decide, from one instant's view.
         job, now = entry.value, time.time()
@@ -97,7 +103,7 @@ class JobController(Controller):
             job,
             pods,
             now,
-            commands=commands,
+            commands=commands_to_obey(job, commands),
             commands_readable=self._commands.readable,
             group_unknown=stored_group is not None and stored_group.phase == PodGroupPhase.UNKNOWN,
             eviction_note=stored_group.eviction_note if stored_group else None,
@@ -142,6 +148,18 @@ class JobController(Controller):
         if not written and plan.phase in WORKING and (patch := self._prerequisites.job_patch(job)):
             await self._jobs.patch(entry, patch)
         return Result(self._prerequisites.seconds_to_recheck(job))
+
+    async def _leave_to_dispatcher(self, entry: Entry[JobView]) -> Result:
+        job = entry.value
+        if job.status.state.phase:
+            self._write_due.pop(job.uid, None)
+            return Result.done()
+        if (left := self._write_due.setdefault(job.uid, time.monotonic() + _DISPATCH_SECONDS) - time.monotonic()) > 0:
+            return Result.after(left)
+        status = status_while_unclaimed(job, time.time()).model_dump(mode="json", exclude_defaults=True)
+        with suppress(NotFound):
+            await self._jobs.patch(entry, {"status": status}, subresource="status")
+        return Result.done()
 
     async def _provide(self, job: JobView, plan: Plan, pods: Pods, group: GroupView | None) -> Obstacle | None:
         try:

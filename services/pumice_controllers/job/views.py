@@ -50,15 +50,16 @@ class JobView:
     metadata: ObjectMeta
     spec: JobSpec
     status: JobStatus
+    finalizers: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, raw: JsonObject, scheduler_name: str = keys.DEFAULT_SCHEDULER_NAME) -> Self:
         job = Job.model_validate(raw | {"spec": with_defaults(raw.get("spec") or {}, scheduler_name)})
-        return cls(job.metadata, job.spec, job.status)
+        return cls(job.metadata, job.spec, job.status, tuple(raw.get("metadata", {}).get("finalizers") or ()))
 
     def with_status(self, status: JobStatus) -> Self:
         """It keeps what has been worked out from the spec."""
-        view = type(self)(self.metadata, self.spec, status)
+        view = type(self)(self.metadata, self.spec, status, self.finalizers)
         vars(view).update({name: value for name, value in vars(self).items() if name in _OF_THE_SPEC})
         return view
 

@@ -33,6 +33,7 @@ class Cluster:
     """The kubeconfig's user entry, if it names an exec plugin or an auth provider."""
     namespace: str = "default"
     """The one that the kubeconfig's context names, or that our pod is in."""
+    proxy_from_environment: bool = True
 
     def without_credentials(self) -> "Cluster":
         return Cluster(self.server, self.ca, self.insecure, self.tls_server_name, self.proxy_url)
@@ -120,15 +121,20 @@ def _from_kubeconfigs(paths: list[Path], chosen_context: str | None) -> Cluster:
 
 def _read_kubeconfig(path: Path) -> JsonObject:
     try:
-        content = next(filter(None, yaml.load_all(path.read_bytes(), _Loader)), None)
+        return parse_kubeconfig(path.read_bytes(), str(path))
     except OSError as error:
         raise ConfigError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
+
+
+def parse_kubeconfig(text: bytes, where: str) -> JsonObject:
+    try:
+        content = next(filter(None, yaml.load_all(text, _Loader)), None)
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
-        raise ConfigError(f"{path}: not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
+        raise ConfigError(f"{where}: not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
     if not isinstance(content, dict | None):
-        raise ConfigError(f"{path}: not a kubeconfig")
+        raise ConfigError(f"{where}: not a kubeconfig")
     return content or {}
 
 

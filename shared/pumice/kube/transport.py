@@ -52,9 +52,8 @@ class Transport:
             "User-Agent": f"{agent}/{__version__}",
             "Accept": JSON,
         }
-        self._pool = Pool(
-            cluster.server, cluster.tls_server_name, proxy_for(cluster.server, os.environ, cluster.proxy_url)
-        )
+        proxy = proxy_for(cluster.server, os.environ if cluster.proxy_from_environment else {}, cluster.proxy_url)
+        self._pool = Pool(cluster.server, cluster.tls_server_name, proxy)
         self._credentials = CredentialSource(cluster)
         self._limit = limit
         self._is_anonymous = not (cluster.token or cluster.client_certificate or cluster.login)

@@ -30,10 +30,14 @@ class Manager:
         self.client = client
         self.events = EventRecorder(client, event_source)
         self.health = Health(elector=elector)
-        self._crds = self.health.crds = CrdWatch(client, self.health.informers)
+        self.health.crds = CrdWatch(client, self.health.informers)
         self._elector = elector
-        if elector:
-            client.fence(elector.check)
+        self.fence(client)
+
+    def fence(self, client: Client) -> None:
+        """Have a client write only while this replica leads."""
+        if self._elector:
+            client.fence(self._elector.check)
 
     def informer(self, kind: Kind, project: Projection[T], *, only: Key | None = None) -> Informer[T]:
         """The service's one cache of a kind, or of `only` one object. Hand it to every component that reads it."""
@@ -51,7 +55,7 @@ class Manager:
     async def run(self, stop: asyncio.Event) -> None:
         """Run until `stop` is set. A lost lease or a crashed component stops everything and is raised."""
         support = [informer.run() for informer in self.health.informers]
-        support += [self.events.run(), self._crds.run(), self._announce_sync()]
+        support += [self.events.run(), self._announce_sync(), *([self.health.crds.run()] if self.health.crds else [])]
         everywhere = [self._start(component) for component in self.health.components if not component.leader_only]
         supporting, working = _spawn(support), _spawn([*everywhere, self._lead()])
         stopped = asyncio.create_task(stop.wait())

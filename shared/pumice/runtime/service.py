@@ -30,7 +30,14 @@ Setup = Callable[[Manager, Namespace], None]
 """Adds the service's caches and components to the manager. It raises StartupError over unusable flags."""
 
 
-def service_flags(program: str, description: str, *, metrics_address: str | None, lease_name: str | None) -> Flags:
+def service_flags(
+    program: str,
+    description: str,
+    *,
+    metrics_address: str | None,
+    lease_name: str | None,
+    own_health_address: bool = False,
+) -> Flags:
     """Without a `metrics_address`, metrics are served beside health. Without a `lease_name`, there is no election."""
     flags = Flags(program, description)
     flags.text("--kubeconfig", None, "kubeconfig file; else $KUBECONFIG, the pod's service account or ~/.kube/config")
@@ -38,7 +45,8 @@ def service_flags(program: str, description: str, *, metrics_address: str | None
     flags.number("--kube-api-qps", 0, "most requests a second to the API server; 0 for no limit")
     flags.integer("--kube-api-burst", 0, "requests that may exceed that rate; 0 for one second's worth", minimum=0)
     flags.boolean("--enable-healthz", True, "serve /healthz and /readyz")
-    flags.address("--healthz-address", ":11251", "where to serve /healthz and /readyz")
+    if not own_health_address:  # else the service's setup puts an Address in `options.healthz_address`
+        flags.address("--healthz-address", ":11251", "where to serve /healthz and /readyz")
     flags.boolean("--enable-metrics", True, "serve /metrics")
     if metrics_address:
         flags.address("--listen-address", metrics_address, "where to serve /metrics")
