@@ -3,10 +3,17 @@
 from argparse import Namespace
 
 from pumice.api.keys import DEFAULT_SCHEDULER_NAME
+from pumice.runtime.errors import StartupError
 from pumice.runtime.flags import Flags
 from pumice.runtime.manager import Manager
 from pumice.runtime.service import run_service, service_flags
 from pumice_controllers.caches import Caches
+from pumice_controllers.dispatcher.escort import Escort
+from pumice_controllers.dispatcher.hub import Hub
+from pumice_controllers.dispatcher.hyperjob.controller import HyperJobController
+from pumice_controllers.dispatcher.lobby import Lobby
+from pumice_controllers.dispatcher.members import Members
+from pumice_controllers.dispatcher.placer import Placer
 
 COMPONENT = "volcano-dispatcher"
 
@@ -26,8 +33,20 @@ def dispatcher_flags() -> Flags:
 
 
 def setup(manager: Manager, options: Namespace) -> None:
+    if options.member_timeout <= 0:
+        raise StartupError("--member-timeout must be above 0")
     caches = Caches(manager, [DEFAULT_SCHEDULER_NAME])
-    _ = caches.jobs
+    hub = Hub(caches, options.install_namespace)
+    members = Members("member-controller", hub, workers_each=options.worker_threads, timeout=options.member_timeout)
+    placer = Placer("placement-controller", hub, members)
+    for component in (
+        members,
+        placer,
+        Lobby("waiting-job-controller", hub, placer),
+        Escort("placed-job-controller", hub, members),
+        HyperJobController("hyperjob-controller", caches),
+    ):
+        manager.add(component)
 
 
 def main() -> None:

@@ -1,0 +1,74 @@
+"""The rules for the marks of dispatch. They keep a Job from jumping the global queue, and from running twice."""
+
+from pumice.api import dispatch
+from pumice.api.keys import parse_bool
+from pumice.api.kinds import JOB
+from pumice.api.meta import ObjectMeta
+from pumice.api.objects import JsonObject
+from pumice_admission.rules.verdict import Finding, Findings, Verdict
+
+PLACING = {"group": JOB.group, "resource": JOB.plural, "subresource": "placement", "verb": "update"}
+"""The right that tells a dispatcher from a user."""
+
+_DISPATCHERS_OWN = {
+    "annotations": (dispatch.PLACEMENT, dispatch.ATTEMPT, dispatch.HELD, dispatch.COMMAND),
+    "labels": (dispatch.HUB, dispatch.HUB_UID),
+}
+_WISHES = (dispatch.CLUSTERS, dispatch.CLUSTER_SELECTOR, dispatch.AGAIN_AFTER, dispatch.GROUP)
+
+
+def field_of(key: str, part: str = "annotations") -> str:
+    return f"metadata.{part}[{key}]"
+
+
+def marked_at_creation(raw: JsonObject, metadata: ObjectMeta, *, by_queue: bool) -> JsonObject:
+    """A placement can only have come along with a saved manifest."""
+    annotations = {key: value for key, value in metadata.annotations.items() if key != dispatch.PLACEMENT}
+    if by_queue and not dispatch.is_copy(metadata):
+        annotations[dispatch.DISPATCH] = "true"
+    return _annotated(raw, metadata, annotations)
+
+
+def marked_as_before(raw: JsonObject, metadata: ObjectMeta, old: ObjectMeta) -> JsonObject:
+    """Replacing a Job by its manifest drops what was added to it. This puts it back."""
+    if not dispatch.is_dispatched(old):
+        return raw
+    kept = {key: old.annotations[key] for key in (dispatch.DISPATCH, dispatch.PLACEMENT) if key in old.annotations}
+    return _annotated(raw, metadata, kept | metadata.annotations)
+
+
+def mark_faults(metadata: ObjectMeta) -> Findings:
+    """Of a Job or a Queue."""
+    if parse_bool(metadata.annotations.get(dispatch.DISPATCH, "false")) is None:
+        yield Finding(field_of(dispatch.DISPATCH), 'must be "true" or "false"')
+
+
+def validate_marks(metadata: ObjectMeta) -> Verdict:
+    faults = [*mark_faults(metadata)]
+    try:
+        dispatch.Wishes.of(metadata.annotations)
+    except dispatch.WishError as error:
+        faults.append(Finding(field_of(error.annotation), str(error)))
+    unused = () if dispatch.is_dispatched(metadata) else [key for key in _WISHES if key in metadata.annotations]
+    return Verdict(faults, [Finding(field_of(key), f"has no effect without {dispatch.DISPATCH}") for key in unused])
+
+
+def change_faults(metadata: ObjectMeta, old: ObjectMeta) -> Findings:
+    if dispatch.is_dispatched(metadata) != dispatch.is_dispatched(old):
+        yield Finding(field_of(dispatch.DISPATCH), "whether a Job is dispatched is settled when it is created")
+
+
+def reserved_changes(metadata: ObjectMeta, old: ObjectMeta) -> list[str]:
+    """The fields that differ and that only a dispatcher may write."""
+    return [
+        field_of(key, part)
+        for part, keys in _DISPATCHERS_OWN.items()
+        for key in keys
+        if getattr(metadata, part).get(key) != getattr(old, part).get(key)
+    ]
+
+
+def _annotated(raw: JsonObject, metadata: ObjectMeta, annotations: dict[str, str]) -> JsonObject:
+    if annotations == metadata.annotations:
+        return raw
+    return raw | {"metadata": raw.get("metadata", {}) | {"annotations": annotations}}
