@@ -1,6 +1,6 @@
 """The free room of each node, and which nodes a pod may use at all."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
 from typing import Self
 
@@ -99,6 +99,15 @@ class Room:
         """For trying things out. It costs two flat copies of a dictionary."""
         twin = type(self)()
         twin.nodes, twin._free, twin._open = dict(self.nodes), dict(self._free), self._open
+        return twin
+
+    def without(self, names: Collection[str]) -> Self:
+        """A copy that lacks these nodes."""
+        twin = self.copy()
+        for name in names:
+            twin.nodes.pop(name, None)
+        if len(twin.nodes) < len(self.nodes):
+            twin._open = {rules: [n for n in usable if n in twin.nodes] for rules, usable in self._open.items()}
         return twin
 
     def emptied(self) -> Self:

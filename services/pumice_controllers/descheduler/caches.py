@@ -1,0 +1,64 @@
+"""The descheduler's caches, and a snapshot of them that a thread can work on."""
+
+from typing import Any, TypeVar
+
+from pumice.api import kinds
+from pumice.api.objects import Key
+from pumice.kube.informer import Informer
+from pumice.runtime.manager import Manager
+from pumice_controllers.descheduler import views
+from pumice_controllers.descheduler.owners import batch_job_view, vcjob_view
+from pumice_controllers.descheduler.pods import Pod, pod_view
+from pumice_controllers.descheduler.snapshot import Snapshot
+
+T = TypeVar("T")
+
+
+class Caches:
+    def __init__(self, manager: Manager) -> None:
+        self.client = manager.client
+        self.nodes = manager.informer(kinds.NODE, views.node_view)
+        self.pods = manager.informer(kinds.POD, pod_view)
+        self.groups = manager.informer(kinds.POD_GROUP, views.group_view)
+        self.queues = manager.informer(kinds.QUEUE, views.queue_view)
+        self._budgets = manager.informer(kinds.DISRUPTION_BUDGET, views.budget_view)
+        self._vcjobs = manager.informer(kinds.JOB, vcjob_view)
+        self._batch_jobs = manager.informer(kinds.BATCH_JOB, batch_job_view)
+        self._priorities = manager.informer(kinds.PRIORITY_CLASS, views.priority_value)
+        self._claims = manager.informer(kinds.PERSISTENT_VOLUME_CLAIM, views.volume_name)
+        self._volumes = manager.informer(kinds.PERSISTENT_VOLUME, views.volume_view)
+        self.optional: list[Informer[Any]] = [
+            *(self.groups, self.queues, self._budgets, self._vcjobs, self._batch_jobs),
+            *(self._priorities, self._claims, self._volumes),
+        ]
+        self.evicted: set[str] = set()
+        """The UIDs of pods that we have asked to go, which the cache may not show yet."""
+        self.shaken: set[Key] = set()
+        """The groups that have lost a running pod, not through us, since the last snapshot."""
+        self.pods.subscribe(self._pod_changed)
+
+    def snapshot(self, now: float) -> Snapshot:
+        self.shaken.clear()
+        pods = list(self.pods.values())
+        self.evicted &= {pod.uid for pod in pods}
+        volumes, claims = _trusted(self._volumes), _trusted(self._claims).items()
+        return Snapshot(
+            now=now,
+            nodes={key.name: node for key, node in self.nodes.items()},
+            pods=[pod._replace(running=False, deleting=True) if pod.uid in self.evicted else pod for pod in pods],
+            budgets=list(self._budgets.values()) if self._budgets.available else None,
+            groups=_trusted(self.groups),
+            vcjobs=_trusted(self._vcjobs),
+            batch_jobs=_trusted(self._batch_jobs),
+            queues={key.name: queue for key, queue in _trusted(self.queues).items()},
+            priorities={key.name: value for key, value in _trusted(self._priorities).items()},
+            volumes={claim: volume for claim, name in claims if (volume := volumes.get(Key("", name)))},
+        )
+
+    def _pod_changed(self, _: Key, old: Pod | None, new: Pod | None) -> None:
+        if old and old.group and old.running and not (new and new.running) and old.uid not in self.evicted:
+            self.shaken.add(old.group)
+
+
+def _trusted(cache: Informer[T]) -> dict[Key, T]:
+    return dict(cache.items()) if cache.available else {}
