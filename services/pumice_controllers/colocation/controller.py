@@ -87,7 +87,7 @@ class ColocationController(Controller):
         if not config_map.settled:
             return again
         if self._nodes_are_stale or self._node_census is None:
-            self._nodes_are_stale = False
+            self._nodes_are_stale, self._node_census = False, None
             self._node_census = await self._count_nodes(config_map, objects.values())
         self._standings = {
             key: standing(self._parts(each, self._node_census))
