@@ -1,0 +1,245 @@
+"""What a pod's cgroups should hold. It reads them, and writes nothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from pumice.api.colocation import ColocationSpec, MemoryQos
+from pumice_agent.cgroups.knobs import UNLIMITED, Knob, Knobs, batch_weight, kubelet_weight, quota_of
+from pumice_agent.cgroups.layout import Cgroup
+from pumice_agent.features import Feature, Features
+from pumice_agent.journal import Marks, pod_mark
+from pumice_agent.problems import Problem, Problems
+from pumice_agent.views import BEST_EFFORT, Demand, PodView
+
+OFFLINE_NETWORK_CLASS = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Intent:
+    on: Features
+    marks: Marks
+    """Those that the Node holds."""
+    class_quota: int | None = UNLIMITED
+    """Of the besteffort class. None leaves it as it is, for want of a measurement."""
+    offline_quota: int = UNLIMITED
+    """Of each offline pod in another class."""
+
+
+class Change(NamedTuple):
+    cgroup: Cgroup
+    knob: Knob
+    value: int
+    mark: str
+    pod: PodView | None
+    undo: bool = False
+
+
+class _Part(NamedTuple):
+    cgroup: Cgroup
+    native: Demand
+    batch: Demand
+    is_pod: bool = False
+
+
+class PodPlan:
+    """`marks` are those that the pod needs beside the node's own. `weights` remembers what the kubelet had set."""
+
+    def __init__(self, pod: PodView, intent: Intent, knobs: Knobs, weights: dict[Cgroup, int]) -> None:
+        self.changes: dict[tuple[Cgroup, Knob], Change] = {}
+        self.marks: set[str] = set()
+        self.problems = Problems()
+        self._pod, self._intent, self._knobs, self._weights = pod, intent, knobs, weights
+        self._enforced = Feature.RESOURCES in intent.on and pod.level.batch_resources_enforced
+        self._plan_resources()
+        self._plan_quotas()
+        self._plan_burst()
+        self._plan_cpu_level()
+        self._plan_memory_level()
+        self._plan_memory_ratios()
+        self._plan_network_class()
+
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        """The pod's own cgroup and its containers'. A pod that no feature concerns is never looked for."""
+        pod, tree, parts = self._pod, self._knobs.tree, []
+        with self.problems.noting(pod):
+            own = tree.layout.of_pod(pod.qos_class, pod.uid)
+            parts.append(_Part(own, pod.native, pod.batch, is_pod=True))
+            for container in pod.containers if tree.exists(own) else ():
+                with self.problems.noting(pod):
+                    if container.id:
+                        parts.append(_Part(tree.find_container(own, container.id), container.native, container.batch))
+        return parts
+
+    def _plan_resources(self) -> None:
+        for part in self._parts if any(self._pod.batch) and self._concerns(Feature.RESOURCES) else ():
+            if part.batch.cpu_request:
+                weight = batch_weight(part.batch.cpu_request, self._knobs.version)
+                self._enforce(part, Knob.WEIGHT, weight, self._kubelet_weight(part))
+            if part.batch.memory_limit:
+                limit = min(part.batch.memory_limit, UNLIMITED)
+                self._enforce(part, Knob.MEMORY_LIMIT, limit, part.native.memory_limit or UNLIMITED)
+
+    def _enforce(self, part: _Part, knob: Knob, batch: int, native: int) -> None:
+        if self._enforced and self._pod.ready:
+            self._set(part, knob, batch, Feature.RESOURCES)
+        elif not self._enforced and self._may_hold(part, knob, batch):
+            self._undo(part, knob, native, Feature.RESOURCES)
+
+    def _may_hold(self, part: _Part, knob: Knob, batch: int) -> bool:
+        """Any other value is not the agent's to undo. A file that cannot be read keeps its mark, to be tried again."""
+        found = self._get(part, knob)
+        return found is None or knob.holds(found, batch)
+
+    def _plan_quotas(self) -> None:
+        """Cgroup v1 refuses a quota below that of any descendant, so there a throttle goes all the way down."""
+        pod, intent, is_v1 = self._pod, self._intent, self._knobs.version == 1
+        mark, in_class = pod_mark(Feature.INTERFERENCE, pod.uid), pod.qos_class == BEST_EFFORT
+        held = pod.level.offline and not in_class and intent.offline_quota < UNLIMITED
+        ceiling = (intent.class_quota or UNLIMITED) if in_class and is_v1 else UNLIMITED
+        if held:
+            self.marks.add(mark)
+        has_batch_limit = any(container.batch.cpu_limit for container in pod.containers)
+        if not (held or mark in intent.marks or (has_batch_limit and self._concerns(Feature.RESOURCES))):
+            return
+        for part in self._parts:
+            native, batch = (
+                quota_of(cpu) if cpu else UNLIMITED for cpu in (part.native.cpu_limit, part.batch.cpu_limit)
+            )
+            enforced = self._enforced and batch < UNLIMITED
+            own = batch if enforced else native
+            can_be_held = part.is_pod or (is_v1 and own < UNLIMITED)
+            if held and can_be_held:
+                self._set(part, Knob.QUOTA, min(own, intent.offline_quota), mark)
+            elif enforced:
+                if pod.ready or self._get(part, Knob.QUOTA) not in (native, None):
+                    self._set(part, Knob.QUOTA, min(batch, ceiling), Feature.RESOURCES)
+            elif mark in intent.marks and can_be_held:
+                self._undo(part, Knob.QUOTA, native, mark)
+            elif batch < UNLIMITED and (in_class or self._may_hold(part, Knob.QUOTA, batch)):
+                self._undo(part, Knob.QUOTA, native, Feature.RESOURCES)
+
+    def _plan_burst(self) -> None:
+        mark = pod_mark(Feature.CPU_BURST, self._pod.uid)
+        if not self._opts_into(Feature.CPU_BURST, self._pod.burst is not None):
+            for part in self._parts if mark in self._intent.marks else ():
+                self._undo(part, Knob.BURST, 0, mark)
+            return
+        total = 0
+        for part in reversed(self._parts):  # the pod's own comes last
+            planned = self.changes.get((part.cgroup, Knob.QUOTA))
+            quota = planned.value if planned else self._get(part, Knob.QUOTA, needed=True)
+            if quota is not None:
+                asked = total if part.is_pod else self._pod.burst or quota
+                burst = min(asked, quota) if quota < UNLIMITED else 0
+                total += burst
+                if burst or self._get(part, Knob.BURST):
+                    self._set(part, Knob.BURST, burst, mark)
+
+    def _plan_cpu_level(self) -> None:
+        on = Feature.CPU_QOS in self._intent.on
+        for part in self._parts if self._concerns(Feature.CPU_QOS) else ():
+            if self._knobs.has(part.cgroup, Knob.CPU_LEVEL):
+                self._level(part, Knob.CPU_LEVEL, self._pod.level.cpu, Feature.CPU_QOS)
+                continue
+            was_idle, is_idle = self._get(part, Knob.IDLE) == 1, on and self._pod.level.offline
+            self._level(part, Knob.IDLE, int(is_idle), Feature.CPU_QOS)
+            if is_idle and not was_idle:
+                self._kubelet_weight(part)
+            elif was_idle and (is_idle or (part.cgroup, Knob.IDLE) not in self.changes):
+                # An idle cgroup takes no weight.
+                self.changes.pop((part.cgroup, Knob.WEIGHT), None)
+            elif was_idle:
+                # When it stops being idle, the kernel gives it the default weight, not its former one.
+                request = self._enforced and part.batch.cpu_request
+                weight = batch_weight(request, self._knobs.version) if request else self._kubelet_weight(part)
+                self._undo(part, Knob.WEIGHT, weight, Feature.CPU_QOS)
+
+    def _plan_memory_level(self) -> None:
+        for part in self._parts if self._concerns(Feature.MEMORY_QOS) else ():
+            self._level(part, Knob.MEMORY_LEVEL, self._pod.level.memory, Feature.MEMORY_QOS)
+
+    def _plan_network_class(self) -> None:
+        if self._pod.has_bandwidth_limit and Feature.NETWORK_QOS in self._intent.on:
+            message = "Network QoS skips this pod, since it has a bandwidth annotation of its own"
+            self.problems.append(Problem(self._pod, message, "NetworkQoSSkipped"))
+        elif self._knobs.version == 1 and self._concerns(Feature.NETWORK_QOS):
+            value = OFFLINE_NETWORK_CLASS if self._pod.level.offline else 0
+            for part in self._parts:
+                if self._knobs.has(part.cgroup, Knob.NETWORK_CLASS):
+                    self._level(part, Knob.NETWORK_CLASS, value, Feature.NETWORK_QOS)
+
+    def _plan_memory_ratios(self) -> None:
+        pod, mark = self._pod, pod_mark(Feature.MEMORY_QOS_V2, self._pod.uid)
+        wanted = self._opts_into(Feature.MEMORY_QOS_V2, pod.memory_config is not None)
+        if not wanted and mark not in self._intent.marks:
+            return
+        try:
+            ratios = memory_ratios(pod.memory_config or "") if wanted else MemoryQos()
+        except ValueError as error:
+            self.problems.append(Problem(pod, str(error), "ColocationConfigParseFailed"))
+            return
+        for part in self._parts[1:]:
+            batch = part.batch if pod.level.batch_resources_enforced else Demand()
+            limit = batch.memory_limit or part.native.memory_limit
+            request = batch.memory_request or part.native.memory_request
+            high = limit * ratios.high_ratio // 100 if limit and ratios.high_ratio < 100 else UNLIMITED
+            for knob, value in (
+                (Knob.MEMORY_HIGH, high),
+                (Knob.MEMORY_LOW, request * ratios.low_ratio // 100),
+                (Knob.MEMORY_MIN, request * ratios.min_ratio // 100),
+            ):
+                (self._set if wanted else self._undo)(part, knob, min(value, UNLIMITED), mark)
+
+    def _level(self, part: _Part, knob: Knob, value: int, feature: Feature) -> None:
+        if feature not in self._intent.on:
+            self._undo(part, knob, 0, feature)
+        elif self._pod.ready:
+            self._set(part, knob, value, feature)
+
+    def _concerns(self, feature: Feature) -> bool:
+        return feature in self._intent.on or feature in self._intent.marks
+
+    def _opts_into(self, feature: Feature, annotated: bool) -> bool:
+        mark = pod_mark(feature, self._pod.uid)
+        if annotated and feature in self._intent.on and (self._pod.ready or mark in self._intent.marks):
+            self.marks.add(mark)
+        return mark in self.marks
+
+    def _kubelet_weight(self, part: _Part) -> int:
+        """As first seen if it was, since runtimes differ in how they turn shares into a v2 weight."""
+        version = self._knobs.version
+        if part.cgroup not in self._weights and not self._get(part, Knob.IDLE):
+            found = self._get(part, Knob.WEIGHT)
+            if found and not (part.batch.cpu_request and found == batch_weight(part.batch.cpu_request, version)):
+                self._weights[part.cgroup] = found
+        return self._weights.get(part.cgroup) or kubelet_weight(part.native.cpu_request, version)
+
+    def _get(self, part: _Part, knob: Knob, *, needed: bool = False) -> int | None:
+        with self.problems.noting(self._pod, may_be_missing=not needed):
+            return self._knobs.get(part.cgroup, knob)
+        return None
+
+    def _set(self, part: _Part, knob: Knob, value: int, mark: str) -> None:
+        self.changes[part.cgroup, knob] = Change(part.cgroup, knob, value, mark, self._pod)
+
+    def _undo(self, part: _Part, knob: Knob, value: int, mark: str) -> None:
+        if mark in self._intent.marks:
+            self.changes[part.cgroup, knob] = Change(part.cgroup, knob, value, mark, self._pod, undo=True)
+
+
+def memory_ratios(text: str) -> MemoryQos:
+    """From a pod's annotation. Raises ValueError."""
+    try:
+        ratios = ColocationSpec.model_validate_json(text).memory_qos or MemoryQos()
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{step}: " for step in first["loc"][-1:])
+        raise ValueError(f"the annotation volcano.sh/colocation-config is unusable: {where}{first['msg']}") from None
+    for name, ratio in ratios.model_dump().items():
+        if not 0 <= ratio <= 100:
+            raise ValueError(f"the annotation volcano.sh/colocation-config is unusable: {name} is not within 0 to 100")
+    return ratios

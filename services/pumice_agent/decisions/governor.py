@@ -1,0 +1,64 @@
+"""Feeds each sample to the features that are on, and holds what they conclude."""
+
+from collections.abc import Mapping
+
+from pumice.api.colocation_blocks import Blocks
+from pumice_agent.cgroups.knobs import UNLIMITED, quota_of
+from pumice_agent.cgroups.plan import Intent
+from pumice_agent.decisions.interference import InterferenceGuard
+from pumice_agent.decisions.offer import Offer
+from pumice_agent.decisions.pressure import Signal, Watermarks, percentages
+from pumice_agent.decisions.throttle import next_budget
+from pumice_agent.features import Feature, Features
+from pumice_agent.journal import Marks
+from pumice_agent.measuring.sampler import Sample, Use
+
+
+class Governor:
+    def __init__(self, ratio: int) -> None:
+        self.on: Features = frozenset()
+        self.settings = Blocks()
+        self.offer = Offer(ratio)
+        self.guard = InterferenceGuard()
+        self.budget: int | None = None
+        self.percent: Use = {}
+        self._ratio = ratio
+        self._watermarks = Watermarks()
+
+    def configure(self, on: Features, settings: Blocks) -> None:
+        if (on, settings.model_dump()) != (self.on, self.settings.model_dump()):
+            self._watermarks = Watermarks()
+        self.on, self.settings = on, settings
+        if Feature.OVERSUBSCRIPTION not in on:
+            self.offer = Offer(self._ratio)
+        if Feature.INTERFERENCE not in on:
+            self.guard = InterferenceGuard()
+        if Feature.CPU_THROTTLE not in on:
+            self.budget = None
+
+    def observe(self, sample: Sample, allocatable: Mapping[str, int]) -> list[Signal]:
+        settings, signals = self.settings, []
+        self.percent = percentages(sample.used, allocatable)
+        if Feature.OVERSUBSCRIPTION in self.on:
+            self.offer.observe(sample.taken, allocatable, settings.over_subscription_config.types)
+        if Feature.CPU_THROTTLE in self.on:
+            self.budget = next_budget(
+                self.budget, allocatable["cpu"], sample.online_cpu, settings.cpu_throttling_config
+            )
+        if Feature.INTERFERENCE in self.on:
+            signals = self.guard.observe(sample, allocatable["cpu"], settings.interference_config)
+        if Feature.EVICTION not in self.on:
+            return []
+        return self._watermarks.observe(self.percent, settings.evicting_config) or signals
+
+    @property
+    def recovered(self) -> bool:
+        """Whether the taint should go."""
+        return Feature.EVICTION not in self.on or (self._watermarks.low and self.guard.calm)
+
+    def intent(self, marks: Marks) -> Intent:
+        held = UNLIMITED if self.guard.limit is None else quota_of(self.guard.limit)
+        if self.budget is not None:
+            return Intent(self.on, marks, min(quota_of(self.budget), held), held)
+        unmeasured = Feature.CPU_THROTTLE in self.on and held == UNLIMITED
+        return Intent(self.on, marks, None if unmeasured else held, held)

@@ -1,0 +1,115 @@
+"""One pass over the node's cgroups: measure if a sample is due, decide, and write. It runs in a thread."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pumice.api.colocation_blocks import Blocks
+from pumice_agent.cgroups.layout import CgroupError, detect
+from pumice_agent.cgroups.support import unsupported
+from pumice_agent.cgroups.tree import Tree
+from pumice_agent.cgroups.writer import Writer
+from pumice_agent.decisions.governor import Governor
+from pumice_agent.decisions.pressure import Signal
+from pumice_agent.features import MEASURING, Feature, Features
+from pumice_agent.journal import Marks
+from pumice_agent.measuring.sampler import Sample, Sampler, Use
+from pumice_agent.options import Options
+from pumice_agent.problems import Problem, Problems
+from pumice_agent.views import NodeView, PodView
+
+_FIRST_SAMPLE_SECONDS = 1.0
+_UNKNOWN: Use = {"cpu": None, "memory": None}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a pass leaves for the event loop. The defaults are those of a node where nothing is on."""
+
+    on: Features = frozenset()
+    unsupported: Mapping[Feature, str] = field(default_factory=dict)
+    marks: Marks = frozenset()
+    problems: Sequence[Problem] = ()
+    writes: Counter[str] = field(default_factory=Counter)
+    sample: Sample | None = None
+    """The latest, which an earlier pass may have taken."""
+    signals: Sequence[Signal] | None = None
+    """None if this pass took no sample."""
+    recovered: bool = True
+    percent: Use = field(default_factory=dict)
+    offer: Mapping[str, int] = field(default_factory=dict)
+    advertised: Mapping[str, int] | None = None
+    limits: Mapping[str, int | None] = field(default_factory=dict)
+    """The millicores that offline work is held to, by cause."""
+
+
+class Machine:
+    def __init__(self, options: Options, clock: Callable[[], float] = time.monotonic) -> None:
+        self._options, self._clock = options, clock
+        self._governor = Governor(options.ratio)
+        self._cgroups: tuple[Tree, Writer] | None = None
+        self._sampler: Sampler | None = None
+        self._sample: Sample | None = None
+        self._due = 0.0
+
+    def seconds_to_next_pass(self) -> float:
+        return max(self._due - self._clock(), 0.0)
+
+    def run_pass(self, node: NodeView, pods: Sequence[PodView], on: Features, settings: Blocks) -> Findings:
+        if due := self._clock() >= self._due:
+            self._due = self._clock() + self._options.period
+        if not on & MEASURING:
+            self._sampler = self._sample = None
+        problems, lacking, marks, writes = Problems(), {}, node.marks, Counter[str]()
+        cgroups = self._find_cgroups(problems) if on or node.marks else None
+        if cgroups:
+            lacking = unsupported(cgroups[0], on, pods)
+        # Network QoS still gives offline pods their class, by which other tools can shape traffic.
+        self._governor.configure(on - (lacking.keys() - {Feature.NETWORK_QOS}), settings)
+        signals = self._measure(node, pods) if on & MEASURING and (due or (cgroups and not self._sampler)) else None
+        if cgroups:
+            outcome = cgroups[1].apply(pods, self._governor.intent(node.marks))
+            marks, writes = frozenset(outcome.marks), outcome.writes
+            problems += [*(self._sample.problems if self._sample else ()), *outcome.problems]
+        governor = self._governor
+        return Findings(
+            on=on,
+            unsupported=lacking,
+            marks=marks,
+            problems=list({(str(problem), problem.reason): problem for problem in problems}.values()),
+            writes=writes,
+            sample=self._sample,
+            signals=signals,
+            recovered=governor.recovered,
+            percent=governor.percent if self._sample else {},
+            offer=dict(governor.offer.latest),
+            advertised=governor.offer.advertised,
+            limits={"budget": governor.budget, "interference": governor.guard.limit},
+        )
+
+    def _find_cgroups(self, problems: Problems) -> tuple[Tree, Writer] | None:
+        if self._cgroups is None or not self._cgroups[0].exists(()):
+            self._cgroups = self._sampler = None
+            try:
+                tree = Tree(detect(self._options.cgroups))
+            except CgroupError as error:
+                problems.append(Problem(None, str(error)))
+            else:
+                self._cgroups = tree, Writer(tree)
+        return self._cgroups
+
+    def _measure(self, node: NodeView, pods: Sequence[PodView]) -> list[Signal] | None:
+        options, on = self._options, self._governor.on
+        if not self._cgroups:
+            self._sample = Sample(_UNKNOWN, _UNKNOWN)
+        elif self._sampler:
+            self._sample = self._sampler.sample(pods, on)
+        else:
+            # CPU use is the difference of two readings, and this is the first.
+            tree = self._cgroups[0]
+            self._sampler = Sampler(tree, options.host, with_system=options.include_system_usage, clock=self._clock)
+            self._sampler.sample(pods, on)
+            self._due = self._clock() + min(options.period, _FIRST_SAMPLE_SECONDS)
+            return None
+        return self._governor.observe(self._sample, node.allocatable)

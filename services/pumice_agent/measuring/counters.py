@@ -1,0 +1,65 @@
+"""Reads the counters of one cgroup. Every function raises CgroupError."""
+
+import re
+from collections.abc import Hashable
+
+from pumice_agent.cgroups.layout import Cgroup, CgroupError
+from pumice_agent.cgroups.tree import Tree
+
+_COUNT = re.compile(r"[0-9]{1,20}")
+_STALL = re.compile(r"^some avg10=([0-9]{1,3}(?:\.[0-9]+)?)(?: |$)", re.MULTILINE)
+# `kernel` is their sum, since Linux 5.18.
+_KERNEL_PARTS = ("slab", "pagetables", "kernel_stack", "percpu", "vmalloc")
+
+
+def table(tree: Tree, cgroup: Cgroup, file: str, *required: str) -> dict[str, int]:
+    rows = [line.split() for line in tree.read(cgroup, file).splitlines() if line.strip()]
+    if not all(len(row) == 2 and _COUNT.fullmatch(row[1]) for row in rows):
+        raise CgroupError(f"{tree.path(cgroup, file)} is garbled")
+    counts = {name: int(count) for name, count in rows}
+    if absent := [name for name in required if name not in counts]:
+        raise CgroupError(f"{tree.path(cgroup, file)} is garbled: it has no {absent[0]}")
+    return counts
+
+
+def cpu_nanoseconds(tree: Tree, cgroup: Cgroup) -> int:
+    if tree.layout.version == 2:
+        return table(tree, cgroup, "cpu.stat", "usage_usec")["usage_usec"] * 1000
+    if not _COUNT.fullmatch(text := tree.read(cgroup, "cpuacct.usage")):
+        raise CgroupError(f"{tree.path(cgroup, 'cpuacct.usage')} is garbled")
+    return int(text)
+
+
+def memory_bytes(tree: Tree, cgroup: Cgroup) -> int:
+    if tree.layout.version == 1:
+        stat = table(tree, cgroup, "memory.stat", "total_cache", "total_rss")
+        return stat["total_cache"] + stat["total_rss"] + stat.get("total_swap", 0)
+    # `file` includes `shmem`.
+    stat = table(tree, cgroup, "memory.stat", "anon", "file")
+    kernel = stat.get("kernel", sum(stat.get(part, 0) for part in _KERNEL_PARTS))
+    return stat["anon"] + stat["file"] + kernel + stat.get("sock", 0)
+
+
+def stall_percent(tree: Tree, cgroup: Cgroup, resource: str) -> float:
+    """For how much of the last 10 s some task of the cgroup waited for the resource."""
+    file = f"{resource}.pressure"
+    if not (match := _STALL.search(tree.read(cgroup, file))) or float(match[1]) > 100:
+        raise CgroupError(f"{tree.path(cgroup, file)} is garbled")
+    return float(match[1])
+
+
+class Growth:
+    """By how much counters grew since the previous sample. One that a sample does not read is forgotten."""
+
+    def __init__(self) -> None:
+        self._previous: dict[Hashable, tuple[int, float]] = {}
+        self._current: dict[Hashable, tuple[int, float]] = {}
+
+    def next_sample(self) -> None:
+        self._previous, self._current = self._current, {}
+
+    def of(self, name: Hashable, count: int, now: float) -> tuple[int, float] | None:
+        """The growth and the seconds that it took. None for a counter that is new, or that started again."""
+        self._current[name] = count, now
+        before, then = self._previous.get(name, (count, now))
+        return (count - before, now - then) if count >= before and now > then else None
