@@ -7,6 +7,8 @@ import pytest
 from pumice_sandbox.containers.filesystem import absolute
 from pumice_sandbox.containers.host import private_in, program_folders
 from pumice_sandbox.containers.projection import File, write_files
+from pumice_sandbox.containers.sources import Sources
+from pumice_sandbox.containers.volumes import Volumes
 from pumice_sandbox.guard import remove_tree
 
 
@@ -62,3 +64,15 @@ def test_files_that_cannot_be_written_leave_no_draft(tmp_path):
     with pytest.raises(IsADirectoryError):
         write_files(tmp_path / "volume", overlapping, {})
     assert list(tmp_path.iterdir()) == [tmp_path / "volume"]
+
+
+async def test_a_pod_gets_its_nodes_cgroups_and_kubelet_files_and_not_this_machines(tmp_path):
+    paths = {"cgroups": "/sys/fs/cgroup", "state": "/var/lib/kubelet/cpu_manager_state"}
+    container = {"volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in paths]}
+    declared = [{"name": name, "hostPath": {"path": path}} for name, path in paths.items()]
+    volumes = Volumes(tmp_path / "own", tmp_path, tokens=None)
+    await volumes.sync(Sources({"spec": {"nodeName": "n0", "containers": [container], "volumes": declared}}, find=None))
+    cgroups, state = (mount.source for mount in volumes.mounts_of(container, {}))
+    assert cgroups.is_relative_to(tmp_path.resolve())
+    assert (cgroups / "kubepods.slice/cpu.stat").exists()
+    assert state.read_text() == '{"policyName":"none"}'

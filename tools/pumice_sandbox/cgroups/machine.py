@@ -30,6 +30,7 @@ class Machine:
         self.all_pods = Group(self.tree, ALL_PODS, dict(self._classes))
         self._burstable_requests: dict[Cgroup, int] = {}
         self.uptime = 0.0
+        self._proc: dict[str, str] = {}
         for folder in (PROC, KUBELET_ROOT):
             (disk / folder).mkdir(parents=True, exist_ok=True)
         (disk / KUBELET_ROOT / "cpu_manager_state").write_text('{"policyName":"none"}')
@@ -104,7 +105,9 @@ class Machine:
             ("stat", f"cpu  {busy} 0 0 {idle} 0 0 0 0 0 0\n"),
             ("meminfo", "".join(f"{name}: {amount // 1024} kB\n" for name, amount in amounts.items())),
         ):
-            replace_file(self.disk / PROC / name, text, self.disk / "staging")
+            if text != self._proc.get(name):
+                replace_file(self.disk / PROC / name, text, self.disk / "staging")
+                self._proc[name] = text
 
 
 def _walk(group: Group) -> Iterator[Group]:

@@ -14,7 +14,7 @@ from pumice_sandbox.pod_life import SimulatedPod, Stage
 from pumice_sandbox.usage import Usage
 
 # A reader's rates are off by up to one step, so this must be well below the agents' sampling period.
-STEP_SECONDS = 0.1
+STEP_SECONDS = 0.05
 
 log = structlog.get_logger()
 
