@@ -6,7 +6,8 @@ import shlex
 import signal
 from pathlib import Path
 
-from e2e.support import eventually
+from e2e.support import eventually, job, task
+from pumice.api.dispatch import DISPATCH
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -75,10 +76,33 @@ async def test_with_exec_commands_run_and_die_with_the_sandbox(shell, bubblewrap
     await eventually(lambda: data_folders(shell), equals=[])
 
 
+async def test_a_job_is_dispatched_to_the_second_cluster_whose_crash_ends_both(shell):
+    up(shell, "--nodes=1", "--gpus=2", "--member=--nodes=2 --gpus=8")
+    status = shell.pumice("sandbox", "status")
+    assert status.returncode == 0, status.stdout
+    assert [status.stdout.count(word) for word in ("kube-apiserver", "pumice-dispatcher", " ready")] == [2, 1, 9]
+
+    wide = job("wide", task("worker", 2, gpu=8), annotations={DISPATCH: "true"})
+    shell.script(f"echo {shlex.quote(json.dumps(wide))} | kubectl apply -f -")
+    shell.script("kubectl wait --timeout=120s --for=jsonpath={.status.state.phase}=Running vcjob/wide")
+    assert "cluster-2" in shell.script('"$0" jobs')
+    assert "wide" in shell.script('"$0" jobs --context=cluster-2')
+    assert shell.script("kubectl get pods -o name") == ""
+    for reach in "kubectl --context=cluster-2", 'eval "$("$0" sandbox env cluster-2)"; kubectl':
+        assert shell.script(f"{reach} get pods -o name").split() == ["pod/wide-worker-0", "pod/wide-worker-1"]
+    assert "only cluster-1, cluster-2" in shell.pumice("sandbox", "env", "cluster-3").stderr
+
+    os.kill(shell.sandbox_record()["clusters"][1]["server_pid"], signal.SIGKILL)
+    await eventually(shell.survivors, equals={})
+    assert data_folders(shell) == []
+    assert "cluster-2: kube-apiserver exited" in (shell.sandbox_state / "sandbox.log").read_text()
+    assert "No sandbox" in shell.pumice("sandbox", "status").stderr
+
+
 async def test_ctrl_c_during_up_stops_the_sandbox(shell):
-    command = shell.start("sandbox", "up")
+    command = shell.start("sandbox", "up", "--clusters=2")
     assert any("CRDs" in line for line in command.stderr)
-    assert any("etcd" in line for line in shell.note_family(command.pid).values())
+    assert sum("etcd --data-dir" in line for line in shell.note_family(command.pid).values()) == 2
     os.killpg(command.pid, signal.SIGINT)
     assert command.wait(120) == 130
     assert data_folders(shell) == []
@@ -86,8 +110,9 @@ async def test_ctrl_c_during_up_stops_the_sandbox(shell):
 
 
 def test_a_start_that_fails_says_why_and_leaves_nothing(shell):
-    result = shell.pumice("sandbox", "up", "--label=not a key=1")
+    result = shell.pumice("sandbox", "up", "--member=--label='not a key=1'")
     assert result.returncode == 1
+    assert "cluster-2: " in result.stderr
     assert '"not a key"' in result.stderr
     assert "Traceback" not in result.stderr
     assert data_folders(shell) == []

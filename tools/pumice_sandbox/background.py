@@ -29,6 +29,7 @@ _STOP_SECONDS = 30
 class ClusterRecord:
     name: str
     server: str
+    server_pid: int
     kubeconfig: str
     context: str
     logs: str

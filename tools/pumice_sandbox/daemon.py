@@ -59,6 +59,7 @@ def _record(name: str, sandbox: Sandbox, options: SandboxOptions) -> background.
     return background.ClusterRecord(
         name,
         plane.url,
+        plane.processes["kube-apiserver"].pid,
         str(plane.kubeconfig),
         context=name if options.members else CONTEXT,
         logs=str(plane.workspace.logs),

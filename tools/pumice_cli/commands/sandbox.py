@@ -198,7 +198,12 @@ def status() -> None:
     clusters = _ready_sandbox().clusters
     found = asyncio.run(survey(clusters))
     for cluster, parts in zip(clusters, found, strict=True):
-        places = {"Prometheus": cluster.prometheus, "Nodes' files": cluster.node_files, "Logs": cluster.logs}
+        places = {
+            "API server's process": cluster.server_pid,
+            "Prometheus": cluster.prometheus,
+            "Nodes' files": cluster.node_files,
+            "Logs": cluster.logs,
+        }
         click.echo(cluster.name)
         for part in parts:
             click.echo(f"  {part.name:<22}{part.url:<32}{printable(part.state)}")
