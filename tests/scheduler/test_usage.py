@@ -69,8 +69,9 @@ def test_a_refused_job_says_why_and_wakes_only_when_a_node_has_cooled():
     world = waiting_for_hot_nodes()
     assert world.why("a-w-0") == (
         "Unschedulable: 0/3 nodes are unavailable: 1 the memory load of the node exceeds the upper limit., "
-        "2 the CPU load of the node exceeds the upper limit. Their CPU load is at least 91.5%, and the limit is 80%. "
-        "Their memory load is at least 85%, and the limit is 80%."
+        "2 the CPU load of the node exceeds the upper limit. "
+        "The busy nodes use at least 91.5% of their CPU, and the limit is 80%. "
+        "The busy nodes use at least 85% of their memory, and the limit is 80%."
     )
     measure(world, n0=(90, 0)).step()
     assert "cycle" not in [lap[0] for lap in world.engine.stopwatch.laps]

@@ -84,4 +84,5 @@ class Usage(Plugin):
 
     def _figures(self, name: str, nodes: NodeView, refused: Mask) -> str:
         least = min(self._loads.by_node[node.name].percent[name] for node in compress(nodes, refused.tolist()) if node)
-        return f"Their {_WORDS[name]} load is at least {least:.4g}%, and the limit is {self._limits[name]}%."
+        use = f"{least:.4g}% of their {_WORDS[name]}"
+        return f"The busy nodes use at least {use}, and the limit is {self._limits[name]}%."
