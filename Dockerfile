@@ -1,4 +1,4 @@
-# One image for all services. The chart names the command: pumice-scheduler, -controllers, -admission or -dashboard.
+# One image for all services. The chart names the command, such as pumice-scheduler.
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
@@ -16,7 +16,8 @@ ENV PATH=/opt/pumice/bin:$PATH
 # The base has no byte code for the standard library, and a read-only container could not save any. Loading each
 # service once compiles what it needs, and fails the build if it cannot be loaded.
 RUN pumice-scheduler --version && pumice-controllers --version && pumice-admission --version \
-    && pumice-dashboard --version
+    && pumice-dashboard --version && pumice-agent --version && pumice-descheduler --version \
+    && pumice-dispatcher --version
 # By number, or the kubelet could not tell that it is not root.
 USER 1000:1000
 CMD ["pumice-scheduler", "--help"]
