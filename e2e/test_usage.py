@@ -54,7 +54,7 @@ async def test_the_example_relieves_a_hot_node_and_scheduling_outlives_prometheu
         assert "at least 95% of their CPU" in reason
         assert await faults(cluster) == []
         assert await cluster.scheduler.metric("pumice_usage_unmeasured_nodes") == 1
-        assert await cluster.scheduler.metric("pumice_usage_node_ratio", node="hot", resource="memory") == 0.5
+        assert await cluster.scheduler.metric("pumice_usage_node_ratio", node_name="hot", resource="memory") == 0.5
         assert await metric_complaints(await cluster.scheduler.metrics()) == []
 
         await eventually(lambda: cluster.phase(POD, "web-1"), equals="Running")

@@ -32,7 +32,7 @@ _UNMEASURED = LiveMetric("pumice_usage_unmeasured_nodes", "Nodes without a sampl
 _RATIO = LiveMetric(
     "pumice_usage_node_ratio",
     "The share of a node's capacity that its latest sample shows in use",
-    ["node", "resource"],
+    ["node_name", "resource"],
 )
 
 
