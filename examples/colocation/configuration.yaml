@@ -7,4 +7,5 @@ metadata:
   namespace: default
 spec:
   cpuQosConfig: {enable: true}
-  cpuThrottlingConfig: {enable: true, cpuThrottlingThreshold: 80}
+  # Below the eviction watermark, or a throttled node would sit right at it.
+  cpuThrottlingConfig: {enable: true, cpuThrottlingThreshold: 70}

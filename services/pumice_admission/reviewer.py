@@ -12,6 +12,7 @@ from pumice.api.podgroup import PodGroup
 from pumice.api.queue import Queue
 from pumice.kube.errors import KubeError
 from pumice_admission.configuration import ConfigurationFile
+from pumice_admission.dispatch_reviewer import DispatchReviewer
 from pumice_admission.hooks import DELETE, UPDATE, Hook
 from pumice_admission.job_reviewer import JobReviewer
 from pumice_admission.lookups import Knowledge
@@ -46,9 +47,10 @@ class Reviewer:
         self._queue_policy = queue_policy
         self._configuration = configuration
         jobs = JobReviewer(lookups, trials, scheduler_names[0], batch_names)
+        marks = DispatchReviewer(lookups, jobs.mutate_job, jobs.validate_job)
         self._rules: dict[str, Callable[[Request], Awaitable[Verdict]]] = {
-            "/jobs/mutate": jobs.mutate_job,
-            "/jobs/validate": jobs.validate_job,
+            "/jobs/mutate": marks.mutate_job,
+            "/jobs/validate": marks.validate_job,
             "/cronjobs/validate": jobs.validate_cron_job,
             "/jobflows/validate": jobs.validate_job_flow,
             "/jobtemplates/validate": jobs.validate_job_template,

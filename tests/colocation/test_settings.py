@@ -1,11 +1,14 @@
+from pathlib import Path
+
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pumice.api import keys
 from pumice.api.colocation_blocks import Blocks
 from pumice.api.colocation_config_map import CONFIG_MAP_KEY, AgentConfig, ConfigError, default_config_text, read_config
-from pumice.api.colocation_merge import honoured_namespaces, merge
+from pumice.api.colocation_merge import Layer, honoured_namespaces, merge
 from pumice.api.colocation_qos import qos_level
 from pumice.api.schema import structural_schema
 from tests.colocation.builders import config, cpu_marks, for_pool, layer
@@ -157,6 +160,13 @@ def test_no_objects_can_spoil_a_valid_config_map(marks):
     assert 0 < result.settings.evicting_config.cpu_low <= result.settings.evicting_config.cpu_high
     kept = merged(objects=[each for each in reversed(objects) if each.key not in result.rejected])
     assert (kept.settings, kept.rejected) == (result.settings, {})
+
+
+def test_the_example_throttles_before_it_evicts():
+    example = yaml.safe_load((Path(__file__).parents[2] / "examples/colocation/configuration.yaml").read_text())
+    settings = merged(objects=[Layer.of(example)]).settings
+    assert settings.cpu_throttling_config.enable
+    assert settings.cpu_throttling_config.cpu_throttling_threshold < settings.evicting_config.cpu_high
 
 
 def test_the_labels_and_the_namespaces():

@@ -9,6 +9,7 @@ from pumice.api.objects import JsonObject
 from pumice.api.quantity import NANOS_PER_UNIT
 from pumice.api.queue import Queue
 from pumice.api.resources import Amounts, format_amount, is_extended_resource
+from pumice_admission.rules.dispatch import mark_faults
 from pumice_admission.rules.hierarchy import hierarchy_faults, overlap_faults, path_of, rooted
 from pumice_admission.rules.queue_access import limit_faults
 from pumice_admission.rules.queue_tree import QueueTree, allocated_pods, amounts, parent_faults, share_faults
@@ -102,6 +103,7 @@ def _own_faults(queue: Queue) -> Findings:
     yield from _order_faults(_shares(queue))
     yield from hierarchy_faults(queue)
     yield from run_time_faults(queue.metadata)
+    yield from mark_faults(queue.metadata)
     yield from limit_faults(queue.metadata)
 
 

@@ -13,7 +13,7 @@ from pumice.api.selectors import LabelSelector
 CONFIG_NAME = "volcano.sh/colocation-config-name"
 CONFIG = "volcano.sh/colocation-config"
 
-AGENT_CONDITION = "Colocation"
+AGENT_CONDITION = "ColocationReady"
 """On a node. It is absent or Unknown while no agent runs there."""
 
 Percent = Annotated[int, Schema(minimum=0, maximum=100)]

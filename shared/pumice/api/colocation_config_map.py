@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any, get_args
 
 import orjson
@@ -116,6 +115,8 @@ def _respelled(value: Any, model: type[Model], path: str, warnings: list[str]) -
             # Without the field the selector might be empty, and match every node.
             raise ConfigError(f"{place} is not a field of a selector, which has matchLabels and matchExpressions")
         elif name is None and written != "nodeLabelConfig" and len(warnings) < MAX_WARNINGS:
+            from difflib import get_close_matches
+
             hint = "".join(f"; did you mean {near}?" for near in get_close_matches(written[:60], fields, 1))
             warnings.append(f"{place} is unknown and has no effect{hint}")
     return known
