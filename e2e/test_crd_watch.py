@@ -4,7 +4,7 @@ from e2e.support import eventually, job, task
 from pumice.api.crd import custom_resource_definitions
 from pumice.api.kinds import COLOCATION_CONFIGURATION, CUSTOM_KINDS, CUSTOM_RESOURCE_DEFINITION, JOB, JOB_FLOW
 
-# No service reads the first. The controllers read the second, whose API group stays for its other kind.
+# Only the controllers read these. The API group of the second stays, for its other kind.
 GONE = sorted([COLOCATION_CONFIGURATION.resource, JOB_FLOW.resource])
 
 
