@@ -63,7 +63,8 @@ def test_a_crd_fits_the_annotation_of_a_client_side_apply(name):
 def test_printer_columns_show_fields_that_exist(name):
     columns = ALL[name]["spec"]["versions"][0].get("additionalPrinterColumns", ())
     paths = {re.sub(r"\[.*\]", "[]", column["jsonPath"]) for column in columns}
-    assert paths <= {*fields_of(name), ".metadata.creationTimestamp"}
+    known = {*fields_of(name), ".metadata.creationTimestamp"}
+    assert [path for path in paths if path not in known and path.rpartition(".")[0] + "{}" not in known] == []
 
 
 @pytest.mark.skipif(not VOLCANO_FIELDS.exists(), reason="the index of Volcano's fields is not at hand")

@@ -148,6 +148,7 @@ CONFIGURATIONS = {
         "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\nprofiles:\n- plugins: {balance: {enabled: [X]}}",
         [(4, "error", "profiles[0]")],
     ),
+    "the agent's, without its defaults": ("colocation-config", '{"nodesConfig": []}', [(1, "error", "")]),
     "plugins that conflict": (
         "s.conf",
         "actions: allocate\ntiers:\n- plugins: [{name: proportion}, {name: drf, enableHierarchy: true}]",

@@ -65,6 +65,12 @@ def test_trouble_comes_before_the_waiting_of_a_job_whose_message_is_cut():
     assert status.state.message == f"taken; 1 of 2 jobs wait; job h-a-0: {'x' * 300}..."
 
 
+def test_a_running_job_whose_member_is_lost_is_quoted():
+    lost = {"phase": "Running", "reason": "MemberNotReady", "message": "b is not ready"}
+    state = status_of(source(), children("Running", state=lost)).state
+    assert (state.phase, state.reason, state.message) == ("Running", "MemberNotReady", "job h-a-0: b is not ready")
+
+
 def test_a_job_that_has_ended_and_gone_still_counts():
     jobs = children("Failed", "Running", succeeded=1, failed=2, running=3, terminating=4)
     (before,) = status_of(source(), jobs).replicated_jobs_status

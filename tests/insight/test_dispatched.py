@@ -42,6 +42,7 @@ CAUSES = {
     "it waits there": (dispatched("b", reason="QueueNotFound", message="no queue"), "on-member", "o queue"),
     "it restarts there": (dispatched("b", "Restarting"), "on-member", "cluster b"),
     "it runs there": (dispatched("b", "Running"), "running", "on cluster b, with 2 pods"),
+    "its member is down": (dispatched("b", "Running", "MemberNotReady", "b is down"), "member-lost", "not known"),
     "it is suspended": (dispatched("b", "Aborted"), "suspended", "cluster b"),
     "it has failed": (dispatched("b", "Failed"), "failed", "cluster b"),
     "it is being deleted": (dispatched("b", "Running", metadata=GOING), "deleting", "once its copy there has gone"),

@@ -317,7 +317,7 @@ def test_an_extender_that_lets_nobody_be_evicted(verdict, cause, says):
 def test_hot_nodes_are_believed_although_a_copy_has_no_samples():
     message = (
         "0/1 nodes are unavailable: 1 the CPU load of the node exceeds the upper limit. "
-        "Their CPU load is at least 91.5%, and the limit is 80%."
+        "The busy nodes use at least 91.5% of their CPU, and the limit is 80%."
     )
     snapshot = cluster(node("n0"), gang("j", 1, cpu=1), config=configuration(None, [["gang", "usage"]]))
     answer = explain(with_status(snapshot, message), POD_GROUP, J)

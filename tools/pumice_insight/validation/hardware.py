@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from pumice.api import colocation_config_map as agent
 from pumice.api import kinds
 from pumice.api.objects import JsonObject
 from pumice_admission.rules.verdict import Finding, Verdict
@@ -76,5 +77,6 @@ FILES: dict[str, Callable[[str], list[str]]] = {
     CONFIG_KEY: _devices,
     discovery.FILE: lambda text: discovery.parse_configuration(text, "default").faults,
     sharding.FILE: _shards,
+    agent.CONFIG_MAP_KEY: lambda text: [*agent.read_config({agent.CONFIG_MAP_KEY: text}).warnings],
 }
 """By name. Each gives what has no effect, and raises ValueError for a text that would not be used."""

@@ -128,6 +128,9 @@ def _under_way(states: Mapping[str, JobState], total: int, troubles: Sequence[Ca
         name, state = next((each for each in waiting.items() if each[1].message), next(iter(waiting.items())))
         why = f"; job {name}: {state.message}" if state.message else ""
         causes.append(Cause(state.reason or "WaitingForJobs", f"{len(waiting)} of {total} jobs wait{why}"))
+    started = ((name, state) for name, state in states.items() if name not in waiting and state.phase not in ENDED)
+    if troubled := next(((name, state) for name, state in started if state.reason and state.message), None):
+        causes.append(Cause(troubled[1].reason, f"job {troubled[0]}: {troubled[1].message}"))
     if unsuccessful := _unsuccessful(states):
         causes.append(Cause("JobUnsuccessful", f"{listing(unsuccessful)}, and the others go on"))
     if not total and not causes:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import orjson
 
@@ -14,7 +15,7 @@ from pumice.api.job import JobSpec
 from pumice.api.job_defaults import with_defaults
 from pumice.api.meta import ObjectMeta
 from pumice.api.objects import JsonObject
-from pumice_controllers.dispatcher.hyperjob.status import ENDED, recorded_states
+from pumice_controllers.dispatcher.hyperjob.status import ENDED, recorded_states, wanted_roster
 from pumice_controllers.job.views import Cause, JobView
 from pumice_controllers.owners import edits
 from pumice_controllers.owners.controller import Jobs
@@ -122,7 +123,8 @@ def templates_of(owner: Source[HyperJob], jobs: Jobs) -> dict[str, Template]:
     spec, states = owner.resource.spec, recorded_states(owner.resource.status)
     gone = {name for name, state in states.items() if state.phase in ENDED and name not in jobs}
     gone |= {name for name, job in jobs.items() if job.phase in ENDED and is_leaving(job)}
-    minimum = max(spec.min_available - len(gone), 0)
+    wanted = chain.from_iterable(wanted_roster(owner.resource).values())
+    minimum = max(spec.min_available - len(gone.intersection(wanted)), 0)
     return {
         entry.name: Template(owner, entry, raw.get("templateSpec") or {}, minimum)
         for entry, raw in zip(spec.replicated_jobs, owner.raw_spec["replicatedJobs"], strict=True)

@@ -207,7 +207,7 @@ def _hardware(rule: HardwareRule, reason: str, case: Case, room: Room | None, no
         named = sorted(filter(None, models))
         details.append(f"The nodes have {listed(named)}." if named else f"No node has the label {PRODUCT}.")
     if rule.cause == "node-load":
-        details += re.findall(r"Their \w+ load is .+?%\.(?= |$)", case.message)
+        details += re.findall(r"The busy nodes use .+?%\.(?= |$)", case.message)
     own = Fix(rule.fix, (rule.command,) if rule.command else ())
     return [sentence(f"The scheduler says: {reason}"), *details], [*fixes, own]
 

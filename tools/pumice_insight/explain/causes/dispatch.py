@@ -11,6 +11,7 @@ from pumice_insight.explain.subject import dig
 from pumice_insight.explain.wording import counted, sentence
 from pumice_simulator.dispatched import dispatch_of
 
+_OUT_OF_REACH = "MemberNotReady", "MemberGone"
 _SEE_MEMBERS = Fix("See which members are ready, and what room they have", (("pumice", "clusters"),))
 
 
@@ -24,6 +25,8 @@ def elsewhere(case: Case, *, is_new: bool) -> Finding | None:
         if dispatch.cluster:
             copy = ", and goes once its copy there has gone" if finding.cause == "deleting" else ""
             finding.details.append(f"It was sent to cluster {dispatch.cluster}{copy}.")
+        if finding.cause == "deleting" and subject.state.get("reason") in _OUT_OF_REACH:
+            finding.details.append(sentence(subject.state.get("message", "")))
         return finding
     if not dispatch.asked:
         headline = "It is a copy of a job on a hub, and that hub's dispatcher has yet to let it start."
@@ -34,6 +37,9 @@ def elsewhere(case: Case, *, is_new: bool) -> Finding | None:
 def _on_member(case: Case, cluster: str) -> Finding:
     state = case.subject.state
     details = [sentence(state["message"])] if state.get("message") else []
+    if state.get("reason") in _OUT_OF_REACH:
+        headline = f"It was sent to cluster {cluster}, which is out of reach, so how it stands is not known."
+        return Finding(Layer.DISPATCH, "member-lost", headline, details, [_SEE_MEMBERS])
     if state.get("phase") == JobPhase.RUNNING:
         pods = counted(dig(case.subject.job, "status", "running") or 0, "pod")
         return Finding(
