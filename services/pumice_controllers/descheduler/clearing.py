@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from pumice_controllers.descheduler.arguments import FreeNodesArguments
 from pumice_controllers.descheduler.pods import Pod
 from pumice_controllers.fit.placing import Misfit, Seat, place
 from pumice_controllers.fit.room import Room
@@ -35,11 +36,12 @@ class Search:
         elsewhere: Room,
         units_on: Callable[[str], Sequence[Unit]],
         may_go: Callable[[list[Pod]], bool],
-        resource: str,
+        arguments: FreeNodesArguments,
     ) -> None:
         """`elsewhere` has the nodes that moved pods may go to."""
         self._room, self._elsewhere = room.copy(), elsewhere
-        self._units_on, self._may_go, self._resource = units_on, may_go, resource
+        self._units_on, self._may_go = units_on, may_go
+        self._resource, self._most_moves = arguments.resource, arguments.max_moves
         self._seats: list[Seat] = []
         self._movers: dict[str, tuple[Pod, Need]] = {}
         self._failed_placings = 0
@@ -49,7 +51,7 @@ class Search:
         """Or why there is no way."""
         for need in sorted(wanted, key=lambda need: [-need.requests.get(name, 0) for name in (self._resource, "cpu")]):
             if (seated := self._seat(need, wanted[need])) < wanted[need]:
-                why = f"moves make room for only {seated} of {wanted[need]} pods"
+                why = f"up to {self._most_moves} moves make room for only {seated} of {wanted[need]} pods"
                 return f"{why}; of the pods in the way, {self._stranded}" if self._stranded else why
         nodes, movers = {seat.node for seat in self._seats}, list(self._movers.values())
         landing = self._place(movers, nodes)
@@ -68,6 +70,8 @@ class Search:
         seated = 0
         while offers and seated < count and self._failed_placings < _MOST_FAILED_PLACINGS:
             cost, node = heapq.heappop(offers)
+            if len(self._movers) + cost[0] > self._most_moves:
+                break
             # A job that moved whole may have left this node too.
             if cost == self._cost(node, need, taken):
                 if not self._clear(node, need, taken):
@@ -109,12 +113,15 @@ class Search:
         lack = {
             name: amount - free.get(name, 0) for name, amount in need.requests.items() if amount > free.get(name, 0)
         }
+        if any(amount > self._room.nodes[node].allocatable.get(name, 0) for name, amount in need.requests.items()):
+            return None
         units = (unit for unit in (self._units_on(node) if lack else ()) if unit[0][0].uid not in self._movers)
-        gains = [(unit, {name: _held(unit, node, name) for name in lack}) for unit in units]
+        smallest_first = sorted(units, key=lambda unit: _held(unit, node, self._resource))
+        gains = [(unit, {name: _held(unit, node, name) for name in lack}) for unit in smallest_first]
         chosen: list[tuple[Unit, dict[str, int]]] = []
         while any(amount > 0 for amount in lack.values()):
-            merits = [(_merit(unit, gain, lack), -_held(unit, node, self._resource)) for unit, gain in gains]
-            if not merits or not max(merits)[0]:
+            merits = [_merit(unit, gain, lack) for unit, gain in gains]
+            if not any(merits):
                 return None
             chosen.append(gains.pop(merits.index(max(merits))))
             lack = {name: amount - chosen[-1][1][name] for name, amount in lack.items()}

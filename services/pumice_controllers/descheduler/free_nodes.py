@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from pumice.api.objects import Key
@@ -31,6 +31,9 @@ def hold_taint(group_uid: str) -> Taint:
     return Taint(key=FREED_FOR, value=group_uid, effect="NoSchedule")
 
 
+_ANY_HOLD = hold_taint("any")
+
+
 class Freeing(NamedTuple):
     gang: WaitingGang
     nodes: list[str]
@@ -49,6 +52,8 @@ class FreeNodes:
     def __init__(self, plan: Plan, arguments: FreeNodesArguments, evictor: EvictorArguments) -> None:
         self._plan, self._arguments, self._evictor = plan, arguments, evictor
         self._spared: dict[str, Spared] = {}
+        self._units: dict[tuple[int, str], list[Unit]] = {}
+        """By a gang's priority and a node, until the plan changes."""
 
     def free(self, schedulers: Collection[str]) -> Freeings:
         """Adds its moves to the plan."""
@@ -77,10 +82,8 @@ class FreeNodes:
         if isinstance(at_best := place(room.emptied(), gang.wanted), Misfit):
             return f"even on empty nodes, only {at_best}"
         barred = [name for name, node in room.nodes.items() if not self._evictor.node_selector.matches(node.labels)]
-        units_on = cache(partial(self._units_on, gang))
-        search = Search(
-            room.without(plan.awaiting), room.without(barred), units_on, self._may_go, self._arguments.resource
-        )
+        units_on = partial(self._units_on, gang.priority)
+        search = Search(room.without(plan.awaiting), room.without(barred), units_on, self._may_go, self._arguments)
         clearing = search.run(gang.wanted)
         return clearing if isinstance(clearing, str) or clearing.pods else "no move would help it"
 
@@ -89,18 +92,20 @@ class FreeNodes:
         leaving = Counter(pod.group for pod in pods if pod.group)
         if any(most < count == len(members[group]) for group, count in leaving.items()):
             return False
-        return len(pods) <= self._arguments.max_moves and not self._plan.refusal(pods)
+        return not self._plan.refusal(pods)
 
-    def _units_on(self, gang: WaitingGang, node: str) -> list[Unit]:
+    def _units_on(self, priority: int, node: str) -> list[Unit]:
+        if (priority, node) in self._units:
+            return self._units[priority, node]
         units: dict[str, Unit] = {}
         for pod in self._plan.staying_on(node):
-            if isinstance(unit := self._unit_of(pod, gang), Spared):
+            if isinstance(unit := self._unit_of(pod, priority), Spared):
                 self._spared[pod.uid] = unit
             else:
                 units[unit[0][0].uid] = unit
-        return list(units.values())
+        return self._units.setdefault((priority, node), list(units.values()))
 
-    def _unit_of(self, pod: Pod, gang: WaitingGang) -> Unit | Spared:
+    def _unit_of(self, pod: Pod, priority: int) -> Unit | Spared:
         """The pod alone if its gang can spare it, or else all pods of a job that is small enough."""
         plan, pods = self._plan, [pod]
         if pod.group and plan.refusal(pods) is Spared.GANG:
@@ -109,16 +114,16 @@ class FreeNodes:
                 return Spared.GANG
         unit = []
         for each in pods:
-            if isinstance(need := self._candidate(each, gang), Spared):
+            if isinstance(need := self._candidate(each, priority), Spared):
                 return need
             unit.append((each, need))
         return plan.refusal(pods) or tuple(unit)
 
-    def _candidate(self, pod: Pod, gang: WaitingGang) -> Need | Spared:
-        if pod.priority > gang.priority:
+    def _candidate(self, pod: Pod, priority: int) -> Need | Spared:
+        if pod.priority > priority:
             return Spared.PRIORITY
-        if pod.need.rules.tolerate(hold_taint(gang.group.uid)):  # it could come straight back
-            return Spared.UNEVALUATED
+        if pod.need.rules.tolerate(_ANY_HOLD):
+            return Spared.WOULD_RETURN
         return self._plan.candidate(pod, self._evictor, self._arguments.evictable_namespaces)
 
     def _adopt(self, gang: WaitingGang, clearing: Clearing) -> Freeing:
@@ -129,6 +134,7 @@ class FreeNodes:
             shift = plan.shift(pod, target, asked.get(CPU, 0), asked.get(MEMORY, 0), _USUAL_WINDOW)
             moves.append(Move(pod, FREE_NODES, cause, detail, shift))
         plan.add(moves)
+        self._units.clear()
         occupy(plan.room, clearing.seats)
         for node in [plan.room.nodes[name] for name in clearing.nodes]:
             plan.room.node_changed(None, node, node._replace(taints=(*node.taints, hold_taint(gang.group.uid))))

@@ -36,6 +36,7 @@ class Shift(NamedTuple):
 
     workload: str
     since: float
+    at: float
     source: str
     target: str
     """The node that it was expected to go to."""

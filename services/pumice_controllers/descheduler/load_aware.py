@@ -54,7 +54,7 @@ class _Targets:
         usable = self._usable_for(need)
         rows = np.flatnonzero(usable & (after <= self._high).all(axis=0))
         fullness = (after[:2, rows] / np.maximum(self._high[:2, rows], 1)).sum(axis=0)
-        for row in rows[fullness.argsort(kind="stable")]:
+        for row in map(int, rows[fullness.argsort(kind="stable")]):
             if self._room.holds(self._names[row], need):
                 self._load[:, row] = after[:, row]
                 return self._names[row]

@@ -62,8 +62,10 @@ def setup(manager: Manager, options: Namespace) -> None:
     holds = Holds(manager, caches)
     namespace = options.lock_object_namespace or options.leader_elect_resource_namespace
     journal = JournalStore(manager.client, Key(namespace, JOURNAL))
-    for component in (policy, holds, Passes(caches, policy, journal, Evictions(manager, caches, holds), settings)):
-        manager.add(component)
+    manager.add(policy)
+    manager.add(Passes(caches, policy, journal, Evictions(manager, caches, holds), settings))
+    if not settings.dry_run:  # or a trial beside the real descheduler would lift its taints
+        manager.add(holds)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from pumice.api.selectors import LabelSelector
 from pumice_controllers.descheduler import filters
 from pumice_controllers.descheduler.allowances import Allowances
 from pumice_controllers.descheduler.arguments import EvictorArguments, Namespaces
-from pumice_controllers.descheduler.journal import Journal, Shift, replacements_from
+from pumice_controllers.descheduler.journal import Arrival, Journal, Shift, replacements_from
 from pumice_controllers.descheduler.pods import Pod
 from pumice_controllers.descheduler.policy import Policy
 from pumice_controllers.descheduler.reach import Reach
@@ -39,7 +39,7 @@ class Plan:
         )
         self.allowances, self.reach = Allowances(snapshot, policy.limits), Reach(snapshot)
         self.moves: list[Move] = []
-        self.earlier = list(journal.arrivals(snapshot))
+        self.earlier = [each for each in journal.arrivals(snapshot) if not _is_outdated(each, snapshot)]
         self.awaiting: set[str] = set()
         """The nodes whose room is counted on for a replacement."""
         self._moving: set[str] = set()
@@ -81,7 +81,7 @@ class Plan:
         now = self.snapshot.now
         lag = min(pod.grace_seconds, _LONGEST_GRACE) + _SCRAPE_SECONDS + window + min(window, _LONGEST_RATE)
         since = replacements_from(self.snapshot.of_workload[pod.workload], now)
-        return Shift(pod.workload, since, pod.node, target, float(cpu), float(memory), round(now + lag))
+        return Shift(pod.workload, since, now, pod.node, target, float(cpu), float(memory), round(now + lag))
 
     def add(self, moves: Sequence[Move]) -> None:
         self.allowances.spend([move.pod for move in moves])
@@ -93,6 +93,12 @@ class Plan:
     def _count_on(self, node: str, need: Need) -> None:
         self.room.take(node, need)
         self.awaiting.add(node)
+
+
+def _is_outdated(arrival: Arrival, snapshot: Snapshot) -> bool:
+    """Whether the node that the pod left has been replaced by a namesake."""
+    source = snapshot.nodes.get(arrival.shift.source)
+    return source is not None and source.created > arrival.shift.at
 
 
 def _takes_part(node: Node, selector: LabelSelector) -> bool:

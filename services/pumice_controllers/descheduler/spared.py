@@ -25,6 +25,7 @@ class Spared(StrEnum):
     MOVED_RECENTLY = "moved_recently"
     UNREADABLE = "unreadable"
     UNEVALUATED = "unevaluated_rule"
+    WOULD_RETURN = "tolerates_hold"
     LIMIT = "limit"
     NO_LOAD = "no_load"
     FITS_NOWHERE = "fits_nowhere"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import orjson
 
 from pumice.api import keys
-from pumice.api.objects import JsonObject, Key
+from pumice.api.objects import JsonObject, Key, parse_time
 from pumice.api.podgroup import PodGroup, PodGroupPhase, PodGroupSpec
 from pumice.api.queue import Queue
 from pumice.api.resources import Amounts, parse_resources
@@ -17,6 +17,7 @@ _ZONE_LABELS = ("topology.kubernetes.io/", "failure-domain.beta.kubernetes.io/")
 
 class Node(NamedTuple):
     fit: FitNode
+    created: float
     capacity: Amounts
     addresses: tuple[str, ...]
     written_taints: list[JsonObject]
@@ -27,7 +28,8 @@ def node_view(raw: JsonObject) -> Node:
     status = raw.get("status") or {}
     addresses = tuple(each["address"] for each in status.get("addresses") or ())
     taints = (raw.get("spec") or {}).get("taints") or []
-    return Node(fit_node(raw), parse_resources(status.get("capacity")), addresses, taints)
+    created = parse_time(raw["metadata"]["creationTimestamp"])
+    return Node(fit_node(raw), created, parse_resources(status.get("capacity")), addresses, taints)
 
 
 class Group(NamedTuple):

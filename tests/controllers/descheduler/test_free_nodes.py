@@ -58,8 +58,8 @@ def test_a_gang_that_cannot_be_helped_is_told_with_numbers():
     world = fragmented(a=[5], b=[5])
     world.waiting("big", 1, gpu=8)
     assert unhelped(world.free()) == (
-        "moves make room for only 0 of 1 pods; of the pods in the way, 0 of 1 pods with cpu 100m, nvidia.com/gpu 5 "
-        "fit; of 1 nodes, 1 short of nvidia.com/gpu"
+        "up to 16 moves make room for only 0 of 1 pods; of the pods in the way, 0 of 1 pods with cpu 100m, "
+        "nvidia.com/gpu 5 fit; of 1 nodes, 1 short of nvidia.com/gpu"
     )
 
 

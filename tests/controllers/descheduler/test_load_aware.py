@@ -289,6 +289,14 @@ def test_a_pass_that_hit_its_limit_is_continued_but_not_repeated(world):
     assert counts == [1, 1, 0, 0]
 
 
+def test_a_new_node_does_not_inherit_the_relief_of_its_namesake(world):
+    world.pod("a", "hot", 2)
+    world.carry_out(world.balance())
+    world.node("hot", 95)
+    world.pod("b", "hot", 2)
+    assert moved(world.balance()) == {"b": "cold"}
+
+
 def test_a_load_that_follows_a_pod_moves_it_ever_more_rarely(world):
     world.pod("p", "hot", 2)
     moves = []
@@ -315,7 +323,7 @@ def test_only_the_replacement_rests_and_its_real_node_is_charged(world):
 def test_the_fullest_journal_fits_a_config_map_and_stops_further_moves(world):
     uid, node, time = "u" * 36, "n" * 253, 1_800_000_000.123456
     rests = {f"{index:036}": Rest(time, time, 86400.0) for index in range(MOST_RESTS)}
-    world.journal = Journal(rests, [Shift(uid, time, node, node, 1e12, 1.234567890123456e21, time)] * MOST_SHIFTS)
+    world.journal = Journal(rests, [Shift(uid, time, time, node, node, 1e12, 1.234567890123456e21, time)] * MOST_SHIFTS)
     world.pod("p", "hot", 2)
     assert len(world.journal.encode()) < 2**20
     assert spared(world.balance()) == {"limit"}
@@ -344,9 +352,9 @@ def test_no_pass_breaks_a_promise():
             size = sum(pod.group == group for pod in pods)
             assert size == 1 or size - going >= world.facts["groups"][group].spec.min_member, seed
         assert sum(move.pod.labels["app"] == "a" for move in decision.moves) <= world.facts["budgets"][0].allowed, seed
-        assert all(
-            usage.nodes[move.pod.node].cpu > 0.8 or usage.nodes[move.pod.node].memory > 0.85 for move in decision.moves
-        )
+        for name in {move.pod.node for move in decision.moves}:
+            is_crowded = sum(pod.node == name for pod in pods) > 12
+            assert usage.nodes[name].cpu > 0.8 or usage.nodes[name].memory > 0.85 or is_crowded, seed
         for name in set(moved(decision).values()):
             coming = [move.pod for move in decision.moves if move.shift.target == name]
             there, node = coming + [pod for pod in pods if pod.node == name], world.nodes[name].fit

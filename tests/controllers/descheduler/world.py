@@ -54,7 +54,11 @@ class World:
         capacity = {"cpu": 10, "memory": "100Gi", "pods": pods, "nvidia.com/gpu": gpu}
         conditions = [{"type": "Ready", "status": str(ready)}]
         status = {"capacity": capacity, "allocatable": capacity | {"cpu": 10 - reserved}, "conditions": conditions}
-        metadata = {"name": name, "labels": {"host": name, **(labels or {})}}
+        metadata = {
+            "name": name,
+            "creationTimestamp": format_time(self.now),
+            "labels": {"host": name, **(labels or {})},
+        }
         self.nodes[name] = views.node_view({"metadata": metadata, "spec": spec, "status": status})
         if cpu is not None:
             self.usage.nodes[name] = NodeUsage(cpu / 100, memory / 100, self.now)
