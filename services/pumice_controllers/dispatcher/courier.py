@@ -14,7 +14,7 @@ from pumice.api import dispatch, keys, kinds
 from pumice.api.dispatch import Placement, placement_of
 from pumice.api.job import JobPhase
 from pumice.api.meta import ObjectMeta
-from pumice.api.objects import JsonObject, Key
+from pumice.api.objects import JsonObject, Key, parse_time
 from pumice.kube.errors import ApiError, Conflict, NotFound, Unreachable
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Controller, Result
@@ -30,6 +30,8 @@ from pumice_controllers.job.phases import FINISHED
 from pumice_controllers.job.views import Cause, JobView
 
 log = structlog.get_logger()
+
+_SLOW_DELETION_SECONDS = 10.0
 
 
 class Courier(Controller):
@@ -57,8 +59,8 @@ class Courier(Controller):
         if entry is None or placement is None:
             return Result.done()
         if entry.value.metadata.deletion_timestamp:
-            await self._delete(entry, placement)
-        elif not placement.copy_uid:
+            return await self._delete(entry, placement)
+        if not placement.copy_uid:
             await self._deliver(entry, placement)
         elif copy is None:
             await self._miss(entry, placement)
@@ -95,11 +97,19 @@ class Courier(Controller):
             raise Unreachable("another cluster answers at the member's address")
         return None
 
-    async def _delete(self, entry: Entry[JobView], placement: Placement) -> None:
+    async def _delete(self, entry: Entry[JobView], placement: Placement) -> Result:
         if (copy := await self._find(entry.key, placement)) is None:
             await self._hub.let_go(entry)
-        elif not copy.deletion_timestamp:
+            return Result.done()
+        if not copy.deletion_timestamp:
             await self._delete_copy(entry.key, copy.uid)
+        if (
+            left := parse_time(entry.value.metadata.deletion_timestamp or "") + _SLOW_DELETION_SECONDS - time.time()
+        ) > 0:
+            return Result.after(left)
+        message = f"waiting for the job's pods to go from cluster {placement.member}"
+        await self._hub.explain(entry, Cause("WaitingForDeletion", message))
+        return Result.done()
 
     async def _deliver(self, entry: Entry[JobView], placement: Placement) -> None:
         hub, job, refusal, uid = self._hub, entry.value, "", None

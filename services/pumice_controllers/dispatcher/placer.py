@@ -9,6 +9,7 @@ import structlog
 
 from pumice.api.dispatch import Placement, placement_of
 from pumice.api.objects import Key
+from pumice.api.quantity import NANOS_PER_UNIT
 from pumice.kube.errors import ApiError, Conflict, KubeError, NotFound
 from pumice.runtime.component import Component
 from pumice.runtime.metrics import Row
@@ -50,6 +51,7 @@ class Placer(Component):
         members.on_change.append(self.resync)
         members.on_more_room.append(self.resync)
         metrics.WAITING.read_from(self._waiting_rows)
+        metrics.ALLOCATED.read_from(self._allocated_rows)
 
     def resync(self) -> None:
         self._held = set()  # a new one, which a pass that is under way does not add to
@@ -167,6 +169,10 @@ class Placer(Component):
             log.info("job placed", object=str(job.key), member=member.name)
             hub.record(job, "Dispatched", f"placed on cluster {member.name}")
         return 0
+
+    def _allocated_rows(self) -> list[Row]:
+        used = self._hub.line.used
+        return [(queue, name, amount / NANOS_PER_UNIT) for queue in used for name, amount in used[queue].items()]
 
     def _waiting_rows(self) -> list[Row]:
         counts: Counter[tuple[str, str]] = Counter()
