@@ -131,7 +131,8 @@ class PodPlan:
         total = 0
         for part in reversed(self._parts):  # the pod's own comes last
             planned = self.changes.get((part.cgroup, Knob.QUOTA))
-            quota = planned.value if planned else self._get(part, Knob.QUOTA, needed=True)
+            comes_now = planned and planned.mark in self._intent.marks
+            quota = planned.value if planned and comes_now else self._get(part, Knob.QUOTA, needed=True)
             if quota is not None:
                 asked = total if part.is_pod else self._pod.burst or quota
                 burst = min(asked, quota) if quota < UNLIMITED else 0

@@ -48,7 +48,7 @@ class Sampler:
         all_cpu = self._cpu(ALL_PODS)
         system = self._system_cpu(all_cpu)
         cpu, memory = _sum(all_cpu, system), self._node_memory()
-        pinned = Feature.OVERSUBSCRIPTION in on and self._pins_cpus()
+        pinned = bool(on & {Feature.OVERSUBSCRIPTION, Feature.INTERFERENCE}) and self._pins_cpus()
         wanted = pinned or Feature.CPU_THROTTLE in on
         best_effort = self._cpu(self._tree.layout.of_class(BEST_EFFORT), optional=not wanted)
         taken = cpu
@@ -62,7 +62,7 @@ class Sampler:
             taken={"cpu": taken, "memory": memory},
             online_cpu=None if all_cpu is None or best_effort is None else max(all_cpu - best_effort, 0),
             offline=offline,
-            stalls=self._stalls.measure(watched, self._clock(), self._problems),
+            stalls=self._stalls.measure(watched, self._clock(), self._problems, pinned=pinned),
             problems=self._problems,
         )
 

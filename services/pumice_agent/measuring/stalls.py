@@ -8,7 +8,7 @@ from pumice_agent.cgroups.layout import Cgroup, Missing
 from pumice_agent.cgroups.tree import Tree
 from pumice_agent.measuring.counters import Growth, stall_percent, table
 from pumice_agent.problems import Problems
-from pumice_agent.views import BEST_EFFORT, PodView
+from pumice_agent.views import BEST_EFFORT, GUARANTEED, PodView
 
 Stalls = dict[tuple[str, str], float | None]
 """Percentages by pod UID and resource."""
@@ -22,7 +22,7 @@ class StallMeter:
         self._growth = Growth()
         self._own: dict[tuple[str, str], tuple[float, float]] = {}
 
-    def measure(self, pods: Sequence[PodView], now: float, problems: Problems) -> Stalls:
+    def measure(self, pods: Sequence[PodView], now: float, problems: Problems, *, pinned: bool) -> Stalls:
         """BestEffort pods are left out: they were promised nothing, and the throttle itself stalls them."""
         self._growth.next_sample()
         earlier, self._own = self._own, {}
@@ -31,6 +31,8 @@ class StallMeter:
             if pod.level.offline or pod.qos_class == BEST_EFFORT or pod.deleting:
                 continue
             for resource, explain in (("cpu", self._at_cpu_limit), ("memory", self._at_memory_limit)):
+                if resource == "cpu" and pinned and _has_own_cores(pod):
+                    continue
                 name = pod.uid, resource
                 stalls[name] = None
                 with problems.noting(pod):
@@ -69,3 +71,8 @@ class StallMeter:
             return 0
         growth = self._growth.of((cgroup, rows), sum(counts.get(row, 0) for row in rows), now)
         return growth[0] if growth else None
+
+
+def _has_own_cores(pod: PodView) -> bool:
+    """Where the kubelet pins CPUs. There it waits for its own threads alone."""
+    return pod.qos_class == GUARANTEED and any(each.native.cpu_request % 1000 == 0 for each in pod.containers)
