@@ -79,7 +79,7 @@ async def test_jobs_run_whole_on_one_member_that_fits_them(two_clusters):
         await until(hub, "chosen", "Running")
         await until(hub, "nowhere", "Pending", reason="NoMemberCluster", saying="north")
         state = await until(hub, "huge", "Pending", reason="NoClusterFits")
-        assert "east: 0 of 1 pods with cpu 9 fit; of 3 nodes, 3 short of cpu. west: 0 of 1" in state["message"]
+        assert "east: the pods need cpu 9, and 7 is free. west: the pods need cpu 9, and 7 is free" in state["message"]
         assert await dispatcher.metric("pumice_dispatch_waiting_jobs", reason="NoClusterFits") == 1
 
         async def room():
@@ -167,7 +167,7 @@ async def test_promised_room_is_not_given_twice_and_groups_start_together(two_cl
     dispatcher.kill()
     await hub.create(sent("second", 2, to="b"))
     await dispatcher.start(*FLAGS)
-    await until(hub, "second", reason="NoClusterFits", saying="b: 1 of 2 pods with cpu 1 fit")
+    await until(hub, "second", reason="NoClusterFits", saying="b: the pods need cpu 2, and 1 is free")
     await hub.delete(JOB, "second")
     member.scheduler.launch()
 

@@ -30,6 +30,27 @@ class Member:
     """Why it takes no job, if so."""
     room: Room = field(default_factory=Room)
     free: Counter[str] = field(default_factory=Counter)
+    widest: Amounts = field(default_factory=dict)
+    """The most that one node had free when the pass began."""
+
+    def with_room(self, room: Room) -> Self:
+        widest: Amounts = {}
+        for node in usable_nodes(room):
+            widest |= {name: amount for name, amount in room.free(node).items() if amount > widest.get(name, 0)}
+        return replace(self, room=room, free=free_of(room), widest=widest)
+
+    def seat(self, pods: Pods) -> list[Seat] | str:
+        """Sums come first, so that a full cluster turns a long line away without a look at its nodes."""
+        for name, amount in total_of(pods).items():
+            if amount > (free := max(self.free[name], 0)):
+                return f"the pods need {name} {format_amount(name, amount)}, and {format_amount(name, free)} is free"
+        for need, _ in pods:
+            for name, amount in need.requests.items():
+                if amount > (most := self.widest.get(name, 0)):
+                    asked, offered = format_amount(name, amount), format_amount(name, most)
+                    return f"a pod needs {name} {asked}, and no node has more than {offered} free"
+        seats = place(self.room, dict(pods))
+        return str(seats) if isinstance(seats, Misfit) else seats
 
 
 class Choice(NamedTuple):
@@ -97,9 +118,9 @@ class Board:
         attempts: list[Pods] = [ask.pods] if ask.gang == ask.pods else [ask.pods, ask.gang]
         for pods in attempts:
             for member in candidates:
-                if not isinstance(seats := place(member.room, dict(pods)), Misfit):
+                if not isinstance(seats := member.seat(pods), str):
                     return Choice(member, seats)
-                objections[member.name] = str(seats)
+                objections[member.name] = seats
         reason = "CopyRefused" if ask.refusals else "NoClusterFits" if candidates else "NoClusterAvailable"
         told = [f"{name}: {why}" for name, why in sorted(objections.items())]
         more = f". {len(told) - _MEMBERS_NAMED} more are not listed" if len(told) > _MEMBERS_NAMED else ""

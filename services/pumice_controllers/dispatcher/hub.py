@@ -44,7 +44,9 @@ async def identify(client: Client) -> str:
 def is_news(stored: Cause, cause: Cause) -> bool:
     """Whether the kind of reason has changed, and not only its numbers."""
 
-    def words(message: str) -> set[str]:
+    def words(message: str) -> set[object]:
+        if cause.reason == "NoClusterFits":  # how a full member is short changes with every pod that comes or goes
+            return set(re.findall(r"\. (\S+): (not ready|unschedulable|)", message))
         return {word for word in re.findall(r"[\w/-]+", message) if not word[0].isdigit()}
 
     return stored.reason != cause.reason or words(stored.message) != words(cause.message)

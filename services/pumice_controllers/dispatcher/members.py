@@ -94,8 +94,8 @@ class Members(Controller):
         if cluster.spec.unschedulable or connection.falters:
             closed = "unschedulable" if cluster.spec.unschedulable else "not ready (Unreachable)"
             return Member(name, labels=labels, closed=closed)
-        room = connection.free_room(self._hub.line)
-        return Member(name, connection.cluster_id, labels, connection.is_hub, room=room, free=free_of(room))
+        member = Member(name, connection.cluster_id, labels, connection.is_hub)
+        return member.with_room(connection.free_room(self._hub.line))
 
     async def reconcile(self, key: Key) -> Result:
         self._hub.id = self._hub.id or await identify(self._hub.client)

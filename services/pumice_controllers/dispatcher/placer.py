@@ -27,8 +27,10 @@ log = structlog.get_logger()
 _RELEASES_PER_PASS = 100
 _WRITERS = 8
 _SLICE_SECONDS = 0.02
+# How long a job that has been given a member waits for the rest of the pass.
+_PATIENCE_SECONDS = 0.25
 # Passes rest this many times as long as they work, which bounds their share of the CPU whatever the churn.
-_REST_FACTOR, _SHORTEST_REST_SECONDS = 3, 0.02
+_REST_FACTOR, _SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 3, 0.02, 5.0
 # Without a wait, a job that fits only a member that is still connecting would lose its turn at every start.
 _CONNECTING_SECONDS = 3.0
 _RETRY_SECONDS = 1.0
@@ -86,13 +88,15 @@ class Placer(Component):
         self.causes = {ask: cause for ask, cause in self.causes.items() if ask in line.waiting}
         held.intersection_update(self.causes)
         if not (waiting := self._worth_trying()):
-            return max((time.monotonic() - began) * _REST_FACTOR, _SHORTEST_REST_SECONDS)
+            return _rest_after(time.monotonic() - began)
         releases: list[Release] = []
         for outcome in go_round(self._board(waiting), waiting, self._priorities()):
             if isinstance(outcome, Hold):
                 held.add(outcome.ask)
                 self._note(outcome)
-            elif len(releases := releases + outcome) >= _RELEASES_PER_PASS:
+            else:
+                releases += outcome
+            if len(releases) >= _RELEASES_PER_PASS or (releases and time.monotonic() - began > _PATIENCE_SECONDS):
                 self._wanted.set()
                 break
             if time.monotonic() - paused > _SLICE_SECONDS:
@@ -101,7 +105,7 @@ class Placer(Component):
         metrics.PASS_SECONDS.observe(worked := time.monotonic() - began)
         # No event tells that a member's watches work again.
         faltering = any(link.connection and link.connection.falters for link in self._members.links.values())
-        rest = max([worked * _REST_FACTOR, _SHORTEST_REST_SECONDS, *await asyncio.gather(*map(self._store, releases))])
+        rest = max([_rest_after(worked), *await asyncio.gather(*map(self._store, releases))])
         if faltering:
             asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.resync)
         return rest
@@ -180,3 +184,7 @@ class Placer(Component):
             if cause := self.causes.get(ask):
                 counts[ask.queue, cause.reason] += len(tickets)
         return [(*labels, count) for labels, count in counts.items()]
+
+
+def _rest_after(seconds: float) -> float:
+    return min(max(seconds * _REST_FACTOR, _SHORTEST_REST_SECONDS), _LONGEST_REST_SECONDS)

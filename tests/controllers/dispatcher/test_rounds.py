@@ -37,7 +37,7 @@ def grouped(minimum=0, most=0):
 
 def member(name, *cpus, **fields):
     room = Room(fit_node(node(f"n{index}", cpu=cpu)) for index, cpu in enumerate(cpus))
-    return Member(name, name, room=room, free=free_of(room), **fields)
+    return Member(name, name, **fields).with_room(room)
 
 
 def terms(name="default", cpu=None, **fields):
@@ -189,16 +189,19 @@ def test_a_pass(jobs, members, queues, want):
 
 
 def test_the_reason_has_numbers_for_each_member():
-    _, causes = run([sent("j", 3, 2)], [member("a", 3, 2), member("b", 9, closed="unschedulable")])
+    members = [member("a", 3, 3), member("b", 9, closed="unschedulable"), member("c", 5), member("d", *[1] * 6)]
+    _, causes = run([sent("j", 3, 2)], members)
     assert causes["j"].message == (
-        "no member can take the job. a: 2 of 3 pods with cpu 2 fit; of 2 nodes, 2 short of cpu. b: unschedulable"
+        "no member can take the job. a: 2 of 3 pods with cpu 2 fit; of 2 nodes, 2 short of cpu. b: unschedulable. "
+        "c: the pods need cpu 6, and 5 is free. d: a pod needs cpu 2, and no node has more than 1 free"
     )
 
 
 def test_other_numbers_are_no_news():
-    stored = Cause("NoClusterFits", "m1: 2 of 3 pods with memory 512Mi fit; of 2 nodes, 2 short of memory")
-    assert not is_news(stored, Cause(stored.reason, stored.message.replace("2 ", "17 ")))
-    assert is_news(stored, Cause(stored.reason, "m1: not ready (Unreachable)"))
+    stored = Cause("NoClusterFits", "none. m1: 2 of 3 pods with memory 512Mi fit; of 2 nodes, 2 short of memory")
+    assert not is_news(stored, Cause(stored.reason, "none. m1: the pods need cpu 6, and 5 is free"))
+    assert not is_news(Cause("WaitingForQueue", "q holds 2Gi"), Cause("WaitingForQueue", "q holds 17Mi"))
+    assert is_news(stored, Cause(stored.reason, "none. m1: not ready (Unreachable)"))
 
 
 def test_jobs_that_are_alike_are_judged_once():
