@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from math import exp, inf
 
 from pumice_sandbox.cgroups.files import PERIOD_MICROSECONDS, Counters, Stall, counter_files
@@ -23,6 +24,9 @@ class Group:
     counters: Counters = field(default_factory=Counters)
     _controls: dict[str, float] = field(default_factory=dict)
     _shown: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._path = cache(partial(self.tree.path, self.cgroup))  # building a path costs more than reading its file
 
     def claim(self) -> Claim:
         children = [child.claim() for child in self.children.values()]
@@ -56,14 +60,15 @@ class Group:
         )
         if self.counters != before:
             files = counter_files(self.tree.version, self.counters)
-            self.tree.write(self.cgroup, dict(files.items() - self._shown.items()))
+            for name, text in files.items() - self._shown.items():
+                self.tree.put(self._path(name), text)
             self._shown = files
 
     def _control(self, file: str, unset: float) -> float:
         """Linux would refuse a bad value, and never show a file that is being written: the last good value holds."""
         with suppress(OSError, ValueError, IndexError):
-            word = self.tree.read(self.cgroup, file).split()[0]
-            self._controls[file] = unset if word == "max" or int(word) <= 0 else min(int(word), 2**63)
+            word = self._path(file).read_bytes().split()[0]
+            self._controls[file] = unset if word == b"max" or int(word) <= 0 else min(int(word), 2**63)
         return self._controls.get(file, unset)
 
 

@@ -42,9 +42,11 @@ class Machines:
         self.pods[key] = pod.node, machine.run(pod.cgroups, next_run, usage)
 
     async def run(self) -> None:
-        began = time.monotonic()
+        began, work = time.monotonic(), 0.0
         while True:
-            await asyncio.sleep(STEP_SECONDS)
+            # With many busy pods the steps get longer, which leaves the kubelets most of the time.
+            await asyncio.sleep(max(STEP_SECONDS, 2 * work))
+            before = time.thread_time()
             for node, machine in self.by_node.items():
                 try:
                     machine.advance(time.monotonic() - began - machine.uptime)
@@ -52,3 +54,4 @@ class Machines:
                     if node not in self._damaged:
                         log.warning("cannot update a node's cgroups", node=node, error=str(error))
                     self._damaged.add(node)
+            work = time.thread_time() - before

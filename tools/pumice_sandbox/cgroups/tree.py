@@ -55,7 +55,7 @@ class CgroupTree:
         for mount in self._mounts:
             (self.root / mount).mkdir(parents=True)
         if self.version == 2:
-            self._replace(self.root / "cgroup.controllers", "cpu memory")
+            self.put(self.root / "cgroup.controllers", "cpu memory")
         else:
             for controller, mount in _V1_MOUNTS.items():
                 if controller != mount:
@@ -87,7 +87,7 @@ class CgroupTree:
 
     def write(self, cgroup: Cgroup, files: Mapping[str, str]) -> None:
         for name, text in files.items():
-            self._replace(self.path(cgroup, name), text)
+            self.put(self.path(cgroup, name), text)
 
     def set_counters(self, cgroup: Cgroup, counters: Counters) -> None:
         """Of this cgroup alone: those above it are not summed."""
@@ -96,7 +96,7 @@ class CgroupTree:
     def set_cpu_request(self, cgroup: Cgroup, millicores: int) -> None:
         self.write(cgroup, weight_file(self.version, millicores))
 
-    def _replace(self, path: Path, text: str) -> None:
+    def put(self, path: Path, text: str) -> None:
         replace_file(path, f"{text}\n", self._staging)
 
     def _mount_of(self, file: str) -> str:
