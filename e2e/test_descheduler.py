@@ -22,8 +22,9 @@ EVICTIONS, PASSES = "pumice_descheduler_evictions_total", "pumice_descheduler_pa
 RESTARTABLE = {"maxRetry": 1, "policies": [{"event": "PodEvicted", "action": "RestartPod"}]}
 
 
-def deployment(name, replicas):
+def deployment(name, replicas, **spec):
     template = pod_template(cpu="500m", labels={"app": name}, schedulerName="volcano", restartPolicy="Always")
+    template["spec"] |= spec
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
     return manifest(kinds.DEPLOYMENT, name, spec=spec)
 
@@ -85,14 +86,15 @@ async def test_a_hot_node_is_relieved_once_and_its_gang_stays_whole(cluster, tmp
     # By requests alone, the hot node and the one without data would be the best places.
     await cluster.create(node("hot", cpu=40), job("gang", task("w", 2)), job("solo", task("w", 1), **RESTARTABLE))
     await cluster.create(deployment("web", 3), deployment("guarded", 1), budget("guarded", {"app": "guarded"}))
-    before = await when_running(cluster, 7)
+    await cluster.create(deployment("pinned", 1, nodeName="hot"), job("fixed", task("w", 1, nodeName="hot")))
+    before = await when_running(cluster, 9)
     await cluster.create(node("cold0", cpu=10), node("cold1", cpu=10), node("silent", cpu=64))
     load = SimulatedLoad()
     load.node("hot", cpu=0.95, memory=0.4)
     for name in "cold0", "cold1":
         load.node(name, cpu=0.1, memory=0.1)
     for name in before:
-        cores = {"gang": 9, "guarded": 5, "solo": 4, "web": 3}[name.partition("-")[0]]
+        cores = {"solo": 4, "web": 3}.get(name.partition("-")[0], 4.5)
         load.pod("default", name, cores=cores, memory=2**28)
 
     descheduler = cluster.replica("descheduler", "")
@@ -116,7 +118,7 @@ async def test_a_hot_node_is_relieved_once_and_its_gang_stays_whole(cluster, tmp
 
         async def elsewhere():
             pods = await running(cluster)
-            return len(pods) == 7 and sum(where != "hot" for where, _ in pods.values()) == 2 and pods
+            return len(pods) == 9 and sum(where != "hot" for where, _ in pods.values()) == 2 and pods
 
         after = await eventually(elsewhere)
         arrived = {name: where for name, (where, _) in after.items() - before.items()}

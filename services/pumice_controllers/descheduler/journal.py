@@ -44,6 +44,8 @@ class Shift(NamedTuple):
     """In nanos, like the memory."""
     memory: float
     until: float
+    cut_short: bool = False
+    """Whether a limit or a budget kept the pass from moving more off that node."""
 
 
 class Arrival(NamedTuple):

@@ -86,10 +86,15 @@ class LoadAware:
             why = f"{len(cold)} nodes are cold, and more than {least_cold} must be"
             return outcome._replace(still_hot=dict.fromkeys(hot, why))
         targets = _Targets(plan.room, {name: heats[name] for name in cold if self._may_receive(name)}, self._resources)
-        for name in sorted(hot, key=lambda name: -_weight(heats[name].least)):
+        settling = plan.settling().intersection(hot)
+        outcome.still_hot.update(dict.fromkeys(sorted(settling), "its average does not show the last moves yet"))
+        for name in sorted(set(hot) - settling, key=lambda name: (-_weight(heats[name].least), name)):
+            first = len(plan.moves)
             spared = self._relieve(name, heats[name], targets)
             outcome.spared.update(spared)
             if heats[name].state is State.HOT:
+                if spared[Spared.LIMIT] or spared[Spared.BUDGET]:
+                    plan.note_cut_short(first)
                 reasons = ", ".join(f"{count} {reason}" for reason, count in spared.most_common())
                 outcome.still_hot[name] = f"its pods are spared: {reasons}" if spared else "it has no pods left to move"
         return outcome

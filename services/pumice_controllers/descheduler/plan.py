@@ -90,6 +90,15 @@ class Plan:
             self._moving.add(move.pod.uid)
             self._count_on(move.shift.target, move.pod.need)
 
+    def note_cut_short(self, first: int) -> None:
+        """Of the moves from this position on."""
+        self.moves[first:] = [move._replace(shift=move.shift._replace(cut_short=True)) for move in self.moves[first:]]
+
+    def settling(self) -> set[str]:
+        """The nodes that an earlier pass has done all that it could for, and whose averages have yet to show that."""
+        latest = {each.shift.source: each.shift for each in sorted(self.earlier, key=lambda each: each.shift.at)}
+        return {node for node, shift in latest.items() if not shift.cut_short}
+
     def _count_on(self, node: str, need: Need) -> None:
         self.room.take(node, need)
         self.awaiting.add(node)

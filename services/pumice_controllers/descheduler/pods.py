@@ -16,6 +16,7 @@ EVICT = "descheduler.alpha.kubernetes.io/evict"
 
 _PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
 _MIRROR = "kubernetes.io/config.mirror"
+_POD_MAKERS = ("kube-controller-manager", "pumice-controllers", "vc-controller-manager")
 _FOREIGN_GANGS = frozenset(("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io/name"))
 # A node's total of these says nothing of what is free on each card.
 _SHARED_DEVICES = ("volcano.sh/gpu-", "volcano.sh/vgpu-", "nvidia.com/gpumem", "nvidia.com/gpucores", "huawei.com/Asc")
@@ -58,7 +59,7 @@ class Pod(NamedTuple):
     """Whether it asks not to be evicted."""
     cools_until: float
     of_its_node: bool
-    """A DaemonSet's pod, or a static one."""
+    """A DaemonSet's pod, a static one, or one whose template names the node."""
     has_local_storage: bool
     claims: tuple[str, ...]
     repulsions: tuple[Repulsion, ...]
@@ -104,7 +105,7 @@ def pod_view(raw: JsonObject) -> Pod | None:
         consents=EVICT in annotations,
         objects=_PREFER_NO_EVICTION in annotations or keys.parse_bool(hints.get(keys.PREEMPTABLE, "")) is False,
         cools_until=_cools_until(hints.get(keys.COOLDOWN_TIME), scheduled, created),
-        of_its_node=_MIRROR in annotations or (owner is not None and owner.kind.startswith("DaemonSet.")),
+        of_its_node=_MIRROR in annotations or _is_pinned(metadata, owner),
         has_local_storage=any("emptyDir" in volume or "hostPath" in volume for volume in volumes),
         claims=tuple(claim["claimName"] for volume in volumes if (claim := volume.get("persistentVolumeClaim"))),
         repulsions=tuple(_repulsions(spec, namespace)),
@@ -119,6 +120,14 @@ def _owner(metadata: JsonObject) -> Owner | None:
             kind = f"{owner['kind']}.{owner['apiVersion'].rpartition('/')[0]}".removesuffix(".")
             return Owner(intern(kind), intern(owner["name"]), intern(owner["uid"]))
     return None
+
+
+def _is_pinned(metadata: JsonObject, owner: Owner | None) -> bool:
+    """A bind makes nobody the manager of `nodeName`, so a controller that is took it from its template."""
+    return (owner is not None and owner.kind.startswith("DaemonSet.")) or any(
+        entry.get("manager") in _POD_MAKERS and "f:nodeName" in (entry.get("fieldsV1") or {}).get("f:spec", ())
+        for entry in metadata.get("managedFields") or ()
+    )
 
 
 def _cools_until(cooldown: str | None, scheduled: JsonObject, created: float) -> float:

@@ -15,7 +15,7 @@ class Spared(StrEnum):
     TOO_FEW_REPLICAS = "min_replicas"
     TOO_YOUNG = "too_young"
     OPTED_OUT = "opted_out"
-    OF_ITS_NODE = "daemon"
+    OF_ITS_NODE = "tied_to_node"
     NOT_RECREATED = "not_recreated"
     JOB_POLICY = "job_policy"
     GANG = "gang"

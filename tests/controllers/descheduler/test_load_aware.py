@@ -108,7 +108,7 @@ PODS = {
     "a bare pod that consents": ({"of": None, "annotations": {EVICT: ""}}, {}, None),
     "an unknown operator's": ({"of": owner("t", "PyTorchJob", "kubeflow.org/v1")}, {}, "not_recreated"),
     "a StatefulSet's": ({"of": owner("s", "StatefulSet")}, {}, None),
-    "a DaemonSet's": ({"of": owner("d", "DaemonSet"), "annotations": {EVICT: ""}}, {}, "daemon"),
+    "a DaemonSet's": ({"of": owner("d", "DaemonSet"), "annotations": {EVICT: ""}}, {}, "tied_to_node"),
     "an unknown vcjob's": ({"of": owner("j", "Job", "batch.volcano.sh/v1alpha1")}, {}, "unreadable"),
     "an unknown PodGroup's": ({"group": "g"}, {}, "unreadable"),
     "not started": ({"status": {"phase": "Pending"}}, {}, "not_running"),
@@ -289,6 +289,14 @@ def test_a_pass_that_hit_its_limit_is_continued_but_not_repeated(world):
     assert counts == [1, 1, 0, 0]
 
 
+def test_a_node_that_was_given_all_help_is_left_until_its_average_has_caught_up(world):
+    world.gang("g", 1, ["hot"] * 3, 0.1)
+    world.carry_out(world.balance())
+    assert world.balance().balances["p"].still_hot == {"hot": "its average does not show the last moves yet"}
+    world.wait(330)
+    assert moved(world.balance()) == {"g-2": "cold"}
+
+
 def test_a_new_node_does_not_inherit_the_relief_of_its_namesake(world):
     world.pod("a", "hot", 2)
     world.carry_out(world.balance())
@@ -367,6 +375,9 @@ def test_no_pass_breaks_a_promise():
             assert usage.nodes[name].memory + sum(usage.pods[pod.key].memory for pod in coming) / 2**30 / 100 <= 0.8501
         world.carry_out(decision)
         again = world.balance()
+        cut_short = {node for node, why in decision.balances["p"].still_hot.items() if "budget" in why}
         assert not moved(again).keys() & moved(decision).keys(), seed
-        assert {move.pod.node for move in again.moves} <= decision.balances["p"].still_hot.keys(), seed
+        first, second = ({move.pod.node for move in each.moves} for each in (decision, again))
+        assert second <= decision.balances["p"].still_hot.keys(), seed
+        assert first & second <= cut_short, seed
     assert total > 150
