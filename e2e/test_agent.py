@@ -6,6 +6,7 @@ import time
 from contextlib import asynccontextmanager
 
 from e2e.support import eventually, job, stays, task
+from e2e.support.faults import FaultProxy, answer, watches, writes
 from pumice.api.colocation import AGENT_CONDITION
 from pumice.api.kinds import COLOCATION_CONFIGURATION, CONFIG_MAP, DISRUPTION_BUDGET, JOB, NODE, POD, POD_GROUP
 from pumice.api.quantity import value
@@ -19,10 +20,10 @@ OFFLINE = {"volcano.sh/qos-level": "BE"}
 
 
 class Node:
-    """The node n0, its cgroups and its agent. Its pods use `cores` in all."""
+    """The node n0, its cgroups and its agent. `cores` says how busy each cgroup is."""
 
     def __init__(self, cluster, cgroups):
-        self.cluster, self.cgroups, self.cores = cluster, cgroups, 0
+        self.cluster, self.cgroups, self.cores = cluster, cgroups, {}
         self.agent = cluster.replica("agent", "")
 
     async def start(self, *flags, **how):
@@ -33,7 +34,8 @@ class Node:
         while True:
             await asyncio.sleep(0.01)
             now = time.monotonic()
-            self.cgroups.spend(self.cgroups.root, self.cores * (now - then))
+            for cgroup, cores in self.cores.items():
+                self.cgroups.spend(cgroup, cores * (now - then))
             then = now
 
     async def run_pod(self, name, main, annotations=None, **spec):
@@ -169,7 +171,7 @@ async def test_pressure_evicts_one_offline_pod_at_a_time_and_the_node_recovers(c
         policies = [{"event": "PodEvicted", "action": "RestartJob"}]
         await cluster.create(queue("default"), job("train", task("w", 1, annotations=OFFLINE), policies=policies))
         group = (await eventually(lambda: cluster.names(POD_GROUP)))[0]
-        await cluster.patch(POD_GROUP, group, {"status": {"phase": "Inqueue"}}, subresource="status")
+        await cluster.patch(POD_GROUP, group, {"status": {"phase": "Inqueue"}})
         first = await eventually(lambda: cluster.get(POD, "train-w-0"))
         await cluster.bind("train-w-0", "n0")
         await node.adopt("train-w-0")
@@ -198,7 +200,7 @@ async def test_pressure_evicts_one_offline_pod_at_a_time_and_the_node_recovers(c
         await eventually(node.taints, equals=["dedicated"])
 
         await cluster.delete(DISRUPTION_BUDGET, "guard")
-        node.cores = 16
+        node.cores[node.cgroups.root] = 16
         evicted = await eventually(lambda: messages(cluster, "guarded", "Evicted"))
         assert evicted == ["Evict offline pod due to cpu resource pressure"]
         assert await cluster.phase(POD, "web") == "Running"
@@ -206,3 +208,27 @@ async def test_pressure_evicts_one_offline_pod_at_a_time_and_the_node_recovers(c
         await cluster.patch(NODE, "n0", {"metadata": {"labels": {OVERSUBSCRIPTION: None}}})
         await eventually(node.marks, equals=None)
         assert (await node.offered(), await node.taints()) == ({}, ["dedicated"])
+
+
+async def test_interference_is_throttled_while_the_api_server_fails_and_evicted_once_it_works(cluster, tmp_path):
+    async with a_node(cluster, tmp_path, 2, "cgroupfs") as node, FaultProxy(cluster.control_plane) as proxy:
+        cgroups = node.cgroups
+        web = await node.run_pod("web", container(cpu=1))
+        offline = await node.run_pod("offline", container(), OFFLINE)
+        await node.start(kubeconfig=proxy.kubeconfig)
+        await eventually(node.offered)
+        selectors = {request.query.get("fieldSelector") for request in proxy.seen(watches)}
+        assert {"metadata.name=n0", "spec.nodeName=n0"} <= selectors
+
+        def quota():
+            return cgroups.get(cgroups.of_class("BestEffort"), "cpu.max")
+
+        with proxy.injecting(answer(500, "the server is unwell"), writes):
+            node.cores[offline] = 4
+            cgroups.stall(web, 50)
+            await eventually(quota, equals=10000)
+        [message] = await eventually(lambda: messages(cluster, "offline", "Evicted"))
+        assert "an online pod waits for cpu 50% of the time, although offline work is held to 100 millicores" in message
+        await eventually(quota, "the stall has another cause now", equals=None)
+        await eventually(node.taints, equals=[])
+        assert await cluster.names(POD) == ["web"]

@@ -19,7 +19,7 @@ def test_the_idle_share_is_offered(rig):
     ("version", "stat", "want"),
     [
         (1, "cache 9\ntotal_cache 1\ntotal_rss 2\ntotal_swap 4", 7),
-        (1, "total_cache 1\ntotal_rss 2", 3),
+        (1, "total_cache 1\ntotal_rss 2\nvendor_histogram 1 -2 3", 3),
         (2, "anon 1\nfile 2\nshmem 1\nkernel 4\nslab 2\npagetables 1\nkernel_stack 1\nsock 8", 15),
         (2, "anon 1\nfile 2\nshmem 1\nslab 4\nslab_reclaimable 3\npagetables 8\nkernel_stack 16\npercpu 32", 63),
     ],

@@ -1,7 +1,7 @@
 """Reads the counters of one cgroup. Every function raises CgroupError."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from pumice_agent.cgroups.layout import Cgroup, CgroupError
 from pumice_agent.cgroups.tree import Tree
@@ -12,14 +12,15 @@ _STALL = re.compile(r"^some avg10=([0-9]{1,3}(?:\.[0-9]+)?)(?: |$)", re.MULTILIN
 _KERNEL_PARTS = ("slab", "pagetables", "kernel_stack", "percpu", "vmalloc")
 
 
-def table(tree: Tree, cgroup: Cgroup, file: str, *required: str) -> dict[str, int]:
-    rows = [line.split() for line in tree.read(cgroup, file).splitlines() if line.strip()]
-    if not all(len(row) == 2 and _COUNT.fullmatch(row[1]) for row in rows):
+def table(tree: Tree, cgroup: Cgroup, file: str, *required: str, optional: Sequence[str] = ()) -> dict[str, int]:
+    """Other rows may have any form, as in some vendors' kernels."""
+    rows = dict(line.strip().partition(" ")[::2] for line in tree.read(cgroup, file).splitlines())
+    wanted = {name: rows.get(name, "") for name in (*required, *filter(rows.__contains__, optional))}
+    if bad := [name for name, text in wanted.items() if not _COUNT.fullmatch(text)]:
+        raise CgroupError(f"{tree.path(cgroup, file)} is garbled: it has no number for {bad[0]}")
+    if not any(map(_COUNT.fullmatch, rows.values())):
         raise CgroupError(f"{tree.path(cgroup, file)} is garbled")
-    counts = {name: int(count) for name, count in rows}
-    if absent := [name for name in required if name not in counts]:
-        raise CgroupError(f"{tree.path(cgroup, file)} is garbled: it has no {absent[0]}")
-    return counts
+    return {name: int(text) for name, text in wanted.items()}
 
 
 def cpu_nanoseconds(tree: Tree, cgroup: Cgroup) -> int:
@@ -32,10 +33,10 @@ def cpu_nanoseconds(tree: Tree, cgroup: Cgroup) -> int:
 
 def memory_bytes(tree: Tree, cgroup: Cgroup) -> int:
     if tree.layout.version == 1:
-        stat = table(tree, cgroup, "memory.stat", "total_cache", "total_rss")
+        stat = table(tree, cgroup, "memory.stat", "total_cache", "total_rss", optional=["total_swap"])
         return stat["total_cache"] + stat["total_rss"] + stat.get("total_swap", 0)
     # `file` includes `shmem`.
-    stat = table(tree, cgroup, "memory.stat", "anon", "file")
+    stat = table(tree, cgroup, "memory.stat", "anon", "file", optional=["kernel", "sock", *_KERNEL_PARTS])
     kernel = stat.get("kernel", sum(stat.get(part, 0) for part in _KERNEL_PARTS))
     return stat["anon"] + stat["file"] + kernel + stat.get("sock", 0)
 

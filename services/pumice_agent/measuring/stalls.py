@@ -66,10 +66,10 @@ class StallMeter:
 
     def _grown(self, cgroup: Cgroup, file: str, now: float, *rows: str) -> int | None:
         try:
-            counts = table(self._tree, cgroup, file)
+            counts = table(self._tree, cgroup, file, optional=rows)
         except Missing:
             return 0
-        growth = self._growth.of((cgroup, rows), sum(counts.get(row, 0) for row in rows), now)
+        growth = self._growth.of((cgroup, rows), sum(counts.values()), now)
         return growth[0] if growth else None
 
 
