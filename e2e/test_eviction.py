@@ -59,7 +59,7 @@ async def test_a_job_with_one_attempt_survives_preemptions_and_all_is_recorded(c
 
     cause = f"preempt for PodGroup default/{await group_of(cluster, 'second')}"
     records = {
-        ("low", "Preempted"): f"the scheduler evicted pods of the job because of {cause}",
+        ("low", "Preempted"): f"pods of the job were evicted because of {cause}",
         ("low-w-0", "Evict"): f"Pod is evicted, because of {cause}: ",
         (await group_of(cluster, "low"), "Evict"): f"{cause}: evicted 2 pods",
         (await group_of(cluster, "second"), "EvictedOthers"): "preempt: evicted 2 pods to make room for this group",

@@ -102,7 +102,7 @@ def test_a_restart_that_preemption_causes_spends_no_retry(event, victim, action)
     assert outcome(world.settle()) == ("Running", 0, 4)
     assert "Restarting" in world.phases
     assert [notice.message for notice in world.notices if notice.reason == "Preempted"][:1] == [
-        f"the scheduler evicted pods of the job because of {CAUSE}"
+        f"pods of the job were evicted because of {CAUSE}"
     ]
     assert not world.job.ledger.preempted
 

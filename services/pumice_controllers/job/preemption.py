@@ -40,7 +40,7 @@ def note_preemptions(job: JobView, ledger: Ledger, news: News, pods: Pods, note:
 
 
 def what_was_preempted(ledger: Ledger) -> str:
-    return f"the scheduler evicted pods of the job because of {ledger.preempted_by}"
+    return f"pods of the job were evicted because of {ledger.preempted_by}"
 
 
 class Excuse(NamedTuple):
