@@ -230,5 +230,6 @@ async def test_interference_is_throttled_while_the_api_server_fails_and_evicted_
         [message] = await eventually(lambda: messages(cluster, "offline", "Evicted"))
         assert "an online pod waits for cpu 50% of the time, although offline work is held to 100 millicores" in message
         await eventually(quota, "the stall has another cause now", equals=None)
+        cgroups.stall(web, 0)
         await eventually(node.taints, equals=[])
         assert await cluster.names(POD) == ["web"]

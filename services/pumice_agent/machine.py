@@ -104,7 +104,7 @@ class Machine:
         if not self._cgroups:
             self._sample = Sample(_UNKNOWN, _UNKNOWN)
         elif self._sampler:
-            self._sample = self._sampler.sample(pods, on)
+            self._sample = self._sampler.sample(pods, on, watchful=self._governor.guard.watchful)
         else:
             # CPU use is the difference of two readings, and this is the first.
             tree = self._cgroups[0]

@@ -140,6 +140,20 @@ def test_interference_is_throttled_first_then_evicted_and_then_forgotten(v2, res
     assert (v2.settings(), v2.findings.recovered) == (untouched, True)
 
 
+def test_a_stall_that_outlasts_an_eviction_keeps_offline_pods_away_for_longer_each_time(v2):
+    node = Neighbours(v2)
+    v2.stall(v2.of(node.web), 40)
+
+    def samples_until_recovery(stall):
+        v2.pods = [node.web, node.offline]
+        assert any(node.tick().signals for _ in range(8))
+        v2.pods = [node.web]
+        v2.stall(v2.of(node.web), stall)
+        return next(count for count in range(1, 100) if node.tick().recovered)
+
+    assert [samples_until_recovery(stall) for stall in (40, 40, 0)] == [30, 60, 3]
+
+
 def test_a_throttle_that_helps_evicts_nobody(v2):
     node = Neighbours(v2)
     for _ in range(30):

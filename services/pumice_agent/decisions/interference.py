@@ -9,6 +9,8 @@ LEAST_LIMIT = 100
 IDLE_BELOW = 50
 CALM_SAMPLES = 3
 """Before the limit eases, and between two evictions: the kernel's average takes that long to forget."""
+FIRST_WAIT, LONGEST_WAIT = 30, 360
+"""Samples for which a stall that outlasts an eviction keeps the taint. That keeps online pods out too, so it ends."""
 
 
 class InterferenceGuard:
@@ -17,10 +19,18 @@ class InterferenceGuard:
         """The millicores that offline work is held to."""
         self._stalled_samples = self._calm_samples = 0
         self._stalled: set[tuple[str, str]] = set()
+        self._clear_samples = self._wait_left = 0
+        self._wait = FIRST_WAIT
 
     @property
     def calm(self) -> bool:
-        return not self._stalled_samples
+        """Whether offline pods may come back."""
+        return not (self._stalled_samples or self._wait_left)
+
+    @property
+    def watchful(self) -> bool:
+        """Whether the stalls matter even without offline pods."""
+        return not self.calm or self._wait > FIRST_WAIT
 
     def observe(self, sample: Sample, allocatable: int, config: Interference) -> list[Signal]:
         thresholds = {"cpu": config.cpu_pressure_threshold, "memory": config.memory_pressure_threshold}
@@ -28,11 +38,13 @@ class InterferenceGuard:
         # A pod that was stalling and can no longer be read has not been seen to recover.
         unseen = {name for name in self._stalled if sample.stalls.get(name, 0) is None}
         self._stalled = unseen | set(stalls)
+        self._count_down()
         uses = [use["cpu"] for use in sample.offline.values()]
         offline_cpu = sum(filter(None, uses))
         if stalls and offline_cpu >= IDLE_BELOW:
             if not self._tighten(offline_cpu):
                 return []
+            self._wait_left = self._wait
             name = max(stalls, key=lambda name: stalls[name] / thresholds[name[1]])
             detail = (
                 f"an online pod waits for {name[1]} {stalls[name]:.0f}% of the time,"
@@ -42,6 +54,15 @@ class InterferenceGuard:
         if not (unseen or (stalls and None in uses)):
             self._ease(allocatable)
         return []
+
+    def _count_down(self) -> None:
+        self._clear_samples = 0 if self._stalled else self._clear_samples + 1
+        if self._clear_samples >= CALM_SAMPLES:
+            self._wait_left, self._wait = 0, FIRST_WAIT
+        elif self._wait_left:
+            self._wait_left -= 1
+            if not self._wait_left:
+                self._wait = min(self._wait * 2, LONGEST_WAIT)
 
     def _tighten(self, offline_cpu: int) -> bool:
         """Whether throttling has had its chance."""

@@ -41,8 +41,8 @@ class Sampler:
         self._stalls = StallMeter(tree)
         self._problems = Problems()
 
-    def sample(self, pods: Sequence[PodView], on: Features) -> Sample:
-        """The first one knows no CPU figures."""
+    def sample(self, pods: Sequence[PodView], on: Features, *, watchful: bool = False) -> Sample:
+        """The first one knows no CPU figures. Stalls are read beside offline pods, or else if `watchful`."""
         self._growth.next_sample()
         self._problems = Problems()
         all_cpu = self._cpu(ALL_PODS)
@@ -56,7 +56,7 @@ class Sampler:
             own = sum(pod.native.cpu_request for pod in pods if pod.qos_class == GUARANTEED and not pod.level.offline)
             taken = _sum(own, self._cpu(self._tree.layout.of_class(BURSTABLE)), best_effort, system)
         offline = {pod.uid: self._pod_use(pod) for pod in pods if pod.level.offline and not pod.deleting}
-        watched = pods if offline and Feature.INTERFERENCE in on else ()
+        watched = pods if (offline or watchful) and Feature.INTERFERENCE in on else ()
         return Sample(
             used={"cpu": cpu, "memory": memory},
             taken={"cpu": taken, "memory": memory},
