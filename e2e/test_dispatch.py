@@ -69,6 +69,15 @@ async def test_jobs_run_whole_on_one_member_that_fits_them(two_clusters):
         assert here["succeeded"] == 2
         assert here | {"controlledResources": {}} == there | {"controlledResources": {}}
 
+        # An owner follows its job wherever that runs.
+        await hub.create(
+            manifest(
+                kinds.VOLCANO_JOB, "owned", spec={"queue": "global", "tasks": [task("w", 1, cpu=4, run_time="0s")]}
+            )
+        )
+        await until(member, "owned", "Completed")
+        await eventually(lambda: hub.phase(kinds.VOLCANO_JOB, "owned"), equals="Completed")
+
         await hub.create(
             sent("home", 2, to="east"),
             sent("chosen", marks={dispatch.CLUSTER_SELECTOR: "region in (west)"}),
@@ -90,16 +99,9 @@ async def test_jobs_run_whole_on_one_member_that_fits_them(two_clusters):
         await member.add_nodes(1, "big", cpu=9)
         await until(hub, "huge", "Running")
         assert sorted(on_hub) == ["home-w-0", "home-w-1"]
-        assert sorted(on_member) == ["chosen-w-0", "huge-w-0", "roaming-worker-0", "roaming-worker-1"]
-        assert await dispatcher.metric("pumice_dispatch_placements_total", member="west") == 3
+        assert sorted(on_member) == ["chosen-w-0", "huge-w-0", "owned-w-0", "roaming-worker-0", "roaming-worker-1"]
+        assert await dispatcher.metric("pumice_dispatch_placements_total", member="west") == 4
         assert await dispatcher.metric("pumice_dispatch_member_ready") == 2
-
-    # An owner follows its job wherever that runs.
-    await hub.create(
-        manifest(kinds.VOLCANO_JOB, "owned", spec={"queue": "global", "tasks": [task("w", 1, cpu=4, run_time="0s")]})
-    )
-    await until(member, "owned", "Completed")
-    await eventually(lambda: hub.phase(kinds.VOLCANO_JOB, "owned"), equals="Completed")
 
     async def versions():
         return [each["metadata"]["resourceVersion"] for kind in (JOB, MEMBER_CLUSTER) for each in await hub.list(kind)]
@@ -267,7 +269,7 @@ async def test_members_credentials_are_checked_and_followed(two_clusters, tmp_pa
     hub, member = two_clusters.hub, two_clusters.member
     await join(two_clusters)
     dispatcher = await start_dispatcher(hub)
-    await until_member(hub, "b", "Connected")
+    assert (await until_member(hub, "b", "Connected"))["observedGeneration"] == 1
 
     def with_user(**user):
         config = yaml.safe_load(two_clusters.member_kubeconfig)
@@ -364,6 +366,7 @@ async def test_a_lost_member_gets_no_jobs_and_its_jobs_no_second_copy(two_cluste
     hub, member = two_clusters.hub, two_clusters.member
     await join(two_clusters)
     await start_dispatcher(hub)
+    await until_member(hub, "b", "Connected")
     await hub.create(sent("stays"), sent("moves", marks={dispatch.AGAIN_AFTER: "1s"}), sent("goes"), sent("cut"))
     for name in ("stays", "moves", "goes", "cut"):
         await until(hub, name, "Running")
@@ -446,7 +449,9 @@ async def test_killing_the_dispatcher_after_each_write_repeats_nothing(two_clust
         await _through_proxy(two_clusters, to_member)
         to_hub.inject(dying("hub"), is_step)
         to_member.inject(dying("member"), is_step)
-        await hub.create(manifest(CONFIG_MAP, "settings"), sent("j", spec={"maxRetry": 9}, **mounting("settings")))
+        await hub.create(
+            manifest(CONFIG_MAP, "settings"), sent("j", to="b", spec={"maxRetry": 9}, **mounting("settings"))
+        )
         dispatcher.launch(*FLAGS, kubeconfig=to_hub.kubeconfig)
         await restart_until(lambda: is_running(0))
         assert on_member == ["j-w-0"]

@@ -24,7 +24,7 @@ from pumice_controllers.dispatcher.courier import Courier
 from pumice_controllers.dispatcher.hub import Hub, identify, is_news
 from pumice_controllers.dispatcher.kubeconfig import member_cluster
 from pumice_controllers.dispatcher.link import Access, Link, Wiring
-from pumice_controllers.dispatcher.views import secret_data
+from pumice_controllers.dispatcher.views import MemberView, secret_data
 from pumice_controllers.job.views import Cause
 from pumice_controllers.patches import merge_patch
 
@@ -35,7 +35,7 @@ _REPORT_SECONDS = 2.0
 class Members(Controller):
     def __init__(self, name: str, hub: Hub, *, workers_each: int, timeout: float) -> None:
         super().__init__(name, self.reconcile, workers=4)
-        self.clusters = hub.manager.informer(kinds.MEMBER_CLUSTER, MemberCluster.model_validate)
+        self.clusters = hub.manager.informer(kinds.MEMBER_CLUSTER, MemberView.model_validate)
         self.links: dict[str, Link] = {}
         self.on_change: list[Callable[[], None]] = []
         """Told when a member comes, goes, is edited, or becomes ready or unready."""
@@ -130,14 +130,13 @@ class Members(Controller):
         except ConfigError as error:
             return Cause("InvalidKubeconfig", str(error))
 
-    async def _report(self, entry: Entry[MemberCluster], link: Link) -> None:
+    async def _report(self, entry: Entry[MemberView], link: Link) -> None:
         stored = entry.value.status
         if link.connecting and stored.readiness:  # a restart or a rotation is no outage
             return
         cause = self.why_unready(link.name)
-        status = MemberClusterStatus(
-            conditions=(_readiness(stored.readiness, cause),), cluster_id=link.cluster_id, jobs=self._job_count(link)
-        )
+        ready = _readiness(stored.readiness, cause).model_copy(update={"observed_generation": entry.value.generation})
+        status = MemberClusterStatus(conditions=(ready,), cluster_id=link.cluster_id, jobs=self._job_count(link))
         if link.connection and not cause:
             room = link.connection.free_room(self._hub.line)
             nodes, free = usable_nodes(room), free_of(room)

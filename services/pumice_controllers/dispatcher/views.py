@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from sys import intern
 from typing import NamedTuple
 
+from pydantic import AliasPath, Field
+
 from pumice.api import keys
 from pumice.api.kinds import JOB
+from pumice.api.member_cluster import MemberCluster
 from pumice.api.objects import JsonObject
 from pumice.api.queue import Queue
 from pumice.api.resources import Amounts, parse_resources
@@ -42,6 +45,11 @@ def lineage(name: str, queues: dict[str, QueueTerms]) -> list[QueueTerms]:
     while name in queues and name not in found:
         found[name], name = queues[name], queues[name].parent
     return list(found.values())
+
+
+class MemberView(MemberCluster):
+    generation: int = Field(0, validation_alias=AliasPath("metadata", "generation"))
+    """`kubectl wait` ignores a condition that is about an earlier one."""
 
 
 class Priority(NamedTuple):
