@@ -122,7 +122,9 @@ async def the_usual_roles_cover_jobs(cluster):
     for role in ("view", "edit", "admin", "vcjob-editor-role"):
         await kubectl(cluster, "create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
     await kubectl(cluster, "create", "clusterrolebinding", "q", "--clusterrole=vcqueue-viewer-role", "--user=edit")
+    await kubectl(cluster, "create", "clusterrolebinding", "everywhere", "--clusterrole=admin", "--user=admin")
     await eventually(lambda: may("edit", "watch", kinds.QUEUE))
+    assert await may("edit", "list", kinds.MEMBER_CLUSTER)
     for role in ("view", "edit", "admin"):
         await eventually(partial(may, role, "watch" if role == "view" else "create", kinds.JOB), "aggregation")
 
@@ -130,6 +132,7 @@ async def the_usual_roles_cover_jobs(cluster):
         assert await may(user, "get", kinds.JOB, "status")
         assert not await may(user, "update", kinds.JOB, "status")
         assert not await may(user, "update", kinds.QUEUE)
+        assert [await may(user, verb, kinds.MEMBER_CLUSTER) for verb in ("create", "patch", "delete")] == [False] * 3
         for kind in SUBMITTED:
             allowed = [await may(user, verb, kind) for verb in ("watch", "create", "patch", "delete")]
             assert allowed == [True, *[user != "view"] * 3], f"{user} on {kind.resource}"

@@ -3,10 +3,15 @@
 import yaml
 
 from hack.helm import CHART
+from pumice.api import keys
+from pumice.api.colocation import AGENT_CONDITION
+from pumice.api.eviction import EVICTED, LAST_EVICTION
 from pumice.api.objects import JsonObject
 from pumice.api.rights import ADD_ON_RIGHTS, DASHBOARD, DISPATCH_MEMBER, LLDP_COLLECTOR, RIGHTS
 from pumice_admission.hooks import HOOKS
 from pumice_admission.registration import OFFLINE_PODS, USUAL_PATHS, ServiceReference, webhook_configurations
+from pumice_agent import journal
+from pumice_controllers.descheduler.free_nodes import FREED_FOR
 
 # A list of paths that was written for Volcano cannot name these, so leaving them out is no choice to switch them off.
 _PATHS_THAT_VOLCANO_LACKS = (
@@ -45,6 +50,22 @@ def webhooks() -> JsonObject:
         "schedulerName": _SCHEDULER_NAME_MARK,
         "offlinePods": OFFLINE_PODS,
         "configurations": dict(zip(HOOKS, configurations, strict=True)),
+    }
+
+
+def marks() -> JsonObject:
+    """What each program writes on objects that are not its own, which is all that its admission policy allows."""
+    return {
+        "agent": {
+            "labels": [keys.OVERSUBSCRIPTION],
+            "annotations": [journal.ANNOTATION],
+            "taints": [keys.OFFLINE_JOB_EVICTING],
+            "resources": [keys.BATCH_CPU, keys.BATCH_MEMORY],
+            "conditions": [AGENT_CONDITION],
+        },
+        "descheduler": {"taints": [FREED_FOR], "tolerations": [FREED_FOR]},
+        "evictedPod": {"conditions": [EVICTED]},
+        "evictedGroup": {"annotations": [LAST_EVICTION]},
     }
 
 

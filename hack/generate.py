@@ -31,6 +31,7 @@ def generated_files() -> dict[Path, str]:
         **{folder / name: text for folder in (CRDS, IN_CHART / "crds") for name, text in crds.items()},
         IN_CHART / "rights.yaml": _document("pumice.api.rights", chart_files.rights()),
         IN_CHART / "webhooks.yaml": _document("pumice_admission.registration", chart_files.webhooks()),
+        IN_CHART / "marks.yaml": _document("the add-ons' constants", chart_files.marks()),
         IN_CHART / "defaults.yaml": _document("values.yaml", chart_files.default_values()),
         # It has no header, because it becomes a ConfigMap that operators are meant to edit.
         CHART / "config" / "volcano-scheduler.conf": DEFAULT_CONFIGURATION.decode().lstrip(),

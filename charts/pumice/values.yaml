@@ -283,6 +283,7 @@ custom:
   # Whether to run the descheduler. It needs one of the next three values.
   descheduler_enable: false
   # The `metrics` of LoadAware in the shipped policy: the `address` of a Prometheus, or `type: prometheus_adaptor`.
+  # The scheduler's default configuration then gets the plugin `usage`, with the same source.
   descheduler_metrics: ~
   # Whether the shipped policy also moves small jobs to free whole GPU nodes for a waiting gang.
   descheduler_free_nodes_for_gangs: false

@@ -15,6 +15,7 @@ from pathlib import Path
 from e2e.migration.history import disturbed, history, life, overlaps
 from e2e.migration.leavings import PRIVATE_KEY, RUNNING, Volcano, job_spec, named, role
 from e2e.migration.scene import TOUCHY, WIRING
+from e2e.migration.volcano_crds import NOT_VOLCANOS
 from e2e.support import eventually, job
 from e2e.support.commands import PUMICE
 from e2e.support.containers import UNTIL_DELETED
@@ -161,7 +162,7 @@ async def volcano_is_in_charge(sandbox):
     everything += ",mutatingwebhookconfigurations,validatingwebhookconfigurations"
     left = await sandbox.kubectl("get", everything, "-A", "-o=name", "-l=app.kubernetes.io/name=pumice")
     assert (left.returncode, left.stdout) == (0, "")
-    assert await kept_crds(sandbox) == {kinds.VOLCANO_JOB.resource}
+    assert await kept_crds(sandbox) == NOT_VOLCANOS
     await what_must_last_has_lasted(sandbox)
 
 

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import orjson
 
-from pumice.api.kinds import CUSTOM_RESOURCE_DEFINITION, VOLCANO_JOB
+from pumice.api.kinds import CUSTOM_RESOURCE_DEFINITION, HYPER_JOB, MEMBER_CLUSTER, VOLCANO_JOB
 
 FIELDS = Path(__file__).parents[3] / "shared" / "upstream" / "volcano-fields.json"
+NOT_VOLCANOS = {kind.resource for kind in (VOLCANO_JOB, HYPER_JOB, MEMBER_CLUSTER)}
 # The index does not go into Kubernetes' own types.
 _EMBEDDED = (".template", ".volumeClaim", ".jobTemplate.metadata")
 
 
 async def install_volcano_schemas(cluster):
-    await cluster.delete(CUSTOM_RESOURCE_DEFINITION, VOLCANO_JOB.resource)
+    for name in NOT_VOLCANOS:
+        await cluster.delete(CUSTOM_RESOURCE_DEFINITION, name)
     for name, index in orjson.loads(FIELDS.read_bytes()).items():
         (version,) = (await cluster.get(CUSTOM_RESOURCE_DEFINITION, name))["spec"]["versions"]
         version["schema"] = {"openAPIV3Schema": _schema(index["fields"])}

@@ -15,7 +15,11 @@ from prometheus_client.metrics import MetricWrapperBase
 from pumice.runtime.health import Health
 from pumice.runtime.metrics import LEADER_REGISTRY, LIVE_METRICS
 
-SERVICES = ("scheduler", "controllers", "admission", "dashboard")
+SERVICES = {
+    **{name: f"pumice_{name}" for name in ("scheduler", "controllers", "admission", "dashboard", "agent")},
+    **{name: f"pumice_controllers.{name}" for name in ("descheduler", "dispatcher")},
+}
+"""The package of each."""
 
 
 class Definition(NamedTuple):
@@ -60,5 +64,5 @@ def _registered(registry: CollectorRegistry) -> Iterator[Definition]:
 
 
 if __name__ == "__main__":
-    importlib.import_module(f"pumice_{sys.argv[1]}.main")
+    importlib.import_module(f"{SERVICES[sys.argv[1]]}.main")
     print(json.dumps([list(definition) for definition in _defined_here()]))

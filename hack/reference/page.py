@@ -10,6 +10,9 @@ from hack.reference.metrics import Definition, definitions
 from hack.reference.values import values
 from pumice.runtime.flags import Description, Flags
 from pumice_admission.main import admission_flags
+from pumice_agent.main import agent_flags
+from pumice_controllers.descheduler.main import descheduler_flags
+from pumice_controllers.dispatcher.main import dispatcher_flags
 from pumice_controllers.lldp.collector import collector_flags
 from pumice_controllers.main import controller_flags
 from pumice_dashboard.main import dashboard_flags
@@ -63,8 +66,9 @@ def _default(value: object) -> str:
 
 
 def _flags() -> Iterator[str]:
-    every = scheduler_flags(), controller_flags(), admission_flags(), dashboard_flags()
-    parsers = {flags.program: flags for flags in every}
+    usual = scheduler_flags(), controller_flags(), admission_flags()
+    optional = dashboard_flags(), agent_flags(), descheduler_flags(), dispatcher_flags()
+    parsers = {flags.program: flags for flags in (*usual, *optional)}
     for title, described in _sections({program: flags.descriptions for program, flags in parsers.items()}):
         yield f"### Flags of {title}"
         yield _table(("Flag", "Default", "Meaning"), map(_flag_row, described))

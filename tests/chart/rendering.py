@@ -8,6 +8,9 @@ import yaml
 
 from hack.helm import CHART
 from pumice_admission.main import admission_flags
+from pumice_agent.main import agent_flags
+from pumice_controllers.descheduler.main import descheduler_flags
+from pumice_controllers.dispatcher.main import dispatcher_flags
 from pumice_controllers.main import controller_flags
 from pumice_dashboard.main import dashboard_flags
 from pumice_scheduler.main import scheduler_flags
@@ -16,7 +19,14 @@ VOLCANO_VALUES = Path(__file__).with_name("volcano-values.yaml")
 FLAGS = {"scheduler": scheduler_flags, "controllers": controller_flags, "admission": admission_flags}
 SERVICES = tuple(FLAGS)
 """Those that are on by default."""
-FLAGS["dashboard"] = dashboard_flags
+ADD_ONS = {"agent": agent_flags, "descheduler": descheduler_flags, "dispatcher": dispatcher_flags}
+FLAGS |= {"dashboard": dashboard_flags, **ADD_ONS}
+ADD_ONS_ON = {
+    "colocation_enable": True,
+    "descheduler_enable": True,
+    "descheduler_metrics": {"address": "http://prometheus:9090"},
+    "dispatcher_enable": True,
+}
 
 
 def copy_chart(folder):
@@ -42,7 +52,7 @@ class Rendered:
         return {each["metadata"]["name"]: each for each in self.objects if each["kind"] in kinds}
 
     def deployment(self, service):
-        return self.named("Deployment")[f"{self.release}-{service}"]
+        return self.named("Deployment", "DaemonSet")[f"{self.release}-{service}"]
 
     def pod(self, service):
         return self.deployment(service)["spec"]["template"]["spec"]

@@ -4,8 +4,20 @@ import pytest
 
 from hack.helm import HelmError
 
+DESCHEDULING = "custom.descheduler_enable=true,custom.descheduler_"
+GATHERING = f"{DESCHEDULING}free_nodes_for_gangs=true,custom.descheduler_"
 CASES = {
-    "the node agent": ("custom.colocation_enable=true", "custom.colocation_enable cannot be honoured"),
+    "an agent's configuration without its top level": (
+        "custom.colocation_enable=true,custom.agent_config_override.cpuQosConfig.enable=true",
+        "JSON object with a globalConfig",
+    ),
+    "a rule without the webhook": ("custom.colocation_batch_resources=true,custom.admission_enable=false", "a rule of"),
+    "a descheduler without a source": ("custom.descheduler_enable=true", "Set custom.descheduler_metrics.address"),
+    "a Prometheus without an address": (f"{DESCHEDULING}metrics.type=prometheus", "has no metrics.address"),
+    "a policy of another kind": (f"{DESCHEDULING}config_override=kind: Pod", "is no DeschedulerPolicy"),
+    "an interval and a cron": (f"{GATHERING}interval=1m,custom.descheduler_cron=@daily", "not both"),
+    "neither": (f"{GATHERING}interval=0s", "no pass would ever run"),
+    "two dispatchers at once": ("custom.dispatcher_extra_args={--leader-elect=false}", "must share the chart's Lease"),
     "the agent scheduler": ("custom.agent_scheduler_enable=true", "its pods would stay Pending"),
     "a collector without lldpctl": ("lldpCollector.enabled=true", "needs lldpCollector.image"),
     "policies in place of the webhook": ("custom.vap_enable=true,custom.admission_enable=false", "nothing would be"),
@@ -32,6 +44,10 @@ MISTAKES = {
         "controller_worker_threads": 0,
         "default_tolerations": {"operator": "Exists"},
         "default_affinity": {"nodeAfinity": {}},
+        "agent_oversubscription_ratio": 160,
+        "agent_suported_features": "CPUQoS",
+        "agent_extend_resource_cpu_name": "cpu",
+        "colocation_namespaces": "a,b",
         "scheduler_resources": {"limit": {}},
     },
 }
@@ -51,8 +67,13 @@ def test_release_names_that_cannot_begin_a_services_name(render):
             render(release=release)
 
 
+def test_admission_policies_on_a_cluster_that_has_none(render):
+    with pytest.raises(HelmError, match=r"agent_admission_policy needs Kubernetes 1\.30"):
+        render("--kube-version=1.29.3", custom={"colocation_enable": True})
+
+
 def test_harmless_forms_of_refused_values(render):
-    custom = {"scheduler_sharding_mode": "none", "colocation_enable": "false"}
+    custom = {"scheduler_sharding_mode": "none", "agent_scheduler_enable": "false"}
     assert len(render(custom=custom).named("Deployment")) == 3
 
 

@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from hack.helm import CHART
-from tests.chart.rendering import SERVICES, VOLCANO_VALUES, Rendered, copy_chart
+from pumice_agent.main import agent_flags
+from tests.chart.rendering import ADD_ONS, ADD_ONS_ON, SERVICES, VOLCANO_VALUES, Rendered, copy_chart
 
 IMAGE = "registry.example.com/pumice:1"
 VOLCANO = yaml.safe_load(VOLCANO_VALUES.read_bytes())
@@ -33,7 +34,7 @@ def test_the_services_are_pumices_and_hold_elections(upgraded):
 
 def test_the_webhooks_that_volcano_lacks_stay_on(upgraded):
     listed = set(VOLCANO["custom"]["enabled_admissions"].split(","))
-    wanted = listed | {"/commands/validate", "/jobtemplates/validate", "/volcanojobs/validate"}
+    wanted = listed | {"/commands/validate", "/jobtemplates/validate", "/volcanojobs/validate", "/hyperjobs/validate"}
 
     assert set(upgraded.webhooks()) == set(upgraded.options("admission").enabled_admission.split(",")) == wanted
 
@@ -46,6 +47,20 @@ def test_the_notes_name_what_is_ignored_and_what_holds_pumice_back(upgraded):
     for text in ("scheduler_replicas is 1", "50 requests a second", "only 3 jobs", "DAC_OVERRIDE"):
         assert text in advice
     assert "custom.vap_enable" not in ignored, "it asks for nothing"
+
+
+def test_add_ons_can_be_switched_on_over_values_that_lack_theirs(helm, tmp_path):
+    chart = copy_chart(tmp_path)
+    (chart / "values.yaml").write_bytes(VOLCANO_VALUES.read_bytes())
+    rendered = Rendered(helm, chart, f"--set=basic.image={IMAGE}", custom=ADD_ONS_ON)
+    security = rendered.container("agent")["securityContext"]
+
+    assert {rendered.container(add_on)["image"] for add_on in ADD_ONS} == {IMAGE}
+    assert rendered.options("descheduler").descheduling_interval == 600
+    assert rendered.options("agent").kube_cgroup_root == agent_flags().parse([]).kube_cgroup_root
+    assert len(rendered.pod("agent")["tolerations"]) == 1
+    assert (security["runAsUser"], security["runAsNonRoot"]) == (0, False)
+    assert "custom.agent_main_csc: only root can write cgroups" in rendered.notes
 
 
 def test_volcanos_image_is_never_started_nor_its_registry_and_tag_used(render):

@@ -10,6 +10,7 @@ from e2e.support.prometheus import promtool
 DAY = 24 * 3600
 ALWAYS, NEVER, GONE = "1+0x30", "0+0x30", "_x30"
 APPS = {"scheduler": "volcano-scheduler", "controllers": "volcano-controller", "admission": "volcano-admission"}
+APPS |= {add_on: f"volcano-{add_on}" for add_on in ("agent", "descheduler", "dispatcher")}
 
 
 def series(name, replica, **labels):
@@ -60,11 +61,30 @@ def expiry(seconds):
     return {series("pumice_certificate_expiry_timestamp_seconds", "admission-0"): f"{seconds}+0x30"}
 
 
+def agent_evictions(result, values):
+    return {series("pumice_agent_evictions_total", "agent-0", cause="cpu", result=result): values}
+
+
+def nodes(**counts):
+    name = "pumice_descheduler_nodes"
+    return {series(name, "descheduler-0", profile="p", state=state): f"{n}+0x30" for state, n in counts.items()}
+
+
+def passes(result, values):
+    return {series("pumice_descheduler_passes_total", "descheduler-0", strategy="LoadAware", result=result): values}
+
+
+MEMBER = series("pumice_dispatch_member_ready", "dispatcher-0", member="east")
+CGROUP_FAULTS = series("pumice_agent_cgroup_faults", "agent-0")
 CRD = series("pumice_crd_installed", "controllers-1", crd="jobs.batch.volcano.sh")
 CONFIGURATION = series("pumice_controller_faults", "scheduler-1", controller="configuration")
-HEALTHY = {CRD: ALWAYS, CONFIGURATION: NEVER}
+HEALTHY = {CRD: ALWAYS, CONFIGURATION: NEVER, MEMBER: ALWAYS, CGROUP_FAULTS: NEVER}
 for part in (
-    *(running(f"{service}-{n}", leader=n == 0 or service == "admission") for service in APPS for n in (0, 1)),
+    *(
+        running(f"{service}-{n}", leader=n == 0 or service in ("admission", "agent"))
+        for service in APPS
+        for n in (0, 1)
+    ),
     *(requests("201", 100), reviews("allowed", 100), work_queue(), cache("synced"), expiry(200 * DAY)),
 ):
     HEALTHY |= part
@@ -106,6 +126,26 @@ CASES = {
     "a job has waited for three hours": (waited(3 * 3600, "Unschedulable"), "PumiceJobsWaitingLong"),
     "a job has waited for an hour": (waited(1800, "Unschedulable"), None),
     "a group has had no pods for a day": (waited(DAY, "WaitingForPods"), None),
+    "usage cannot be read": (
+        {series("pumice_usage_source_up", "scheduler-0", type="p"): NEVER},
+        "PumiceUsageSourceDown",
+    ),
+    "no add-on is installed": (removed("agent") | removed("descheduler") | removed("dispatcher"), None),
+    "an agent does not answer": ({series("up", "agent-1"): NEVER}, "PumiceReplicaDown"),
+    "an add-on is not ready": ({series("pumice_ready", "descheduler-0"): NEVER}, "PumiceAddOnNotReady"),
+    "two dispatchers lead": ({series("pumice_leader", "dispatcher-1"): ALWAYS}, "PumiceTwoLeaders"),
+    "cgroups cannot be written": ({CGROUP_FAULTS: ALWAYS}, "PumiceAgentCgroupFaults"),
+    "evictions keep being refused": (agent_evictions("refused", "0+1x30"), "PumiceAgentEvictionsRefused"),
+    "one eviction was refused": (agent_evictions("refused", "0x27 1x2") | agent_evictions("evicted", "0+1x30"), None),
+    "a ColocationConfiguration reaches no node": (
+        {series("pumice_colocation_in_force", "controllers-0", configuration="default/c"): NEVER},
+        "PumiceColocationNotInForce",
+    ),
+    "most nodes have no usage data": (nodes(no_data=6, cold=4), "PumiceDeschedulerBlind"),
+    "a new node has none": (nodes(no_data=1, cold=4), None),
+    "every pass fails": (passes("error", "0+0.1x30"), "PumiceDeschedulerFailing"),
+    "one pass failed": (passes("error", "0x5 1x24") | passes("success", "0+1x30"), None),
+    "a member is down": ({MEMBER: NEVER}, "PumiceMemberUnready"),
 }
 
 

@@ -53,6 +53,7 @@ VOLCANO = {
 }
 # Prometheus would rename these to exported_*, since scrape jobs and the Prometheus Operator put them on targets.
 OF_TARGETS = {"job", "instance", "namespace", "pod", "service", "container", "endpoint", "node", "app"}
+OF_VOLCANOS_AGENT = "volcano_agent_oversubscription_resource_quantity"
 
 
 @pytest.mark.parametrize("service", VOLCANO)
@@ -69,11 +70,16 @@ def test_volcanos_metrics_have_its_names_types_labels_and_buckets(service):
             assert ours[name].kind == kind, name
 
 
+def test_the_agents_gauge_has_volcanos_labels():
+    gauge = definitions()["agent"][OF_VOLCANOS_AGENT]
+    assert (gauge.kind, gauge.labels) == ("gauge", ["node", "resource"])
+
+
 def test_every_metric_has_a_help_text_and_no_label_of_a_target():
     for metric in (metric for defined in definitions().values() for metric in defined.values()):
         assert metric.name.startswith(("pumice_", "volcano_"))
         assert set(metric.documentation.lower().split()) - set(metric.name.split("_")), f"{metric.name} needs help"
-        assert not OF_TARGETS.intersection(metric.labels), metric.name
+        assert metric.name == OF_VOLCANOS_AGENT or not OF_TARGETS.intersection(metric.labels), metric.name
 
 
 def test_the_reference_is_current():

@@ -7,9 +7,11 @@ import yaml
 
 from e2e.support.monitoring import DASHBOARD_FILE, alerts
 from hack.helm import CHART, HelmError
+from tests.chart.rendering import ADD_ONS_ON
 
 ON = {"enabled": True}
 PORTS = {"r-scheduler": "8080", "r-controllers": "8081", "r-admission": "11251"}
+ADD_ON_PORTS = {"r-agent": "3300", "r-descheduler": "10258", "r-dispatcher": "8081"}
 
 
 @pytest.fixture
@@ -27,8 +29,9 @@ def of_kind(objects, kind):
 
 
 def annotated(objects):
-    """The port to scrape, for the pods of each Deployment and for each Service."""
-    pods = {name: each["spec"]["template"] for name, each in of_kind(objects, "Deployment").items()}
+    """The port to scrape, for the pods of each workload and for each Service."""
+    workloads = of_kind(objects, "Deployment") | of_kind(objects, "DaemonSet")
+    pods = {name: each["spec"]["template"] for name, each in workloads.items()}
     found = {
         name: each["metadata"].get("annotations", {}) for name, each in (pods | of_kind(objects, "Service")).items()
     }
@@ -51,12 +54,17 @@ def test_the_annotations_can_be_on_the_services_instead(render):
     assert annotated(render(scrapeAnnotations="services")) == {f"{name}-service": port for name, port in PORTS.items()}
 
 
+def test_the_add_ons_are_annotated_too(render):
+    assert annotated(render(ADD_ONS_ON)) == PORTS | ADD_ON_PORTS
+
+
 def test_each_service_monitor_finds_one_service_which_then_has_no_annotations(render):
     drop = [{"action": "drop", "sourceLabels": ["job_id"], "regex": ".+"}]
     options = {"namespace": "watchers", "labels": {"release": "stack"}, "interval": "30s", "metricRelabelings": drop}
-    objects = render(serviceMonitor=ON | options)
+    objects = render(ADD_ONS_ON, serviceMonitor=ON | options)
+    ports = PORTS | ADD_ON_PORTS
     monitors = of_kind(objects, "ServiceMonitor")
-    assert (annotated(objects), monitors.keys()) == ({}, PORTS.keys())
+    assert (annotated(objects), monitors.keys()) == ({}, ports.keys())
     for name, monitor in monitors.items():
         metadata, spec = monitor["metadata"], monitor["spec"]
         assert (metadata["namespace"], metadata["labels"]["release"]) == ("watchers", "stack")
@@ -66,7 +74,7 @@ def test_each_service_monitor_finds_one_service_which_then_has_no_annotations(re
         [endpoint] = spec["endpoints"]
         [port] = [port for port in service["spec"]["ports"] if port["name"] == endpoint["port"]]
         assert (str(port["targetPort"]), endpoint["interval"], endpoint["metricRelabelings"]) == (
-            PORTS[name],
+            ports[name],
             "30s",
             drop,
         )
@@ -74,7 +82,7 @@ def test_each_service_monitor_finds_one_service_which_then_has_no_annotations(re
 
 
 def test_the_rules_and_the_dashboard_are_those_of_the_plain_files(render):
-    objects = render(prometheusRule=ON, dashboard=ON)
+    objects = render(ADD_ONS_ON, prometheusRule=ON, dashboard=ON)
     assert rules_in(objects) == alerts()
     dashboard = of_kind(objects, "ConfigMap")["r-dashboard"]
     assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"
@@ -90,6 +98,8 @@ def test_what_is_switched_off_is_neither_scraped_nor_missed(render):
     )
     assert annotated(objects).keys() == of_kind(objects, "ServiceMonitor").keys() == {"r-controllers"}
     left_out = {"PumiceSchedulerDown", "PumiceAdmissionDown", "PumiceJobsWaitingLong"}
+    left_out |= {"PumiceAgentCgroupFaults", "PumiceAgentEvictionsRefused", "PumiceMemberUnready"}
+    left_out |= {"PumiceColocationNotInForce", "PumiceDeschedulerBlind", "PumiceDeschedulerFailing"}
     assert alerts().keys() - rules_in(objects).keys() == left_out
 
 

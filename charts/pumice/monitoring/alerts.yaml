@@ -198,6 +198,14 @@ groups:
           summary: The agent at {{ $labels.instance }} is not allowed to evict the offline pods that crowd its node.
           remedy: Its log has each refusal. Most often a PodDisruptionBudget covers offline pods.
 
+      - alert: PumiceColocationNotInForce
+        expr: max by (configuration) (pumice_colocation_in_force) == 0
+        for: 20m
+        labels: {severity: info, program: pumice-agent}
+        annotations:
+          summary: The ColocationConfiguration {{ $labels.configuration }} has no effect.
+          remedy: Its status says why. Most often no node has the label volcano.sh/oversubscription=true.
+
       - alert: PumiceDeschedulerBlind
         expr: |
           sum by (profile) (pumice_descheduler_nodes{state="no_data"})

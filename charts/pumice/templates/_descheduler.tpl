@@ -8,8 +8,8 @@
   {{- $profile := first $policy.profiles }}
   {{- $loadAware := last $profile.pluginConfig }}
   {{- $balance := $profile.plugins.balance }}
-  {{- with $custom.descheduler_metrics }}
-    {{- $_ := set $loadAware.args "metrics" (merge (dict) . (dict "type" "prometheus")) }}
+  {{- if $custom.descheduler_metrics }}
+    {{- $_ := set $loadAware.args "metrics" (include "pumice.usageSource" . | fromYaml) }}
   {{- else }}
     {{- $_ := set $profile "pluginConfig" (initial $profile.pluginConfig) }}
     {{- $_ := set $balance "enabled" list }}
@@ -18,6 +18,23 @@
     {{- $_ := set $balance "enabled" (append $balance.enabled "FreeNodesForGangs") }}
   {{- end }}
   {{- toYaml $policy }}
+{{- end }}
+{{- end }}
+
+{{- define "pumice.usageSource" -}}
+{{- merge (dict) .Values.custom.descheduler_metrics (dict "type" "prometheus") | toYaml }}
+{{- end }}
+
+{{/*
+The end of the scheduler's default configuration while the shipped policy evicts by load. Without it the scheduler
+would go by requests alone, and could put each replacement back on the hot node.
+*/}}
+{{- define "pumice.steeringByUsage" -}}
+{{- $custom := .Values.custom }}
+{{- $evicts := and $custom.descheduler_enable $custom.descheduler_metrics (not $custom.descheduler_dry_run) }}
+{{- $isOurs := and (not $custom.descheduler_config_override) (not $custom.scheduler_config_override) }}
+{{- if and $evicts $isOurs (eq .Values.basic.scheduler_config_file "config/volcano-scheduler.conf") }}
+  {{- print "  - name: usage\nmetrics:" (include "pumice.usageSource" . | nindent 2) "\n" }}
 {{- end }}
 {{- end }}
 

@@ -244,7 +244,7 @@ spec:
       targetPort: {{ .metricsPort }}
 {{- end }}
 
-{{/* The ConfigMap of the scheduler or the webhook. */}}
+{{/* The ConfigMap of the scheduler or the webhook. `appendix` is added to its text. */}}
 {{- define "pumice.configMap" -}}
 {{- $path := index .root.Values.basic (print .prefix "_config_file") }}
 {{- $text := index .root.Values.custom (print .prefix "_config_override") | default (.root.Files.Get $path) }}
@@ -256,7 +256,7 @@ kind: ConfigMap
 metadata:
   {{- include "pumice.metadata" (merge (dict "suffix" "-configmap") .) | nindent 2 }}
 data:
-  {{- dict (printf "volcano-%s.conf" .component) $text | toYaml | nindent 2 }}
+  {{- dict (printf "volcano-%s.conf" .component) (print $text (.appendix | default "")) | toYaml | nindent 2 }}
 {{- end }}
 
 {{/* A ConfigMap of the controllers: RELEASE-`name`-configmap. Without a `text`, upgrades leave one written by hand. */}}

@@ -6,17 +6,12 @@
 {{- $ownPod := "%s.spec.?nodeName.orValue('') in variables.ownNodes" }}
 {{- $offlinePod := "%s.metadata.?annotations[?'volcano.sh/qos-level'].orValue('') == 'BE'" }}
 {{- $evictions := dict "operations" (list "CREATE") "resources" (list "pods/eviction") }}
-
-{{ include "pumice.ownNodePolicy" (merge (dict
-  "labels" (list "volcano.sh/oversubscription")
-  "annotations" (list "pumice.io/agent-changes")
-  "taints" (list "volcano.sh/offline-job-evicting")
-  "resources" (list
-    ($custom.agent_extend_resource_cpu_name | default "kubernetes.io/batch-cpu")
-    ($custom.agent_extend_resource_memory_name | default "kubernetes.io/batch-memory")
-  )
-  "conditions" (list "Colocation")
-) $agent) }}
+{{- $marks := .Files.Get "generated/marks.yaml" | fromYaml }}
+{{- $resources := list
+  ($custom.agent_extend_resource_cpu_name | default (first $marks.agent.resources))
+  ($custom.agent_extend_resource_memory_name | default (last $marks.agent.resources))
+}}
+{{ include "pumice.ownNodePolicy" (merge (dict "resources" $resources) $marks.agent $agent) }}
 ---
 {{ include "pumice.patchPolicy" (merge (dict
   "suffix" "-pods"
@@ -25,14 +20,12 @@
     "message" "the agent may change only the offline pods of the node that it runs on"
     "expression" (print (printf $ownPod "oldObject") " && " (printf $offlinePod "oldObject"))
   ))
-  "conditions" (list "pumice.io/Evicted")
-) $agent) }}
+) $marks.evictedPod $agent) }}
 ---
 {{ include "pumice.patchPolicy" (merge (dict
   "suffix" "-podgroups"
   "rules" (list (dict "apiGroups" (list "scheduling.volcano.sh") "operations" (list "UPDATE") "resources" (list "podgroups")))
-  "annotations" (list "pumice.io/last-eviction")
-) $agent) }}
+) $marks.evictedGroup $agent) }}
 ---
 {{ include "pumice.policy" (merge (dict
   "suffix" "-creations"

@@ -55,6 +55,7 @@ data:
 ---
 {{ include "pumice.service" $service }}
 {{- if $custom.descheduler_admission_policy }}
+{{- $marks := .Files.Get "generated/marks.yaml" | fromYaml }}
 ---
 # Its right to patch pods would otherwise let it change any pod's image.
 {{ include "pumice.patchPolicy" (merge (dict
@@ -63,10 +64,6 @@ data:
     (dict "operations" (list "UPDATE") "resources" (list "nodes" "pods" "pods/status"))
     (dict "apiGroups" (list "scheduling.volcano.sh") "operations" (list "UPDATE") "resources" (list "podgroups"))
   )
-  "annotations" (list "pumice.io/last-eviction")
-  "taints" (list "pumice.io/freed-for")
-  "tolerations" (list "pumice.io/freed-for")
-  "conditions" (list "pumice.io/Evicted")
-) $service) }}
+) $marks.descheduler $marks.evictedPod $marks.evictedGroup $service) }}
 {{- end }}
 {{- end }}

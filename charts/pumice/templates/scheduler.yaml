@@ -37,7 +37,7 @@
 }}
 {{ include "pumice.rights" $service }}
 ---
-{{ include "pumice.configMap" $service }}
+{{ include "pumice.configMap" (merge (dict "appendix" (include "pumice.steeringByUsage" .)) $service) }}
 ---
 {{ include "pumice.workload" $service }}
 {{- if $custom.scheduler_metrics_enable }}

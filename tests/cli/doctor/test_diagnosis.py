@@ -397,6 +397,10 @@ CASES = {
         [(NOT_CHECKED, "in no ConfigMap")],
     ),
     "other namespaces are closed to us": (facts(elsewhere_unknown=DENIED), [(NOT_CHECKED, "other namespaces")]),
+    "a plugin without its source of usage": (
+        facts(service(SCHEDULER, configuration=file("actions: allocate\ntiers: [{plugins: [{name: usage}]}]"))),
+        [(WARNING, "metrics.type names no source")],
+    ),
     # Add-ons
     "healthy add-ons": (facts(*agent().services, service(DESCHEDULER), service(DISPATCHER)), []),
     "an agent for no node": (agent(0, replicas=[]), [(FAULT, "the DaemonSet volcano-agent fits no node")]),

@@ -16,6 +16,7 @@ from pumice_cli.doctor.workloads import SCHEDULER
 from pumice_scheduler.engine.assembly import assemble
 from pumice_scheduler.engine.configuration import parse_configuration
 from pumice_scheduler.engine.state import State
+from pumice_scheduler.shell.load_settings import polling_of
 
 CHECK = Check("configuration")
 _REMARKS_SHOWN = 20
@@ -32,7 +33,8 @@ def check_configuration(facts: Facts, remedies: Remedies) -> Iterator[Finding]:
 def _remarks(component: str, content: bytes) -> Sequence[str]:
     """What has no effect. Raises ValueError for a file that the service would not use."""
     if component == SCHEDULER:
-        return assemble(parse_configuration(content), State()).remarks
+        configuration = parse_configuration(content)
+        return assemble(configuration, State()).remarks + polling_of(configuration)[1]
     return resource_groups.parse_configuration(content).remarks
 
 
