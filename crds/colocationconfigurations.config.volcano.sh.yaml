@@ -19,10 +19,30 @@ spec:
     storage: true
     subresources:
       status: {}
+    additionalPrinterColumns:
+    - name: IN FORCE
+      type: string
+      jsonPath: .status.conditions[?(@.type=="InForce")].status
+    - name: NODES
+      type: integer
+      jsonPath: .status.nodes
+    - name: PODS
+      type: integer
+      jsonPath: .status.pods
+    - name: REASON
+      type: string
+      jsonPath: .status.conditions[?(@.type=="InForce")].reason
+    - name: AGE
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: MESSAGE
+      type: string
+      jsonPath: .status.conditions[?(@.type=="InForce")].message
+      priority: 1
     schema:
       openAPIV3Schema:
-        description: Memory protection and throttling for the selected pods. This release of Pumice stores objects of this
-          kind, but nothing acts on them.
+        description: Memory protection and throttling for the selected pods, and settings for the agent on every labelled
+          node.
         type: object
         required:
         - spec
@@ -36,10 +56,136 @@ spec:
           metadata:
             type: object
           spec:
-            description: The pods and their settings. This release of Pumice stores objects of this kind, but nothing acts
-              on them.
+            description: The settings of pods and of nodes.
             type: object
             properties:
+              cpuQosConfig:
+                description: Online pods get the CPU before offline pods.
+                type: object
+                properties:
+                  enable:
+                    description: Whether the feature is on. The default is false.
+                    type: boolean
+              cpuBurstConfig:
+                description: Annotated pods may spend saved quota above their CPU limit.
+                type: object
+                properties:
+                  enable:
+                    description: Whether the feature is on. The default is false.
+                    type: boolean
+              memoryQosConfig:
+                description: Offline pods lose memory first, on kernels with memory.qos_level.
+                type: object
+                properties:
+                  enable:
+                    description: Whether the feature is on. The default is false.
+                    type: boolean
+              memoryQosV2Config:
+                description: The ratios of memoryQos are written to cgroup v2.
+                type: object
+                properties:
+                  enable:
+                    description: Whether the feature is on. The default is false.
+                    type: boolean
+              overSubscriptionConfig:
+                description: Room that is reserved but idle is offered to offline pods.
+                type: object
+                properties:
+                  enable:
+                    description: Whether idle room is offered as batch resources. The default is true.
+                    type: boolean
+                  overSubscriptionTypes:
+                    description: 'What is offered: cpu, memory, or the default cpu,memory, without spaces.'
+                    type: string
+                    maxLength: 64
+                    pattern: ^((cpu|memory)(,(cpu|memory))*)?$
+              evictingConfig:
+                description: When offline pods are evicted. No low mark may exceed its high mark.
+                type: object
+                properties:
+                  evictingCPUHighWatermark:
+                    description: CPU use, in percent, at which eviction starts (80).
+                    type: integer
+                    minimum: 1
+                  evictingMemoryHighWatermark:
+                    description: Memory use, in percent, at which eviction starts (60).
+                    type: integer
+                    minimum: 1
+                  evictingCPULowWatermark:
+                    description: CPU use, in percent, at which the node recovers (30).
+                    type: integer
+                    minimum: 1
+                  evictingMemoryLowWatermark:
+                    description: Memory use, in percent, at which the node recovers (30).
+                    type: integer
+                    minimum: 1
+              cpuThrottlingConfig:
+                description: Offline pods are held to the CPU that online pods leave.
+                type: object
+                properties:
+                  enable:
+                    description: Whether the feature is on. The default is false.
+                    type: boolean
+                  cpuThrottlingThreshold:
+                    description: The percentage of allocatable CPU up to which offline pods may fill the node (80).
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                  cpuJitterLimitPercent:
+                    description: A change of the budget below this percentage is skipped (1).
+                    type: integer
+                    minimum: 0
+                  cpuRecoverLimitPercent:
+                    description: The percentage by which the budget may grow in one step (10).
+                    type: integer
+                    minimum: 1
+              networkQosConfig:
+                description: Bandwidth shares. The agent reports this feature as unsupported.
+                type: object
+                properties:
+                  enable:
+                    description: Whether the feature is on. The default is false.
+                    type: boolean
+                  onlineBandwidthWatermarkPercent:
+                    description: The online traffic above which offline traffic gets the low share (80). Has no effect in
+                      this release of Pumice.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000
+                  offlineLowBandwidthPercent:
+                    description: The share of offline traffic while online traffic is high (10). Has no effect in this release
+                      of Pumice.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000
+                  offlineHighBandwidthPercent:
+                    description: The share of offline traffic while online traffic is low (40). Has no effect in this release
+                      of Pumice.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000
+                  qosCheckInterval:
+                    description: Nanoseconds between two looks at the traffic (10000000). Has no effect in this release of
+                      Pumice.
+                    type: integer
+                    minimum: 1
+              interferenceConfig:
+                description: Offline pods are throttled, then evicted, while online pods stall.
+                type: object
+                properties:
+                  enable:
+                    description: Whether the online pods' stalls are watched. The default is true.
+                    type: boolean
+                  cpuPressureThreshold:
+                    description: The percentage of time that an online pod may wait for a CPU (20).
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                  memoryPressureThreshold:
+                    description: The percentage of time that an online pod may wait for memory (10).
+                    type: integer
+                    minimum: 1
+                    maximum: 100
               selector:
                 description: The pods of this namespace that are configured. Absent means none, and {} means all.
                 type: object
@@ -127,3 +273,13 @@ spec:
                     message:
                       description: The cause of the last change, for people.
                       type: string
+              nodes:
+                description: The nodes on which the agent's blocks are in force.
+                type: integer
+                format: int32
+                minimum: 0
+              pods:
+                description: The pods that take their memory settings from this object.
+                type: integer
+                format: int32
+                minimum: 0

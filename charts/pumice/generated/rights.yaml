@@ -828,6 +828,13 @@ descheduler:
     - list
     - watch
   - apiGroups:
+    - shard.volcano.sh
+    resources:
+    - nodeshards
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - ''
     resources:
     - persistentvolumes

@@ -166,7 +166,7 @@ _AGENT = (
 _DESCHEDULER = (
     *_on_each((kinds.NODE, kinds.POD, kinds.POD_GROUP, kinds.DISRUPTION_BUDGET, kinds.PRIORITY_CLASS), "list watch"),
     # They say whether a pod would come back, and where it could.
-    *_on_each((kinds.JOB, kinds.BATCH_JOB, kinds.QUEUE), "list watch"),
+    *_on_each((kinds.JOB, kinds.BATCH_JOB, kinds.QUEUE, kinds.NODE_SHARD), "list watch"),
     *_on_each((kinds.PERSISTENT_VOLUME, kinds.PERSISTENT_VOLUME_CLAIM), "list watch"),
     _on(kinds.POD, "create", "eviction"),
     _on(kinds.POD, "patch", "status"),  # this and the next, for the record of an eviction
