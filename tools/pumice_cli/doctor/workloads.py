@@ -32,6 +32,7 @@ _PROGRAMS = {
 # They run from a service's image, whose name could pass them off as a second such service.
 _BYSTANDERS = "pumice-dashboard", "pumice-lldp-collector"
 _APPS = {"volcano-scheduler": SCHEDULER, "volcano-controller": CONTROLLERS, "volcano-admission": ADMISSION}
+_APPS |= {f"volcano-{add_on}": add_on for add_on in ADD_ONS}
 _USUAL_HEALTH_PORT = 11251
 _VARIABLE = re.compile(r"\$\((\w+)\)")
 

@@ -35,7 +35,7 @@ async def survey(reader: Reader, namespace: str | None, urls: Sequence[str]) -> 
     namespace = namespace or home_namespace(workloads)
     ours = [each for each in workloads if each.product is Product.PUMICE and each.key.namespace == namespace]
     daemon_sets = await reader.all(kinds.DAEMON_SET, namespace)
-    ours += [each for each in _recognised(daemon_sets) if each.component == AGENT]
+    ours += [each for each in _recognised(daemon_sets) if (each.product, each.component) == (Product.PUMICE, AGENT)]
     known_webhooks = [] if isinstance(webhooks, Unknown) else webhooks
     queue_names = {each.flag("--default-queue") or DEFAULT_QUEUE for each in ours if each.component == SCHEDULER}
 
