@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 from aiohttp import web
@@ -62,11 +62,10 @@ async def test_prometheus_is_asked_twice_and_nonsense_is_absent():
     async def answer(request):
         asked.append(request.path)
         values = cpu if "cpu" in request.query["query"] else dict.fromkeys(cpu.keys() - {"half"}, "25")
-        result = [{"metric": {"instance": name}, "value": [0, value]} for name, value in values.items()]
-        return web.json_response({"status": "success", "data": {"result": result}})
+        return vector(*values.items())
 
     async with serving(answer) as source:
-        found = await node_usage(source, None, dict.fromkeys([*cpu, "silent"], ()), 600)
+        found = await node_usage(source, None, dict.fromkeys([*cpu, "silent"], ()), 600, or_one_by_one=True)
     assert figures(found) == {"fine": (0.5, 0.25), "idle": (0, 0.25), "full": (1, 0.25)}
     assert asked == ["/under/api/v1/query"] * 2
 
@@ -121,6 +120,59 @@ async def test_elasticsearch_is_searched_once_for_all_nodes():
     ]
     fields = [each["avg"]["field"] for each in search["aggs"]["nodes"]["aggs"].values()]
     assert fields == ["host.cpu.usage", "system.memory.actual.used.pct"]
+
+
+def vector(*series):
+    result = [{"metric": {"instance": name}, "value": [0, value]} for name, value in series]
+    return web.json_response({"status": "success", "data": {"result": result}})
+
+
+@pytest.mark.parametrize("to_all", [vector, lambda: web.Response(status=422)], ids=["nothing", "too many samples"])
+async def test_a_prometheus_that_does_not_answer_for_all_nodes_is_asked_volcanos_queries(to_all):
+    known = {
+        "avg_over_time(clamp_min(100 - (avg by (instance) "
+        '(rate(node_cpu_seconds_total{mode="idle",instance="a"}[5m])) * 100), 0)[10m:30s])': "90",
+        '100*avg_over_time(((1-node_memory_MemAvailable_bytes{instance="a"}'
+        '/node_memory_MemTotal_bytes{instance="a"}))[10m:30s])': "25",
+    }
+
+    async def answer(request):
+        query = request.query["query"]
+        if 'instance="b"' in query:
+            return web.Response(status=500)
+        return vector(("a", known[query])) if query in known else vector() if "instance=" in query else to_all()
+
+    async with serving(answer) as source:
+        found = await node_usage(source, None, dict.fromkeys("abc", ()), 600, or_one_by_one=True)
+    assert figures(found) == {"a": (0.9, 0.25)}
+
+
+async def test_an_elasticsearch_that_cannot_group_by_the_host_name_is_searched_for_each_node():
+    async def answer(request):
+        search = await request.json()
+        if "nodes" in search["aggs"]:  # as with a field of the type text
+            return web.Response(status=400)
+        is_known = {"term": {"host.hostname": "a"}} in search["query"]["bool"]["filter"]
+        values = {"host.cpu.usage": 0.9, "system.memory.actual.used.pct": 0.25} if is_known else {}
+        averages = {name: {"value": values.get(each["avg"]["field"])} for name, each in search["aggs"].items()}
+        return web.json_response({"aggregations": averages})
+
+    async with serving(answer, "elasticsearch") as source:
+        assert figures(await node_usage(source, None, NODES, 600, or_one_by_one=True)) == {"a": (0.9, 0.25)}
+
+
+@pytest.mark.parametrize("status", [200, 503])
+async def test_a_source_that_knows_no_node_is_not_asked_about_each(status):
+    asked = []
+
+    async def answer(request):
+        asked.append(request)
+        return vector() if status == 200 else web.Response(status=status)
+
+    async with serving(answer) as source:
+        with nullcontext() if status == 200 else pytest.raises(SourceError, match="HTTP status 503"):
+            assert not await node_usage(source, None, {f"n{i}": () for i in range(5000)}, 600, or_one_by_one=True)
+    assert len(asked) < 50
 
 
 class Api:

@@ -95,7 +95,9 @@ class LoadPoller(Component):
     async def _poll(self, polling: Polling) -> None:
         nodes = {view.info.name: view.addresses for view in self._port.caches.nodes.values()}
         try:
-            found = await node_usage(polling.source, self._port.manager.client, nodes, WINDOW_SECONDS)
+            found = await node_usage(
+                polling.source, self._port.manager.client, nodes, WINDOW_SECONDS, or_one_by_one=True
+            )
         except Exception as error:  # whatever a source does, it must not end the process
             cause = str(error) if isinstance(error, SourceError) else f"the poll failed with {type(error).__name__}"
             self._report(Fault(f"node usage is not read: {cause}", _DOWN_HINT), is_up=False)

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Mapping
 
+import orjson
+
 from pumice.api.objects import Key
 from pumice.usage.fetching import fetch_json
 from pumice.usage.instances import by_node
-from pumice.usage.readings import Addresses, NodeUsage, PodUsage, SourceError, amount, node_usage, understanding
+from pumice.usage.readings import Addresses, NodeUsage, PodUsage, SourceError, amount, node_usage, span, understanding
 from pumice.usage.settings import SourceSettings
 
 _IDLE = 'node_cpu_seconds_total{mode="idle"}'
@@ -31,6 +33,19 @@ async def read_nodes(source: SourceSettings, nodes: Addresses, window: float) ->
     return {name: usage for name in cpu if (usage := node_usage(cpu[name], memory.get(name), now))}
 
 
+async def read_node(source: SourceSettings, name: str, window: float) -> NodeUsage | None:
+    """By Volcano's queries, to the letter."""
+    its, steps = f"instance={orjson.dumps(name).decode()}", f"[{span(window)}:{_STEP}s]"
+    idle = f'rate(node_cpu_seconds_total{{mode="idle",{its}}}[5m])'
+    queries = (
+        f"avg_over_time(clamp_min(100 - (avg by (instance) ({idle}) * 100), 0){steps})",
+        f"100*avg_over_time(((1-{_AVAILABLE}{{{its}}}/{_TOTAL}{{{its}}})){steps})",
+    )
+    now = time.time()
+    cpu, memory = [await _ask(source, query) for query in queries]
+    return node_usage(cpu[0][1] / 100, memory[0][1] / 100, now) if cpu and memory else None
+
+
 async def read_pods(source: SourceSettings, window: float) -> dict[Key, PodUsage]:
     # The maximum, since a kubelet that is scraped twice has every series twice.
     cores = f"max by (namespace, pod) ({_rate(f'container_cpu_usage_seconds_total{_WHOLE_PODS}', window)})"
@@ -48,13 +63,13 @@ def _rate(counter: str, window: float) -> str:
 
     So the last two samples stand in for a series that is younger than the range, or too sparse for it.
     """
-    span = f"{max(round(min(window, _LONGEST_RATE)), 1)}s"
-    return f"(rate({counter}[{span}]) and {counter} offset {span}) or irate({counter}[{_LONGEST_RATE}s])"
+    past = span(min(window, _LONGEST_RATE))
+    return f"(rate({counter}[{past}]) and {counter} offset {past}) or irate({counter}[{_LONGEST_RATE}s])"
 
 
 def _average(expression: str, window: float) -> str:
     step = _STEP if window >= 2 * _STEP else max(int(window / 4), 1)
-    return f"avg_over_time({expression}[{max(round(window), 1)}s:{step}s])"
+    return f"avg_over_time({expression}[{span(window)}:{step}s])"
 
 
 async def _ask(source: SourceSettings, query: str) -> list[tuple[Mapping[str, str], float]]:

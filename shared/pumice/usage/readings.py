@@ -46,6 +46,12 @@ def node_usage(cpu: float | None, memory: float | None, time: float) -> NodeUsag
     return NodeUsage(min(cpu, 1.0), min(memory, 1.0), time)
 
 
+def span(seconds: float) -> str:
+    """As Prometheus and Elasticsearch read it."""
+    whole = max(round(seconds), 1)
+    return f"{whole}s" if whole % 60 else f"{whole // 60}m"
+
+
 @contextmanager
 def understanding(what: str) -> Iterator[None]:
     """Around code that picks a reply apart."""
