@@ -4,7 +4,10 @@ import random
 
 import pytest
 
+from pumice.api.colocation import AGENT_CONDITION
 from pumice.api.keys import BATCH_CPU, BATCH_MEMORY
+from pumice_agent.journal import ANNOTATION
+from pumice_scheduler.engine.inputs import NodeInfo
 from tests.scheduler.world import World, configuration, gang, node, pod_group
 
 
@@ -39,6 +42,24 @@ def test_when_the_offer_falls_below_its_use_only_new_offline_pods_wait(left):
     assert (world.running(), world.evictions, world.faults) == ({"old": 3, "online": 2, "tiny": 1}, [], [])
     assert BATCH_CPU in world.why("new-w-0")
     assert world.add(selling("n0", 4000)).run().running()["new"] == 1
+
+
+@pytest.mark.parametrize("plugin", ["proportion", "capacity"])
+@pytest.mark.parametrize("left", [1000, None])
+def test_one_nodes_shortfall_leaves_the_room_of_the_others_usable(left, plugin):
+    config = configuration(tiers=[["gang"], ["overcommit", "predicates", plugin]])
+    world = World(selling("n0", 4000), offline("old", 4, 1), config=config).run()
+    new = offline("new", 2, group={"minResources": {BATCH_CPU: "2000"}})
+    assert world.add(selling("n0", left), selling("n1", 2000), new).run().running() == {"old": 4, "new": 2}
+    world.finish(*world.pods("old")).run()
+    assert world.engine.state.nodes.total[BATCH_CPU] == 2000 + (left or 0)
+
+
+def test_the_agents_condition_and_annotation_are_no_news():
+    raw = selling("n0", 1000)
+    written = selling("n0", 1000, annotations={ANNOTATION: "{}"})
+    written["status"]["conditions"] = [{"type": AGENT_CONDITION, "status": "True", "lastHeartbeatTime": "2027"}]
+    assert NodeInfo.of(written) == NodeInfo.of(raw)
 
 
 def test_a_group_without_pods_is_admitted_once_the_offer_has_grown():
@@ -85,6 +106,5 @@ def test_no_offer_is_overbooked_and_no_job_sleeps_through_one(seed):
         free = {name: (offer or 0) - 1000 * list(placed.values()).count(name) for name, offer in offers.items()}
         assert all(free[placed[pod]] >= 0 for pod in placed.keys() - before.keys())
         waits = any(not info.node for info in world.pods().values())
-        # What one node is overdrawn by comes off the cluster's total, which the queues share.
-        assert not (waits and min(max(free.values()), sum(free.values())) >= 1000), (free, world.waits)
+        assert not (waits and max(free.values()) >= 1000), (free, world.waits)
     assert not world.faults

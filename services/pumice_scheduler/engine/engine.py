@@ -71,6 +71,7 @@ class Engine:
         self.state.now = now
         for update in updates:
             self.state.apply(update)
+        self.state.nodes.review_overdrafts()
         self.state.loads.expire(now)
         for job in self.state.timers.due(now):
             self.state.touch(job)

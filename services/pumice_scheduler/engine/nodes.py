@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pumice_scheduler.engine.inputs import NodeInfo
-from pumice_scheduler.engine.resources import Resources, Tally, add
+from pumice_scheduler.engine.resources import BATCH, Resources, Tally, add
 from pumice_scheduler.engine.shapes import NOMINAL_CPU, NOMINAL_MEMORY, HostPort, Shape
 
 if TYPE_CHECKING:
@@ -75,7 +75,8 @@ class NodeTable:
     def __init__(self) -> None:
         self.by_name: dict[str, Node] = {}
         self.total: Tally = {}
-        """All that the nodes offer."""
+        """All that the nodes offer. Of a batch resource, a node offers at least what its pods hold."""
+        self._overdrawn: Tally = {}
         self.lists_images = False
         """Whether any node has ever listed one."""
         self.stamp = 0
@@ -118,6 +119,15 @@ class NodeTable:
         self.stamp += 1
         self._unsynced_info[node] = None
         return Revision.OVERSOLD if is_oversold else Revision.ANY
+
+    def review_overdrafts(self) -> None:
+        """Batch offers often fall below what is held. The queues share the total, so that must not lower it too."""
+        add(self.total, self._overdrawn, -1)
+        self._overdrawn = {}
+        for name in BATCH.values():
+            if name in self.total:
+                self._overdrawn[name] = int(np.maximum(-self.view().idle(name), 0).sum(dtype=float))
+        add(self.total, self._overdrawn)
 
     def book(self, node: Node, shape: Shape, occupancy: Occupancy, times: int) -> None:
         """Add a pod to a node, or with `times` -1 take it off."""
