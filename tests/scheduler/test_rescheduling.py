@@ -69,15 +69,15 @@ def test_the_order_is_by_priority_and_then_by_class_and_each_says_why():
 
 
 def test_the_next_pods_go_in_the_place_of_those_that_may_not():
-    pinned = singles(1, "a", nodeSelector={"is": "hot"})
     critical = singles(1, "b", priorityClassName="system-node-critical")
-    world = crowded(pinned, critical, gang("c", 2, cpu=1), singles(2, "d", labels=WEB), singles(4, "e"))
+    world = crowded(critical, gang("c", 2, cpu=1), singles(2, "d", labels=WEB), singles(4, "e"))
     assert evicted(world.add(budget(allowed=1, healthy=2))) == ["d0", "e0", "e1"]
 
 
-def test_no_more_go_than_the_low_nodes_have_free():
-    world = crowded(singles(8)).add(gang("x", 1, cpu=9, nodeName="cold"))
-    assert evicted(world) == ["p0"]
+@pytest.mark.parametrize(("arguments", "gone"), [({}, ["a0", "p0", "p1"]), ({"nodeFit": True}, ["p0"])])
+def test_on_request_only_those_go_that_a_low_node_would_take(arguments, gone):
+    world = crowded(singles(1, "a", nodeSelector={"is": "hot"}), singles(7), config=rescheduling(**arguments))
+    assert evicted(world.add(gang("x", 1, cpu=9, nodeName="cold"))) == gone
 
 
 def test_a_gang_gives_only_its_surplus_unless_it_may_be_broken():

@@ -102,10 +102,10 @@ def test_nobody_is_preempted_on_a_hot_node(action):
     assert measure(world, n0=(50, 0)).run().evictions
 
 
-@pytest.mark.parametrize(("most", "spread"), [(20, {"n0": 6, "n1": 4}), (0, {"n0": 10})])
-def test_a_burst_is_shared_by_the_nodes_that_are_about_as_cold(most, spread):
+@pytest.mark.parametrize(("most", "spread"), [(20, {"n0": 6, "n1": 4}), (None, {"n0": 10})])
+def test_on_request_a_burst_is_shared_by_the_nodes_that_are_about_as_cold(most, spread):
     pods = gang("a", 10, cpu=1, memory="1Gi")
-    world = World(nodes(3, cpu=50, memory="50Gi"), pods, config=usage({"usage.maxPresumedLoad": most}))
+    world = World(nodes(3, cpu=50, memory="50Gi"), pods, config=usage(most and {"usage.maxPresumedLoad": most}))
     measure(world, n0=(10, 10), n1=(13, 13), n2=(50, 50)).run()
     assert Counter(world.placed().values()) == spread
 
@@ -121,7 +121,8 @@ def test_only_the_nodes_whose_sample_changed_are_ranked_again():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_cached_ranks_follow_any_history_of_samples(seed):
-    dice, world = random.Random(seed), World(nodes(5), gang("probe", 1, 2, cpu=1), config=usage())
+    config = usage({"usage.maxPresumedLoad": 20})
+    dice, world = random.Random(seed), World(nodes(5), gang("probe", 1, 2, cpu=1), config=config)
     for step in range(30):
         name = f"n{dice.randrange(5)}"
         measure(world, **{name: (dice.randrange(100), dice.randrange(100))})
@@ -131,7 +132,7 @@ def test_cached_ranks_follow_any_history_of_samples(seed):
             world.remove("Node", name).step().add(node(name))
         world.run(dice.choice((1, 100)))
         state, shape = world.engine.state, world.objects["Pod", "probe-w-0"].shape
-        fresh = assemble(usage(), state).policy
+        fresh = assemble(config, state).policy
         for member in fresh.members:
             member.plugin.begin_cycle()
         rankings = world.engine._search.rankings

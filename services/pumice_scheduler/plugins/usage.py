@@ -30,7 +30,7 @@ class Usage(Plugin):
         self._points = {name: weight * each / total for name, each in weights.items() if weight and each and total}
         thresholds = arguments.section("thresholds")
         self._limits = {CPU: thresholds.integer("cpu", 80), MEMORY: thresholds.integer("mem", 80)}
-        self._most_presumed = arguments.percent("usage.maxPresumedLoad", 20)
+        self._most_presumed = arguments.percent("usage.maxPresumedLoad", 0)
         self._loads = state.loads
         self._version = -1
         self._hot: dict[str, str] = {}

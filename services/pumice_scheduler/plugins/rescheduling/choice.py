@@ -19,8 +19,8 @@ _BEST_EFFORT, _BURSTABLE, _GUARANTEED = range(3)
 
 
 class Choice:
-    def __init__(self, cycle: Cycle, trial: Trial, low: set[str], *, breaks_gangs: bool) -> None:
-        self._cycle, self._trial, self._breaks_gangs = cycle, trial, breaks_gangs
+    def __init__(self, cycle: Cycle, trial: Trial, low: set[str], *, breaks_gangs: bool, needs_fit: bool) -> None:
+        self._cycle, self._trial, self._breaks_gangs, self._needs_fit = cycle, trial, breaks_gangs, needs_fit
         table = cycle.state.nodes
         table.sync()
         self._low = np.zeros(len(table.rows), np.bool_)
@@ -32,7 +32,7 @@ class Choice:
         return sorted(running, key=lambda task: (task.info.priority, _qos_class(task.info), task.info.key))
 
     def take(self, task: Task) -> bool:
-        """Count the pod as moved, if it may go and a low node has room for it."""
+        """Count the pod as moved, if it may go."""
         state, policy = self._cycle.state, self._cycle.policy
         if obstacle(state, task.job) or policy.protects(task) or not (self._breaks_gangs or _can_be_spared(task)):
             return False
@@ -41,7 +41,7 @@ class Choice:
             return False
         before = len(self._trial)
         self._trial.move(task, TaskState.RELEASING, task.node)
-        if not self._seat_successor(task):
+        if self._needs_fit and not self._seat_successor(task):
             self._trial.undo(before)
             return False
         self._spent.update(each.key for each in allowances)

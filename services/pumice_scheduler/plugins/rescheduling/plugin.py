@@ -39,6 +39,7 @@ class Rescheduling(Observer):
         super().__init__(state, arguments)
         self._interval = max(arguments.duration("interval", "5m"), _SHORTEST_INTERVAL)
         self._breaks_gangs = arguments.boolean("breakGangs", False)
+        self._needs_fit = arguments.boolean("nodeFit", False)
         self._marks = read_strategies(arguments)
         arguments.no_effect("metricsPeriod", "the latest sample counts, which is an average over 10 minutes")
         self._is_due = False
@@ -75,7 +76,7 @@ class Rescheduling(Observer):
         balance = Balance(marks, ((info, loads[info.name].percent) for info in infos))
         victims: dict[Task, str] = {}
         with cycle.trial() as trial:
-            choice = Choice(cycle, trial, balance.low, breaks_gangs=self._breaks_gangs)
+            choice = Choice(cycle, trial, balance.low, breaks_gangs=self._breaks_gangs, needs_fit=self._needs_fit)
             for high in balance.high():
                 name = high.info.name
                 for task in () if self._is_cooling(name) else choice.candidates(nodes[name]):
