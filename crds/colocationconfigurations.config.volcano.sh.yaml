@@ -174,7 +174,7 @@ spec:
                 type: object
                 properties:
                   enable:
-                    description: Whether the online pods' stalls are watched. The default is true.
+                    description: Whether the online pods' stalls are watched. By default they are on nodes that can.
                     type: boolean
                   cpuPressureThreshold:
                     description: The percentage of time that an online pod may wait for a CPU (20).

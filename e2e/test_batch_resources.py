@@ -14,6 +14,8 @@ from pumice_sandbox.builders import manifest, pod_template
 from pumice_sandbox.sandbox import wait_for_default_queue
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "colocation"
+RESOURCE_QUOTA = kinds.Kind("v1", "ResourceQuota", "resourcequotas")
+LIMIT_RANGE = kinds.Kind("v1", "LimitRange", "limitranges")
 BE = {keys.QOS_LEVEL: "BE"}
 CAPACITY = """
 actions: enqueue, allocate, backfill
@@ -128,6 +130,14 @@ async def test_every_kind_of_workload_is_converted(cluster):
     assert (await cluster.status(kinds.VOLCANO_JOB, "alias"))["state"].get("reason") != "EditIgnored"
     theirs = await cluster.create(pod("theirs", annotations=BE, schedulerName="default-scheduler"))
     assert pod_requests(theirs["spec"]).keys() == {keys.BATCH_CPU}
+
+    await cluster.create(manifest(RESOURCE_QUOTA, "cpus", spec={"hard": {"requests.cpu": "100"}}))
+    await eventually(partial(cluster.status, RESOURCE_QUOTA, "cpus"))
+    await cluster.create(job("refused", task("w", 1, annotations=BE)))
+    await eventually(partial(says, cluster, "refused", "failed quota: cpus: must specify requests.cpu"))
+    defaults = {"type": "Container", "defaultRequest": {"cpu": "0"}}
+    await cluster.create(manifest(LIMIT_RANGE, "nothing", spec={"limits": [defaults]}))
+    await eventually(partial(bound, cluster, "refused-"), equals=1)
 
     cluster.admission.kill()
     await cluster.create(pod("unaffected"))

@@ -88,6 +88,12 @@ def test_overhead_limits_only_what_has_a_limit():
     assert format_resources(pod_limits(spec)) == {"cpu": "2"}
 
 
+def test_of_the_names_under_kubernetes_io_only_batch_resources_are_counted():
+    limits = {"kubernetes.io/batch-cpu": 500, "deviceclass.resource.kubernetes.io/gpu": 1}
+    usage = quota_usage({"containers": [container(limits=limits)]})
+    assert usage.keys() == {"pods", "count/pods", "kubernetes.io/batch-cpu"}
+
+
 def test_quota_usage():
     limits = {"cpu": 2, "memory": "1Gi", "nvidia.com/gpu": 1, "hugepages-2Mi": "4Mi"}
     assert format_resources(quota_usage({"containers": [container(cpu="500m", limits=limits)]})) == {

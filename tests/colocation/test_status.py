@@ -66,6 +66,22 @@ def test_the_newest_rule_wins_and_only_marked_pods_are_reset():
         assert PodBook().wanted(before) == (None, after)
 
 
+ANNOTATIONS = {
+    "zeros are left out": ({"highRatio": 80, "lowRatio": 20}, '{"memoryQos":{"highRatio":80,"lowRatio":20}}'),
+    "all three": ({"minRatio": 1, "lowRatio": 2}, '{"memoryQos":{"highRatio":100,"lowRatio":2,"minRatio":1}}'),
+    "a highRatio of 0 too": ({"highRatio": 0}, '{"memoryQos":{}}'),
+    "no memoryQos": (None, "{}"),
+}
+
+
+@pytest.mark.parametrize(("ratios", "text"), ANNOTATIONS.values(), ids=list(ANNOTATIONS))
+def test_the_annotation(ratios, text):
+    only = Configuration.of(raw_object("a", selector={}, memoryQos=ratios)).rule
+    assert only.settings == text
+    message = pod_reach(only.key, PodBook([only], [pod("web")]), frozenset()).message
+    assert ("highRatio 0 counts as 100" in message) == (ratios == {"highRatio": 0})
+
+
 def test_which_pods_carry_each_rule():
     book = PodBook(RULES, [pod("web", "web", SETTINGS), pod("web", "web", SETTINGS, "b"), pod("db")])
     reaches = {each.key.name: pod_reach(each.key, book, frozenset("a")) for each in RULES}

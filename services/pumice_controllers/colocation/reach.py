@@ -122,6 +122,8 @@ def pod_reach(key: Key, book: PodBook, applying: frozenset[str]) -> Reach:
         clauses.append(f"a newer object selects {selected - won}")
     if pods < won:
         clauses.append(f"{won - pods} could not be annotated yet")
+    if any(rule.key == key and rule.drops_high_ratio for rule in book.rules):
+        clauses.append("highRatio 0 counts as 100, which does not throttle")
     if hosts:
         clauses.append(
             f"an agent has memoryQosV2Config on for {len(applying & hosts)} of their {counted(len(hosts), 'node')}"

@@ -23,6 +23,11 @@ class PodRule(NamedTuple):
     selector: LabelSelector
     settings: str
 
+    @property
+    def drops_high_ratio(self) -> bool:
+        """Zeros are left out of the annotation, and the agent takes an absent highRatio for 100."""
+        return self.settings != RESET and "highRatio" not in self.settings
+
 
 class Configuration(NamedTuple):
     layer: Layer
@@ -49,8 +54,7 @@ class Configuration(NamedTuple):
 def _settings(spec: ColocationSpec) -> str:
     if spec.memory_qos is None:
         return RESET
-    # A highRatio that is left out would be read as 100.
-    ratios = {name: ratio for name, ratio in spec.memory_qos.model_dump().items() if ratio or name == "highRatio"}
+    ratios = {name: ratio for name, ratio in spec.memory_qos.model_dump().items() if ratio}
     return orjson.dumps({"memoryQos": ratios}).decode()
 
 

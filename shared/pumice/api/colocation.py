@@ -15,6 +15,8 @@ CONFIG = "volcano.sh/colocation-config"
 
 AGENT_CONDITION = "ColocationReady"
 """On a node. It is absent or Unknown while no agent runs there."""
+HEARTBEAT_SECONDS = 300.0
+"""How often the agent renews that condition's `lastHeartbeatTime`."""
 
 Percent = Annotated[int, Schema(minimum=0, maximum=100)]
 

@@ -77,7 +77,9 @@ class NetworkQos(Switch):
 
 
 class Interference(Model):
-    enable: bool = Field(True, description="Whether the online pods' stalls are watched. The default is true.")
+    enable: bool = Field(
+        True, description="Whether the online pods' stalls are watched. By default they are on nodes that can."
+    )
     cpu_pressure_threshold: Share = Field(
         20, description="The percentage of time that an online pod may wait for a CPU (20)."
     )

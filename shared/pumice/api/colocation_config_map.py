@@ -50,7 +50,9 @@ class _Document(Model):
 
 
 def default_config_text() -> str:
-    return orjson.dumps({"globalConfig": Blocks().model_dump()}, option=orjson.OPT_INDENT_2).decode() + "\n"
+    # Left unsaid, interference is watched where the node can, and is no fault where it cannot.
+    blocks = Blocks().model_dump(exclude={"interference_config": {"enable"}})
+    return orjson.dumps({"globalConfig": blocks}, option=orjson.OPT_INDENT_2).decode() + "\n"
 
 
 def read_config(data: Mapping[str, str]) -> AgentConfig:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from pumice.api.keys import BATCH_CPU, BATCH_MEMORY
 from pumice.api.objects import JsonObject
 from pumice.api.quantity import NANOS_PER_UNIT, Quantity, format_nanos, nanos
 
@@ -67,12 +68,12 @@ def pod_limits(spec: JsonObject) -> Amounts:
 
 
 def quota_usage(spec: JsonObject) -> Amounts:
-    """What a ResourceQuota charges for one such pod, and the resources under kubernetes.io, which only queues count."""
+    """What a ResourceQuota charges for one such pod, and its batch resources, which only queues count."""
     usage = {"pods": NANOS_PER_UNIT, "count/pods": NANOS_PER_UNIT}
     for name, amount in pod_requests(spec).items():
         if name in _COMPUTE or name.startswith(_HUGE_PAGES) or is_extended_resource(name):
             usage[name] = usage[f"requests.{name}"] = amount
-        elif "/" in name:
+        elif name in (BATCH_CPU, BATCH_MEMORY):
             usage[name] = amount
     return usage | {f"limits.{name}": amount for name, amount in pod_limits(spec).items() if name in _COMPUTE}
 
