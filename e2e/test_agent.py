@@ -20,14 +20,17 @@ OFFLINE = {"volcano.sh/qos-level": "BE"}
 
 
 class Node:
-    """The node n0, its cgroups and its agent. `cores` says how busy each cgroup is."""
+    """A node, its cgroups and its agent. `cores` says how busy each cgroup is."""
 
-    def __init__(self, cluster, cgroups):
-        self.cluster, self.cgroups, self.cores = cluster, cgroups, {}
-        self.agent = cluster.replica("agent", "")
+    def __init__(self, cluster, cgroups, name="n0"):
+        self.cluster, self.cgroups, self.name, self.cores = cluster, cgroups, name, {}
+        self.agent = cluster.replica("agent", name)
+
+    def environment(self):
+        return self.cgroups.environment() | {"KUBE_NODE_NAME": self.name}
 
     async def start(self, *flags, **how):
-        await self.agent.start("--sample-period=100ms", *flags, environment=self.cgroups.environment(), **how)
+        await self.agent.start("--sample-period=100ms", *flags, environment=self.environment(), **how)
 
     async def burn(self):
         then = time.monotonic()
@@ -40,7 +43,7 @@ class Node:
 
     async def run_pod(self, name, main, annotations=None, **spec):
         body = manifest(POD, name, labels={"app": name}, annotations=annotations)
-        await self.cluster.create(body | {"spec": {"nodeName": "n0", "containers": [main], **spec}})
+        await self.cluster.create(body | {"spec": {"nodeName": self.name, "containers": [main], **spec}})
         return await self.adopt(name)
 
     async def adopt(self, name):
@@ -57,7 +60,7 @@ class Node:
         await self.cluster.patch(CONFIG_MAP, CONFIG, {"data": {"colocation-config": text}}, SYSTEM)
 
     async def get(self):
-        return await self.cluster.get(NODE, "n0")
+        return await self.cluster.get(NODE, self.name)
 
     async def offered(self):
         status = (await self.get())["status"]
@@ -160,10 +163,43 @@ async def test_the_configuration_is_made_followed_and_undone(cluster, tmp_path):
         assert await cluster.names(POD) == ["web"]
 
 
+async def test_volcanos_variables_and_the_files_that_volcano_reads_are_enough(cluster, tmp_path):
+    """Four agents at the default period, each on a tree without anything else."""
+    combinations = [(version, driver) for version in (1, 2) for driver in ("cgroupfs", "systemd")]
+    await cluster.add_nodes(len(combinations), labels={OVERSUBSCRIPTION: "true"})
+    await cluster.create(manifest(CONFIG_MAP, CONFIG, namespace=SYSTEM) | {"data": {"colocation-config": config()}})
+
+    async def check(name, version, driver):
+        node = Node(cluster, cgroups := Cgroups(tmp_path / name, version, driver), name)
+        main = container(batch_cpu=(1500, 1500), batch_memory=(GI, GI))
+        offline = await node.run_pod(f"on-{name}", main, OFFLINE)
+        cgroups.hold(cgroups.root, 12 * GI)
+        settings = "cpu.weight", "cpu.max", "memory.max"
+        kept = {cgroups.path(cgroups.root, file).resolve() for file in (cgroups.cpu_file(), "memory.stat")}
+        for folder in (cgroups.path(offline, file) for file in settings):
+            kept |= {path.resolve() for path in folder.parent.rglob(folder.name)}
+        for path in list(cgroups.mount.rglob("*")):
+            if path.is_file() and path.resolve() not in kept:
+                path.unlink()
+        told = {"KUBE_POD_NAMESPACE": SYSTEM, "CGROUP_DRIVER": driver, "VOLCANO_TEST_CGROUP_VERSION": f"v{version}"}
+        await node.agent.start(environment=node.environment() | told)
+        await eventually(node.offered, equals={"cpu": 4800, "memory": 12 * GI})
+        want = [{1: 1536, 2: 150}[version], 150000, GI]
+        await eventually(lambda: [cgroups.get(offline, file) for file in settings], equals=want)
+        assert (await node.reason(), await node.faults()) == ("InForce", (200, ""))
+        assert "Interference stays off: the node's cgroups have no pressure" in (await node.condition())["message"]
+        return node
+
+    nodes = await asyncio.gather(*(check(f"n{index}", *each) for index, each in enumerate(combinations)))
+    await nodes[0].configure(config(interferenceConfig={"enable": True}))
+    await eventually(nodes[0].reason, "now that it was asked for", equals="FeatureUnsupported")
+
+
 async def test_pressure_evicts_one_offline_pod_at_a_time_and_the_node_recovers(cluster, tmp_path):
     foreign = {"key": "dedicated", "effect": "PreferNoSchedule"}
     async with a_node(cluster, tmp_path, 1, "cgroupfs", taints=[foreign]) as node:
         await asyncio.gather(node.start(), cluster.controllers.start())
+        await eventually(node.reason, "the ConfigMap that the agent makes asks for nothing", equals="InForce")
         await node.run_pod("web", container(memory="8Gi"))
         await node.run_pod("guarded", container(batch_memory=(4 * GI, 4 * GI)), OFFLINE)
         budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "guarded"}}}

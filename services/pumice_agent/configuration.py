@@ -25,6 +25,8 @@ class Configuration:
     def __init__(self, caches: Caches, namespaces: frozenset[str]) -> None:
         self.settings: Blocks | None = None
         """None until there has been a good one."""
+        self.asks_for_interference = False
+        """Whether a layer says so. By default it is watched only where the node can."""
         self.fault = ""
         self.warnings: tuple[str, ...] = ()
         self._caches, self._namespaces = caches, namespaces
@@ -45,6 +47,7 @@ class Configuration:
             fault = fault or merged.fault
             if merged.settings:
                 self._good, self.settings = config, merged.settings
+                self.asks_for_interference = ("interferenceConfig", "enable") in merged.origins
                 left_out = (f"ColocationConfiguration {key} is left out: {why}" for key, why in merged.rejected.items())
                 self.warnings = (*config.warnings, *merged.warnings, *left_out)
                 break

@@ -11,7 +11,6 @@ from pumice.kube.listwatch import CacheState
 from pumice.runtime.component import Fault
 from pumice.runtime.controller import Controller, Result
 from pumice.runtime.manager import Manager
-from pumice_agent import journal
 from pumice_agent.caches import Caches
 from pumice_agent.configuration import Configuration
 from pumice_agent.features import Feature, switched_on
@@ -59,6 +58,8 @@ class Enforcer(Controller):
         )
         pods = list(caches.pods.values())
         findings = await asyncio.to_thread(self._machine.run_pass, node, pods, on, settings)
+        if not configuration.asks_for_interference:
+            findings = findings.excusing(Feature.INTERFERENCE)
         self._reporter.update(findings)
         if findings.signals is not None and findings.sample:
             self._keeper.call_for(findings.signals, findings.sample.offline)
@@ -79,7 +80,7 @@ class Enforcer(Controller):
         # Only a person sets the label again, so it stays while a layer that might enable the feature cannot be read.
         certain = self._caches.layers.feed.state is not CacheState.FORBIDDEN
         return Outlook(
-            marks=journal.to_store(node.marks, marks, (pod.uid for pod in pods)),
+            marks=marks,
             verdict=verdict_of(findings, self._configuration.fault) if takes_part else None,
             offered={} if draining else findings.advertised,
             recovered=findings.recovered,

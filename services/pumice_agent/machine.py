@@ -3,7 +3,8 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from pumice.api.colocation_blocks import Blocks
 from pumice_agent.cgroups.layout import CgroupError, detect
@@ -13,13 +14,13 @@ from pumice_agent.cgroups.writer import Writer
 from pumice_agent.decisions.governor import Governor
 from pumice_agent.decisions.pressure import Signal
 from pumice_agent.features import MEASURING, Feature, Features
-from pumice_agent.journal import Marks
 from pumice_agent.measuring.sampler import Sample, Sampler, Use
 from pumice_agent.options import Options
 from pumice_agent.problems import Problem, Problems
 from pumice_agent.views import NodeView, PodView
 
 _FIRST_SAMPLE_SECONDS = 1.0
+_MINDING_PINS = frozenset({Feature.OVERSUBSCRIPTION, Feature.INTERFERENCE, Feature.CPU_QOS})
 _UNKNOWN: Use = {"cpu": None, "memory": None}
 
 
@@ -29,7 +30,9 @@ class Findings:
 
     on: Features = frozenset()
     unsupported: Mapping[Feature, str] = field(default_factory=dict)
-    marks: Marks = frozenset()
+    left_off: Mapping[Feature, str] = field(default_factory=dict)
+    """Unsupported too, but nobody asked for them."""
+    marks: Features = frozenset()
     problems: Sequence[Problem] = ()
     writes: Counter[str] = field(default_factory=Counter)
     sample: Sample | None = None
@@ -43,6 +46,12 @@ class Findings:
     limits: Mapping[str, int | None] = field(default_factory=dict)
     """The millicores that offline work is held to, by cause."""
 
+    def excusing(self, feature: Feature) -> Self:
+        if feature not in self.unsupported:
+            return self
+        others = {each: why for each, why in self.unsupported.items() if each is not feature}
+        return replace(self, on=self.on - {feature}, unsupported=others, left_off={feature: self.unsupported[feature]})
+
 
 class Machine:
     def __init__(self, options: Options, clock: Callable[[], float] = time.monotonic) -> None:
@@ -52,6 +61,7 @@ class Machine:
         self._sampler: Sampler | None = None
         self._sample: Sample | None = None
         self._due = 0.0
+        self._resumed = False
 
     def seconds_to_next_pass(self) -> float:
         return max(self._due - self._clock(), 0.0)
@@ -63,16 +73,22 @@ class Machine:
             self._sampler = self._sample = None
         problems, lacking, marks, writes = Problems(), {}, node.marks, Counter[str]()
         cgroups = self._find_cgroups(problems) if on or node.marks else None
+        reachable = [pod for pod in pods if not pod.static]
         if cgroups:
-            lacking = unsupported(cgroups[0], on, pods)
+            lacking = unsupported(cgroups[0], on, reachable)
+        governor = self._governor
         # Network QoS still gives offline pods their class, by which other tools can shape traffic.
-        self._governor.configure(on - (lacking.keys() - {Feature.NETWORK_QOS}), settings)
-        signals = self._measure(node, pods) if on & MEASURING and (due or (cgroups and not self._sampler)) else None
+        governor.configure(on - (lacking.keys() - {Feature.NETWORK_QOS}), settings)
+        if cgroups and not self._resumed:
+            self._resumed = True
+            governor.resume(node.marks, cgroups[1].class_quota(Problems()), tainted=node.tainted)
+        pinned = bool(governor.on & _MINDING_PINS) and self._pins_cpus(problems)
+        measuring = on & MEASURING and (due or (cgroups and not self._sampler))
+        signals = self._measure(node, pods, pinned) if measuring else None
         if cgroups:
-            outcome = cgroups[1].apply(pods, self._governor.intent(node.marks))
+            outcome = cgroups[1].apply(reachable, governor.intent(node.marks, pinned=pinned))
             marks, writes = frozenset(outcome.marks), outcome.writes
             problems += [*(self._sample.problems if self._sample else ()), *outcome.problems]
-        governor = self._governor
         return Findings(
             on=on,
             unsupported=lacking,
@@ -99,17 +115,22 @@ class Machine:
                 self._cgroups = tree, Writer(tree)
         return self._cgroups
 
-    def _measure(self, node: NodeView, pods: Sequence[PodView]) -> list[Signal] | None:
-        options, on = self._options, self._governor.on
+    def _pins_cpus(self, problems: Problems) -> bool:
+        with problems.noting():
+            return self._options.host.pins_cpus()
+        return True  # which offers less
+
+    def _measure(self, node: NodeView, pods: Sequence[PodView], pinned: bool) -> list[Signal] | None:
+        options, on, watchful = self._options, self._governor.on, not self._governor.guard.calm
         if not self._cgroups:
             self._sample = Sample(_UNKNOWN, _UNKNOWN)
         elif self._sampler:
-            self._sample = self._sampler.sample(pods, on, watchful=self._governor.guard.watchful)
+            self._sample = self._sampler.sample(pods, on, pinned=pinned, watchful=watchful)
         else:
             # CPU use is the difference of two readings, and this is the first.
             tree = self._cgroups[0]
             self._sampler = Sampler(tree, options.host, with_system=options.include_system_usage, clock=self._clock)
-            self._sampler.sample(pods, on)
+            self._sampler.sample(pods, on, pinned=pinned, watchful=watchful)
             self._due = self._clock() + min(options.period, _FIRST_SAMPLE_SECONDS)
             return None
         return self._governor.observe(self._sample, node.allocatable)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from pumice.api.colocation import HEARTBEAT_SECONDS
 from pumice.api.kinds import NODE
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import PatchType
@@ -82,7 +83,9 @@ class NodeKeeper(Controller):
                 await self._evictor.evict(pod, Cause.switched_off(key.name))
         if refusal:
             raise refusal
-        return Result.after(self._options.period) if holders else Result.done()
+        if holders:
+            return Result.after(self._options.period)
+        return Result.after(HEARTBEAT_SECONDS) if outlook.verdict else Result.done()
 
     async def _write(self, key: Key, outlook: Outlook, evicting: bool) -> None:
         nodes = self._caches.node

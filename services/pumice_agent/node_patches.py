@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pumice.api import keys
-from pumice.api.colocation import AGENT_CONDITION
+from pumice.api.colocation import AGENT_CONDITION, HEARTBEAT_SECONDS
 from pumice.api.objects import JsonObject, format_time
 from pumice_agent import journal
+from pumice_agent.features import Features
 from pumice_agent.machine import Findings
 from pumice_agent.views import NodeView, Verdict
 
@@ -16,7 +17,7 @@ _TAINT = {"key": keys.OFFLINE_JOB_EVICTING, "effect": "NoSchedule"}
 
 @dataclass(frozen=True)
 class Outlook:
-    marks: journal.Marks
+    marks: Features
     verdict: Verdict | None
     offered: Mapping[str, int] | None
     """None leaves the batch resources as they are, and an empty mapping removes them."""
@@ -34,7 +35,8 @@ def verdict_of(findings: Findings, config_fault: str) -> Verdict:
         "FeatureUnsupported": [f"{name} is on but unsupported: {why}" for name, why in findings.unsupported.items()],
     }
     working = "in force: " + (", ".join(sorted(findings.on - findings.unsupported.keys())) or "nothing")
-    message = "; ".join([*(text for texts in troubles.values() for text in texts), working])
+    left_off = (f"{name} stays off: {why}" for name, why in findings.left_off.items())
+    message = "; ".join([*(text for texts in troubles.values() for text in texts), working, *left_off])
     reason = next((reason for reason, texts in troubles.items() if texts), None)
     return Verdict("False" if reason else "True", reason or "InForce", message)
 
@@ -59,7 +61,9 @@ def status_patch(node: NodeView, outlook: Outlook, batch_names: Mapping[str, str
     if (offered := outlook.offered) is not None and any(listed != offered for listed in node.offered):
         amounts = {name: str(offered[each]) if each in offered else None for each, name in batch_names.items()}
         status |= {"capacity": amounts, "allocatable": amounts}
-    if outlook.verdict != node.verdict:
+    # The heartbeat rides on other writes where it can. One in the future is from before the clock was set.
+    renew = outlook.verdict and (status or abs(now - node.heartbeat) >= HEARTBEAT_SECONDS)
+    if renew or outlook.verdict != node.verdict:
         status["conditions"] = [condition(outlook.verdict, node.verdict, now)]
     return {"status": status} if status else {}
 

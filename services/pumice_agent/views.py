@@ -4,13 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from pydantic import ValidationError
+
 from pumice.api import colocation, keys
+from pumice.api.colocation import ColocationSpec, MemoryQos
 from pumice.api.colocation_merge import NODE_ANNOTATIONS
 from pumice.api.colocation_qos import QosLevel, qos_level
-from pumice.api.objects import JsonObject, Key
+from pumice.api.objects import JsonObject, Key, parse_time
 from pumice.api.quantity import NANOS_PER_MILLI, NANOS_PER_UNIT, value
 from pumice.api.resources import Amounts, container_requests, parse_resources, pod_limits, pod_requests
 from pumice_agent import journal
+from pumice_agent.features import Features
 
 GUARANTEED, BURSTABLE, BEST_EFFORT = "Guaranteed", "Burstable", "BestEffort"
 ENABLE_BURST = "volcano.sh/enable-quota-burst"
@@ -37,14 +41,14 @@ class Demand(NamedTuple):
         return cls(*cpu, *memory)
 
     @classmethod
-    def total(cls, parts: Sequence["Demand"]) -> Self:
-        """There is a limit only if every part has one."""
+    def total(cls, parts: Sequence["Demand"], overhead: "Demand") -> Self:
+        """There is a limit only if every part has one. A runtime's sandbox, such as a VM, lives within it too."""
         cpu_limits, memory_limits = [part.cpu_limit for part in parts], [part.memory_limit for part in parts]
         return cls(
             sum(part.cpu_request for part in parts),
-            sum(cpu_limits) if all(cpu_limits) else 0,
+            sum(cpu_limits) + overhead.cpu_limit if all(cpu_limits) else 0,
             sum(part.memory_request for part in parts),
-            sum(memory_limits) if all(memory_limits) else 0,
+            sum(memory_limits) + overhead.memory_limit if all(memory_limits) else 0,
         )
 
     def request(self, resource: str) -> int:
@@ -69,6 +73,8 @@ class PodView:
     """And not being deleted."""
     deleting: bool
     critical: bool
+    static: bool
+    """Its cgroup is named in an annotation, which any other pod could carry too, so it is never looked for."""
     group: str
     native: Demand
     """As the kubelet sets the pod's own cgroup."""
@@ -82,16 +88,16 @@ class PodView:
 
     @property
     def evictable(self) -> bool:
-        return self.level.offline and not (self.critical or self.deleting)
+        return self.level.offline and not (self.critical or self.static or self.deleting)
 
 
 def pod_view(raw: JsonObject, batch_names: Mapping[str, str]) -> PodView | None:
     metadata, spec, status = raw["metadata"], raw["spec"], raw.get("status") or {}
     annotations = metadata.get("annotations") or {}
-    # A static pod's cgroup is named in an annotation, which any other pod could carry too.
-    if status.get("phase") in ("Succeeded", "Failed") or _MIRROR in annotations:
+    if status.get("phase") in ("Succeeded", "Failed"):
         return None
     containers = tuple(_containers(spec, status, batch_names))
+    overhead = Demand.of({}, parse_resources(spec.get("overhead")), _NATIVE_NAMES)
     deleting = "deletionTimestamp" in metadata
     ready = any((each["type"], each["status"]) == ("Ready", "True") for each in status.get("conditions") or ())
     return PodView(
@@ -102,9 +108,10 @@ def pod_view(raw: JsonObject, batch_names: Mapping[str, str]) -> PodView | None:
         ready=ready and not deleting,
         deleting=deleting,
         critical=spec.get("priority", 0) >= _CRITICAL_PRIORITY,
+        static=_MIRROR in annotations,
         group=annotations.get(keys.GROUP_NAME, ""),
         native=_native_total(spec),
-        batch=Demand.total([container.batch for container in containers]),
+        batch=Demand.total([container.batch for container in containers], overhead),
         containers=containers,
         burst=_burst(annotations),
         memory_config=annotations.get(colocation.CONFIG),
@@ -146,6 +153,20 @@ def _burst(annotations: Mapping[str, str]) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 19 else 0
 
 
+def memory_ratios(text: str) -> MemoryQos:
+    """From a pod's annotation. Raises ValueError."""
+    try:
+        ratios = ColocationSpec.model_validate_json(text).memory_qos or MemoryQos()
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{step}: " for step in first["loc"][-1:])
+        raise ValueError(f"the annotation volcano.sh/colocation-config is unusable: {where}{first['msg']}") from None
+    for name, ratio in ratios.model_dump().items():
+        if not 0 <= ratio <= 100:
+            raise ValueError(f"the annotation volcano.sh/colocation-config is unusable: {name} is not within 0 to 100")
+    return ratios
+
+
 class Verdict(NamedTuple):
     """The agent's condition on its node."""
 
@@ -159,13 +180,15 @@ class NodeView:
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
     """Only those that configure the agent."""
-    marks: journal.Marks
+    marks: Features
     taints: tuple[JsonObject, ...]
     allocatable: Mapping[str, int]
     """Of `cpu` and `memory`."""
     offered: tuple[Mapping[str, int], ...]
     """The batch resources in the capacity and in the allocatable, as `cpu` and `memory`."""
     verdict: Verdict | None
+    heartbeat: float
+    """When the verdict was last written."""
 
     @property
     def tainted(self) -> bool:
@@ -176,10 +199,8 @@ def node_view(raw: JsonObject, batch_names: Mapping[str, str]) -> NodeView:
     metadata, status = raw["metadata"], raw.get("status") or {}
     annotations = metadata.get("annotations") or {}
     room = Demand.of(parse_resources(status.get("allocatable")), {}, _NATIVE_NAMES)
-    verdicts = (
-        Verdict(each["status"], each.get("reason", ""), each.get("message", ""))
-        for each in status.get("conditions") or ()
-        if each["type"] == colocation.AGENT_CONDITION
+    own: JsonObject = next(
+        (each for each in status.get("conditions") or () if each["type"] == colocation.AGENT_CONDITION), {}
     )
     return NodeView(
         labels=metadata.get("labels") or {},
@@ -191,5 +212,6 @@ def node_view(raw: JsonObject, batch_names: Mapping[str, str]) -> NodeView:
             {resource: value(listed[name]) for resource, name in batch_names.items() if name in listed}
             for listed in (status.get("capacity") or {}, status.get("allocatable") or {})
         ),
-        verdict=next(verdicts, None),
+        verdict=Verdict(own["status"], own.get("reason", ""), own.get("message", "")) if own else None,
+        heartbeat=parse_time(own["lastHeartbeatTime"]) if own.get("lastHeartbeatTime") else 0.0,
     )

@@ -56,6 +56,27 @@ def spoil(request, monkeypatch):
     return spoil
 
 
+@pytest.fixture
+def failing(monkeypatch):
+    """Makes `read` or `write` fail on the files with this suffix, as only a kernel's files can."""
+
+    def fail(call, code, suffix=""):
+        names = {}
+
+        def opening(name, flags, **where):
+            names[descriptor := os.open(name, flags, **where)] = str(name)
+            return descriptor
+
+        def refusing(descriptor, argument):
+            if names[descriptor].endswith(suffix):
+                raise OSError(code, os.strerror(code))
+            return getattr(os, call)(descriptor, argument)
+
+        monkeypatch.setattr("pumice_agent.cgroups.tree.os", _Like(os, open=opening, **{call: refusing}))
+
+    return fail
+
+
 class _Like:
     def __init__(self, module, **replaced):
         vars(self).update(vars(module) | replaced)

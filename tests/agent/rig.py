@@ -221,7 +221,7 @@ class Rig(Cgroups):
 
     def __init__(self, folder, version, driver, extra_files=()):
         super().__init__(folder, version, driver, extra_files)
-        self.pods, self.marks, self.now = [], frozenset(), 0.0
+        self.pods, self.marks, self.now, self.tainted = [], frozenset(), 0.0, False
         self.restart()
 
     def restart(self, *flags):
@@ -235,6 +235,7 @@ class Rig(Cgroups):
     def step(self, *on, **blocks):
         node = {
             "metadata": {"annotations": {journal.ANNOTATION: journal.text_of(self.marks) or ""}},
+            "spec": {"taints": [{"key": "volcano.sh/offline-job-evicting"}] * self.tainted},
             "status": {"allocatable": {"cpu": "8", "memory": "32Gi"}},
         }
         views = [each for each in map(view, self.pods) if each]

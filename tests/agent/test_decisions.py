@@ -5,14 +5,15 @@ import pytest
 from pumice.api.colocation_blocks import Blocks, CpuThrottling, Evicting
 from pumice.api.eviction import preemption_cause
 from pumice.runtime.errors import StartupError
-from pumice_agent import journal
 from pumice_agent.decisions.offer import Offer, weighted_mean
 from pumice_agent.decisions.pressure import Signal, Watermarks, victims
 from pumice_agent.decisions.throttle import next_budget
 from pumice_agent.features import Feature, parse_features, switched_on
 from pumice_agent.main import agent_flags
+from pumice_agent.node_patches import Outlook, condition, status_patch
 from pumice_agent.options import Options, health_address
-from tests.agent.rig import container, pod, view
+from pumice_agent.views import Verdict, node_view
+from tests.agent.rig import BATCH, container, pod, view
 
 
 def test_the_newest_of_ten_samples_weighs_512_times_the_oldest():
@@ -58,7 +59,7 @@ def test_pressure_is_six_high_samples_in_a_row_and_recovery_needs_both_resources
         assert marks.low == (percent == {"cpu": 30, "memory": 30})
 
 
-def test_victims_are_offline_and_ordered_by_batch_requests_too():
+def test_victims_are_offline_and_ordered_by_native_then_batch_requests():
     leaving = pod("leaving", container(cpu=9), level="BE")
     leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
     pods = [
@@ -78,7 +79,7 @@ def test_victims_are_offline_and_ordered_by_batch_requests_too():
     def order(*signal):
         return [each.key.name for each in victims(pods, Signal(*signal), use)]
 
-    assert order("cpu", "") == ["batch", "native", "busy", "idle"]
+    assert order("cpu", "") == ["native", "batch", "busy", "idle"]
     assert order("memory", "")[0] == "native"
     assert order("cpu", "", True) == ["busy", "batch"]
 
@@ -129,12 +130,15 @@ def test_the_health_address_is_a_host_with_or_without_a_port(host, want):
     assert health_address(host, agent_flags().parse([]).healthz_port) == want
 
 
-def test_a_pod_that_goes_costs_no_write_of_the_node():
-    gone, here = (journal.pod_mark(Feature.CPU_BURST, uid) for uid in ("gone", "here"))
-    stored = frozenset({"Resources", gone, here})
-    assert journal.to_store(stored, frozenset({"Resources", here}), ["here"]) == stored
-    assert journal.to_store(stored, frozenset({"Resources"}), ["here"]) == {"Resources"}
-    assert journal.to_store(frozenset({gone}), frozenset(), []) == set()
+@pytest.mark.parametrize(
+    ("age", "offered", "want"), [(299, None, False), (300, None, True), (-900, None, True), (5, {"cpu": 1}, True)]
+)
+def test_the_condition_is_renewed_every_five_minutes_and_with_other_writes(age, offered, want):
+    verdict = Verdict("True", "InForce", "all is well")
+    node = node_view({"metadata": {}, "status": {"conditions": [condition(verdict, None, 1000)]}}, BATCH)
+    patch = status_patch(node, Outlook(frozenset(), verdict, offered), BATCH, 1000 + age)
+    assert ("conditions" in patch.get("status", ())) == want
+    assert "lastTransitionTime" not in str(patch)
 
 
 @pytest.mark.parametrize(

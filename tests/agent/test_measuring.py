@@ -1,9 +1,15 @@
 """From the counters in the cgroups to the offer, the throttle and the calls for eviction."""
 
+import errno
+
 import pytest
 
+from pumice.api.colocation_blocks import Interference
+from pumice_agent.decisions.interference import InterferenceGuard
+from pumice_agent.measuring.sampler import Sample
 from tests.agent.rig import GI, Rig, container, pod
 
+MIRROR = {"kubernetes.io/config.mirror": "5f1c"}
 ALL = ("OverSubscription", "CPUThrottle", "Eviction")
 
 
@@ -20,11 +26,14 @@ def test_the_idle_share_is_offered(rig):
     [
         (1, "cache 9\ntotal_cache 1\ntotal_rss 2\ntotal_swap 4", 7),
         (1, "total_cache 1\ntotal_rss 2\nvendor_histogram 1 -2 3", 3),
-        (2, "anon 1\nfile 2\nshmem 1\nkernel 4\nslab 2\npagetables 1\nkernel_stack 1\nsock 8", 15),
-        (2, "anon 1\nfile 2\nshmem 1\nslab 4\nslab_reclaimable 3\npagetables 8\nkernel_stack 16\npercpu 32", 63),
+        (1, "total_rss 2", 2),
+        (2, "anon 1\nfile 2\nkernel 4\nshmem 8\nslab 16\nslab_reclaimable 9\npagetables 32", 63),
+        (2, "anon 1\nkernel_stack 2\npercpu 4\nsock 8\nvmalloc 16\nfile_mapped 9", 31),
+        (2, "anon what\nfile 2", None),
+        (2, "pgfault 7", None),
     ],
 )
-def test_no_memory_is_counted_twice(tmp_path, version, stat, want):
+def test_memory_is_summed_as_in_volcano(tmp_path, version, stat, want):
     rig = Rig(tmp_path, version, "systemd")
     rig.put(rig.root, "memory.stat", stat)
     rig.settle("Eviction")
@@ -49,7 +58,8 @@ def test_the_system_counts_if_asked(rig):
 )
 def test_pinned_cpus_are_not_offered(rig, state, want):
     (rig.folder / "cpu_manager_state").write_text(state)
-    rig.run(pod("pinned", container(cpu=(4, 4)), qos="Guaranteed"))
+    rig.run(pod("pinned", container(cpu=(3, 3)), qos="Guaranteed"))
+    rig.pods.append(pod("static", container(cpu=(1, 1)), qos="Guaranteed", annotations=MIRROR))
     rig.run(pod("offline", container(cpu=(1, 1)), qos="Guaranteed", level="BE"))
     rig.settle("OverSubscription")
     cores = {rig.root: 3, rig.of_class("Burstable"): 1.5, rig.of_class("BestEffort"): 0.5}
@@ -108,17 +118,17 @@ def test_a_change_of_configuration_restarts_the_count(rig):
 class Neighbours:
     """An online pod beside two offline ones, of which one is in the besteffort class."""
 
-    def __init__(self, rig):
-        self.rig = rig
+    def __init__(self, rig, *also):
+        self.rig, self.on = rig, ("Interference", "Eviction", *also)
         self.web = rig.run(pod("web", container(cpu=(1, 4)), qos="Burstable"))
         self.offline = rig.run(pod("offline", level="BE"))
         self.native = rig.run(pod("native", container(cpu=1), qos="Burstable", level="BE"))
-        rig.settle("Interference", "Eviction")
+        rig.settle(*self.on)
 
     def tick(self, offline_cores=4):
         rig = self.rig
         cores = min(offline_cores, (self.quota() or 10**9) / 100000)
-        return rig.tick({rig.root: 1, rig.of(self.offline): cores}, "Interference", "Eviction")
+        return rig.tick({rig.root: 1, rig.of(self.offline): cores}, *self.on)
 
     def quota(self):
         return self.rig.get(self.rig.of_class("BestEffort"), "cpu.max")
@@ -140,18 +150,72 @@ def test_interference_is_throttled_first_then_evicted_and_then_forgotten(v2, res
     assert (v2.settings(), v2.findings.recovered) == (untouched, True)
 
 
-def test_a_stall_that_outlasts_an_eviction_keeps_offline_pods_away_for_longer_each_time(v2):
+@pytest.mark.parametrize(("stall_after", "want"), [(40, [30, 60, 120, 30]), (0, [3, 60, 120, 3])])
+def test_offline_pods_that_come_back_and_interfere_again_are_kept_away_for_longer(stall_after, want):
+    guard = InterferenceGuard()
+
+    def observe(stall, offline):
+        sample = Sample({}, {}, offline={"job": {"cpu": offline}}, stalls={("web", "cpu"): stall})
+        return guard.observe(sample, 8000, Interference())
+
+    def samples_until_calm(after_quiet):
+        assert not any(observe(0, 0) for _ in range(after_quiet))
+        assert any(observe(40, 4000) for _ in range(6))
+        return next(count for count in range(1, 400) if not observe(stall_after, 0) and guard.calm)
+
+    assert [samples_until_calm(quiet) for quiet in (0, 0, 20, 360)] == want
+
+
+@pytest.mark.parametrize("also", [(), ("CPUThrottle",)], ids=["alone", "with a budget"])
+def test_a_restart_keeps_the_interference_limit_and_the_taint(v2, also):
+    node = Neighbours(v2, *also)
+    v2.stall(v2.of(node.web), 40)
+    assert any(node.tick().signals for _ in range(6))
+    v2.pods, v2.tainted = [node.web, node.native], True
+    v2.restart()
+    v2.step(*node.on)
+    assert (node.quota(), v2.get(v2.of(node.native), "cpu.max")) == (10000, 10000)
+    assert (node.tick(0).recovered, node.quota()) == (False, 10000)
+    v2.stall(v2.of(node.web), 0)
+    assert [node.tick(0).recovered for _ in range(10)][2:] == [True] * 8
+    assert (node.quota(), v2.get(v2.of(node.native), "cpu.max")) == (540000 if also else None, None)
+
+
+def test_a_restart_takes_neither_a_budget_nor_an_old_taint_for_interference(v2):
+    node = Neighbours(v2, "CPUThrottle")
+    node.tick(0)
+    v2.tainted = True
+    v2.restart()
+    v2.step(*node.on)
+    findings = node.tick(0)
+    assert (findings.limits, findings.recovered) == ({"budget": 5400, "interference": None}, True)
+    v2.restart()
+    v2.step("Interference")
+    assert node.quota() is None
+
+
+def test_a_pod_that_stops_being_offline_is_released(v2):
     node = Neighbours(v2)
     v2.stall(v2.of(node.web), 40)
+    node.tick()
+    assert v2.get(v2.of(node.native), "cpu.max") == 200000
+    node.native["metadata"]["annotations"] = {}
+    node.tick()
+    assert v2.get(v2.of(node.native), "cpu.max") is None
 
-    def samples_until_recovery(stall):
-        v2.pods = [node.web, node.offline]
-        assert any(node.tick().signals for _ in range(8))
-        v2.pods = [node.web]
-        v2.stall(v2.of(node.web), stall)
-        return next(count for count in range(1, 100) if node.tick().recovered)
 
-    assert [samples_until_recovery(stall) for stall in (40, 40, 0)] == [30, 60, 3]
+def test_pressure_files_that_the_kernel_refuses_to_fill_count_as_absent(v2, failing):
+    failing("read", errno.EOPNOTSUPP, ".pressure")  # booted with psi=0
+    Neighbours(v2).tick()
+    assert (list(v2.findings.unsupported), v2.problems()) == (["Interference"], [])
+
+
+def test_a_throttle_that_cannot_be_written_is_one_lasting_fault(rig, failing):
+    """Its text is in the Node's condition, where each change is a write."""
+    failing("write", errno.EROFS)
+    rig.settle("CPUThrottle")
+    [[first], [second]] = [rig.tick({rig.root: cores}, "CPUThrottle").problems for cores in (2, 5)]
+    assert (first, "Read-only" in first.message) == (second, True)
 
 
 def test_a_throttle_that_helps_evicts_nobody(v2):

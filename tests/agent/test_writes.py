@@ -1,5 +1,6 @@
 """The values that reach the cgroups, and their undoing. Every write is held to the kernel's rules: see conftest."""
 
+import errno
 import json
 import random
 
@@ -159,15 +160,47 @@ def test_switching_off_restores_everything_and_nothing_outside_is_touched(rig, r
     assert rig.text(rig.of_class("BestEffort"), "cpu.max") == {1: "-1", 2: "max"}[rig.version]
 
 
-def test_annotations_that_went_while_the_agent_was_down_are_undone(rig):
+def test_annotations_that_go_are_undone_and_pods_cost_no_write_of_the_node(rig):
+    marks = rig.settle(*QOS).marks
     crowd(rig)
     before = rig.settings()
-    rig.settle(*QOS)
+    assert "CPUBurst" in rig.step(*QOS).writes
+    assert rig.marks == marks
     rig.restart()
+    rig.step(*QOS)
     for each in rig.pods:
         each["metadata"]["annotations"] = {"volcano.sh/qos-level": "LC"}
     rig.step(*QOS)
-    assert (rig.settings(), rig.marks) == (before, {"CPUQoS", "NetworkQoS", "Resources"})
+    assert (rig.settings(), rig.marks) == (before, marks)
+
+
+def test_a_burst_that_somebody_else_set_makes_way_for_a_lower_quota(rig):
+    mixed = rig.run(pod("mixed", container(cpu=(1, 4), batch_cpu=(500, 500)), qos="Burstable"))
+    rig.put(rig.of(mixed, 0), "cpu.max.burst", 400000)
+    rig.settle("Resources")
+    assert (of_each(rig, mixed, "cpu.max"), of_each(rig, mixed, "cpu.max.burst")) == ([50000] * 2, [0, 50000])
+
+
+def test_a_pods_limits_leave_room_for_its_sandbox(rig):
+    boxed = rig.run(pod("boxed", batch(), level="BE", overhead={"cpu": "250m", "memory": "1Gi"}))
+    rig.settle("Resources")
+    assert (of_each(rig, boxed, "cpu.max"), of_each(rig, boxed, "memory.max")) == ([225000, 200000], [2 * GI, GI])
+
+
+def test_containers_whose_cpus_the_kubelet_moves_are_not_idle(rig):
+    """The runtime writes their weight at each move, which an idle cgroup refuses."""
+    (rig.folder / "cpu_manager_state").write_text('{"policyName":"static"}')
+    offline = rig.run(pod("offline", level="BE"))
+    rig.settle("CPUQoS")
+    assert of_each(rig, offline, "cpu.idle") == [1, 0]
+
+
+def test_a_cgroup_that_goes_during_a_write_is_no_fault(rig, failing):
+    offline = rig.run(pod("offline", batch(), level="BE"))
+    rig.settle("Resources")
+    offline["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    failing("write", errno.ENODEV)
+    assert (rig.step().marks, rig.problems()) == (set(), [])
 
 
 def test_an_agent_that_changed_nothing_undoes_nothing(rig):

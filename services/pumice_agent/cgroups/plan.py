@@ -1,18 +1,15 @@
 """What a pod's cgroups should hold. It reads them, and writes nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
-from pumice.api.colocation import ColocationSpec, MemoryQos
+from pumice.api.colocation import MemoryQos
 from pumice_agent.cgroups.knobs import UNLIMITED, Knob, Knobs, batch_weight, kubelet_weight, quota_of
 from pumice_agent.cgroups.layout import Cgroup
 from pumice_agent.features import Feature, Features
-from pumice_agent.journal import Marks, pod_mark
 from pumice_agent.problems import Problem, Problems
-from pumice_agent.views import BEST_EFFORT, Demand, PodView
+from pumice_agent.views import BEST_EFFORT, Demand, PodView, memory_ratios
 
 OFFLINE_NETWORK_CLASS = 2**32 - 1
 
@@ -20,19 +17,31 @@ OFFLINE_NETWORK_CLASS = 2**32 - 1
 @dataclass(frozen=True)
 class Intent:
     on: Features
-    marks: Marks
+    marks: Features
     """Those that the Node holds."""
     class_quota: int | None = UNLIMITED
     """Of the besteffort class. None leaves it as it is, for want of a measurement."""
     offline_quota: int = UNLIMITED
     """Of each offline pod in another class."""
+    pinned: bool = False
+    """Whether the kubelet's CPU manager moves containers between CPUs."""
+
+
+@dataclass
+class History:
+    """What the agent remembers of a pod for as long as it runs."""
+
+    features: set[Feature] = field(default_factory=set)
+    """Those that the pod's annotations brought upon it, to be undone when these go."""
+    weights: dict[tuple[Cgroup, int], int] = field(default_factory=dict)
+    """As the kubelet had set them, by cgroup and request: a resize makes them stale."""
 
 
 class Change(NamedTuple):
     cgroup: Cgroup
     knob: Knob
     value: int
-    mark: str
+    mark: Feature
     pod: PodView | None
     undo: bool = False
 
@@ -45,13 +54,13 @@ class _Part(NamedTuple):
 
 
 class PodPlan:
-    """`marks` are those that the pod needs beside the node's own. `weights` remembers what the kubelet had set."""
+    """`features` are those that the pod's annotations bring upon it now."""
 
-    def __init__(self, pod: PodView, intent: Intent, knobs: Knobs, weights: dict[Cgroup, int]) -> None:
+    def __init__(self, pod: PodView, intent: Intent, knobs: Knobs, history: History) -> None:
         self.changes: dict[tuple[Cgroup, Knob], Change] = {}
-        self.marks: set[str] = set()
+        self.features: set[Feature] = set()
         self.problems = Problems()
-        self._pod, self._intent, self._knobs, self._weights = pod, intent, knobs, weights
+        self._pod, self._intent, self._knobs, self._history = pod, intent, knobs, history
         self._enforced = Feature.RESOURCES in intent.on and pod.level.batch_resources_enforced
         self._plan_resources()
         self._plan_quotas()
@@ -97,13 +106,13 @@ class PodPlan:
     def _plan_quotas(self) -> None:
         """Cgroup v1 refuses a quota below that of any descendant, so there a throttle goes all the way down."""
         pod, intent, is_v1 = self._pod, self._intent, self._knobs.version == 1
-        mark, in_class = pod_mark(Feature.INTERFERENCE, pod.uid), pod.qos_class == BEST_EFFORT
-        held = pod.level.offline and not in_class and intent.offline_quota < UNLIMITED
+        in_class, mark = pod.qos_class == BEST_EFFORT, Feature.INTERFERENCE
+        exposed = pod.level.offline and not in_class
+        held = self._applies(mark, exposed) and intent.offline_quota < UNLIMITED
+        released = not held and self._may_have_applied(mark, exposed)
         ceiling = (intent.class_quota or UNLIMITED) if in_class and is_v1 else UNLIMITED
-        if held:
-            self.marks.add(mark)
         has_batch_limit = any(container.batch.cpu_limit for container in pod.containers)
-        if not (held or mark in intent.marks or (has_batch_limit and self._concerns(Feature.RESOURCES))):
+        if not (held or released or (has_batch_limit and self._concerns(Feature.RESOURCES))):
             return
         for part in self._parts:
             native, batch = (
@@ -117,17 +126,26 @@ class PodPlan:
             elif enforced:
                 if pod.ready or self._get(part, Knob.QUOTA) not in (native, None):
                     self._set(part, Knob.QUOTA, min(batch, ceiling), Feature.RESOURCES)
-            elif mark in intent.marks and can_be_held:
+            elif released and can_be_held and (self._get(part, Knob.QUOTA) or 0) < native:
                 self._undo(part, Knob.QUOTA, native, mark)
             elif batch < UNLIMITED and (in_class or self._may_hold(part, Knob.QUOTA, batch)):
                 self._undo(part, Knob.QUOTA, native, Feature.RESOURCES)
 
     def _plan_burst(self) -> None:
-        mark = pod_mark(Feature.CPU_BURST, self._pod.uid)
-        if not self._opts_into(Feature.CPU_BURST, self._pod.burst is not None):
-            for part in self._parts if mark in self._intent.marks else ():
+        mark, annotated = Feature.CPU_BURST, self._pod.burst is not None
+        if self._applies(mark, annotated):
+            self._plan_own_burst()
+        elif self._may_have_applied(mark, annotated):
+            for part in self._parts:
                 self._undo(part, Knob.BURST, 0, mark)
-            return
+        else:
+            # Whoever set it, the kernel refuses a quota below the burst.
+            for part in self._parts if self.changes else ():
+                quota = self.changes.get((part.cgroup, Knob.QUOTA))
+                if quota and (self._get(part, Knob.BURST) or 0) > quota.value:
+                    self._set(part, Knob.BURST, quota.value, quota.mark)
+
+    def _plan_own_burst(self) -> None:
         total = 0
         for part in reversed(self._parts):  # the pod's own comes last
             planned = self.changes.get((part.cgroup, Knob.QUOTA))
@@ -137,8 +155,8 @@ class PodPlan:
                 asked = total if part.is_pod else self._pod.burst or quota
                 burst = min(asked, quota) if quota < UNLIMITED else 0
                 total += burst
-                if burst or self._get(part, Knob.BURST):
-                    self._set(part, Knob.BURST, burst, mark)
+                if (burst and self._pod.ready) or self._get(part, Knob.BURST):
+                    self._set(part, Knob.BURST, burst, Feature.CPU_BURST)
 
     def _plan_cpu_level(self) -> None:
         on = Feature.CPU_QOS in self._intent.on
@@ -146,7 +164,9 @@ class PodPlan:
             if self._knobs.has(part.cgroup, Knob.CPU_LEVEL):
                 self._level(part, Knob.CPU_LEVEL, self._pod.level.cpu, Feature.CPU_QOS)
                 continue
-            was_idle, is_idle = self._get(part, Knob.IDLE) == 1, on and self._pod.level.offline
+            # When a runtime moves a container to other CPUs it writes the weight too, and would fail if that is idle.
+            is_idle = on and self._pod.level.offline and (part.is_pod or not self._intent.pinned)
+            was_idle = self._get(part, Knob.IDLE) == 1
             self._level(part, Knob.IDLE, int(is_idle), Feature.CPU_QOS)
             if is_idle and not was_idle:
                 self._kubelet_weight(part)
@@ -174,9 +194,9 @@ class PodPlan:
                     self._level(part, Knob.NETWORK_CLASS, value, Feature.NETWORK_QOS)
 
     def _plan_memory_ratios(self) -> None:
-        pod, mark = self._pod, pod_mark(Feature.MEMORY_QOS_V2, self._pod.uid)
-        wanted = self._opts_into(Feature.MEMORY_QOS_V2, pod.memory_config is not None)
-        if not wanted and mark not in self._intent.marks:
+        pod, mark, annotated = self._pod, Feature.MEMORY_QOS_V2, self._pod.memory_config is not None
+        wanted = self._applies(mark, annotated)
+        if not (pod.ready if wanted else self._may_have_applied(mark, annotated)):
             return
         try:
             ratios = memory_ratios(pod.memory_config or "") if wanted else MemoryQos()
@@ -204,43 +224,31 @@ class PodPlan:
     def _concerns(self, feature: Feature) -> bool:
         return feature in self._intent.on or feature in self._intent.marks
 
-    def _opts_into(self, feature: Feature, annotated: bool) -> bool:
-        mark = pod_mark(feature, self._pod.uid)
-        if annotated and feature in self._intent.on and (self._pod.ready or mark in self._intent.marks):
-            self.marks.add(mark)
-        return mark in self.marks
+    def _applies(self, feature: Feature, annotated: bool) -> bool:
+        if annotated and feature in self._intent.on:
+            self.features.add(feature)
+        return feature in self.features
+
+    def _may_have_applied(self, feature: Feature, annotated: bool) -> bool:
+        return feature in self._intent.marks and (annotated or feature in self._history.features)
 
     def _kubelet_weight(self, part: _Part) -> int:
         """As first seen if it was, since runtimes differ in how they turn shares into a v2 weight."""
-        version = self._knobs.version
-        if part.cgroup not in self._weights and not self._get(part, Knob.IDLE):
+        version, weights, name = self._knobs.version, self._history.weights, (part.cgroup, part.native.cpu_request)
+        if name not in weights and not self._get(part, Knob.IDLE):
             found = self._get(part, Knob.WEIGHT)
             if found and not (part.batch.cpu_request and found == batch_weight(part.batch.cpu_request, version)):
-                self._weights[part.cgroup] = found
-        return self._weights.get(part.cgroup) or kubelet_weight(part.native.cpu_request, version)
+                weights[name] = found
+        return weights.get(name) or kubelet_weight(part.native.cpu_request, version)
 
     def _get(self, part: _Part, knob: Knob, *, needed: bool = False) -> int | None:
         with self.problems.noting(self._pod, may_be_missing=not needed):
             return self._knobs.get(part.cgroup, knob)
         return None
 
-    def _set(self, part: _Part, knob: Knob, value: int, mark: str) -> None:
+    def _set(self, part: _Part, knob: Knob, value: int, mark: Feature) -> None:
         self.changes[part.cgroup, knob] = Change(part.cgroup, knob, value, mark, self._pod)
 
-    def _undo(self, part: _Part, knob: Knob, value: int, mark: str) -> None:
+    def _undo(self, part: _Part, knob: Knob, value: int, mark: Feature) -> None:
         if mark in self._intent.marks:
             self.changes[part.cgroup, knob] = Change(part.cgroup, knob, value, mark, self._pod, undo=True)
-
-
-def memory_ratios(text: str) -> MemoryQos:
-    """From a pod's annotation. Raises ValueError."""
-    try:
-        ratios = ColocationSpec.model_validate_json(text).memory_qos or MemoryQos()
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f"{step}: " for step in first["loc"][-1:])
-        raise ValueError(f"the annotation volcano.sh/colocation-config is unusable: {where}{first['msg']}") from None
-    for name, ratio in ratios.model_dump().items():
-        if not 0 <= ratio <= 100:
-            raise ValueError(f"the annotation volcano.sh/colocation-config is unusable: {name} is not within 0 to 100")
-    return ratios

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from pumice_agent.cgroups.knobs import Knob
-from pumice_agent.cgroups.layout import ALL_PODS, Cgroup, CgroupError
+from pumice_agent.cgroups.layout import ALL_PODS, Cgroup, CgroupError, Missing
 from pumice_agent.cgroups.tree import Tree
 from pumice_agent.features import Feature, Features
 from pumice_agent.views import PodView
@@ -26,9 +26,18 @@ def unsupported(tree: Tree, on: Features, pods: Sequence[PodView]) -> dict[Featu
     reasons = {
         feature: f"the node's cgroups have {lack}"
         for feature, (files, lack) in needs.items()
-        if feature in on and not any(tree.has(cgroup, file) for cgroup in _cgroups(tree, pods) for file in files)
+        if feature in on and not any(_works(tree, cgroup, file) for cgroup in _cgroups(tree, pods) for file in files)
     }
     return reasons | ({Feature.NETWORK_QOS: _NO_SHAPING} if Feature.NETWORK_QOS in on else {})
+
+
+def _works(tree: Tree, cgroup: Cgroup, file: str) -> bool:
+    """One that is merely unusable counts, so that using it tells why."""
+    try:
+        tree.read(cgroup, file)
+    except CgroupError as error:
+        return not isinstance(error, Missing)
+    return True
 
 
 def _cgroups(tree: Tree, pods: Sequence[PodView]) -> Iterator[Cgroup]:

@@ -1,5 +1,6 @@
 """The only way to a cgroup's files. It cannot leave the pods' cgroups, and it creates nothing."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from pathlib import Path
 from pumice_agent.cgroups.layout import Cgroup, CgroupError, Layout, Missing
 
 _MOST_BYTES = 65536
+# Also of an open file whose cgroup was removed, and of a pressure file where the kernel was booted without PSI.
+_ABSENT = (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP)
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
 _FILE = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
 
@@ -44,8 +47,8 @@ class Tree:
     def write(self, cgroup: Cgroup, file: str, text: str) -> None:
         if not cgroup:
             raise CgroupError(f"{self.path(cgroup, file)} is the kubelet's alone")
-        action = f"write {text} to"
-        with self._explaining(action, cgroup, file), self._open(cgroup, file, os.O_WRONLY | os.O_TRUNC) as descriptor:
+        # The value is left out of an error, which would else be a new one at every sample.
+        with self._explaining("write", cgroup, file), self._open(cgroup, file, os.O_WRONLY | os.O_TRUNC) as descriptor:
             os.write(descriptor, text.encode())
 
     def _has(self, cgroup: Cgroup, file: str, controller: str) -> bool:
@@ -89,9 +92,9 @@ class Tree:
     def _explaining(self, action: str, cgroup: Cgroup, file: str) -> Iterator[None]:
         try:
             yield
-        except FileNotFoundError:
-            raise Missing(f"{self.path(cgroup, file)} is missing") from None
         except OSError as error:
+            if error.errno in _ABSENT:
+                raise Missing(f"{self.path(cgroup, file)} is missing") from None
             raise CgroupError(f"cannot {action} {self.path(cgroup, file)}: {error.strerror}") from None
 
 

@@ -6,21 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from pumice_agent.cgroups.knobs import UNLIMITED, Knob, Knobs
-from pumice_agent.cgroups.layout import Cgroup, CgroupError
-from pumice_agent.cgroups.plan import Change, Intent, PodPlan
+from pumice_agent.cgroups.layout import CgroupError
+from pumice_agent.cgroups.plan import Change, History, Intent, PodPlan
 from pumice_agent.cgroups.tree import Tree
 from pumice_agent.features import Feature
-from pumice_agent.journal import feature_of
 from pumice_agent.problems import Problems
 from pumice_agent.views import BEST_EFFORT, PodView
 
 _THROTTLES = (Feature.CPU_THROTTLE, Feature.INTERFERENCE)
-_MARKED_PER_NODE = frozenset({Feature.CPU_QOS, Feature.MEMORY_QOS, Feature.NETWORK_QOS, Feature.RESOURCES, *_THROTTLES})
+_WRITING_NOTHING = frozenset({Feature.OVERSUBSCRIPTION, Feature.EVICTION})
 
 
 @dataclass
 class Outcome:
-    marks: set[str]
+    marks: set[Feature]
     """Those that the Node must hold: of what is in force, and of what is still to be undone."""
     problems: Problems = field(default_factory=Problems)
     writes: Counter[str] = field(default_factory=Counter)
@@ -31,29 +30,35 @@ class Writer:
     def __init__(self, tree: Tree) -> None:
         self._knobs = Knobs(tree)
         self._class = tree.layout.of_class(BEST_EFFORT)
-        self._weights: dict[tuple[str, ...], dict[Cgroup, int]] = {}
+        self._histories: dict[str, History] = {}
+
+    def class_quota(self, problems: Problems) -> int | None:
+        with problems.noting():
+            return self._knobs.get(self._class, Knob.QUOTA)
+        return None
 
     def apply(self, pods: Sequence[PodView], intent: Intent) -> Outcome:
         """A change whose mark the Node does not hold yet waits for a later call."""
-        outcome = Outcome(set(intent.on & _MARKED_PER_NODE))
+        outcome = Outcome(set(intent.on - _WRITING_NOTHING))
         changes = self._class_changes(intent)
         if intent.class_quota is None:
-            with outcome.problems.noting():
-                intent = replace(intent, class_quota=self._knobs.get(self._class, Knob.QUOTA))
-        self._weights = {_identity(pod): self._weights.get(_identity(pod), {}) for pod in pods}
+            intent = replace(intent, class_quota=self.class_quota(outcome.problems))
+        self._histories = {pod.uid: self._histories.get(pod.uid) or History() for pod in pods}
         for pod in pods:
-            plan = PodPlan(pod, intent, self._knobs, self._weights[_identity(pod)])
+            plan = PodPlan(pod, intent, self._knobs, self._histories[pod.uid])
             changes += plan.changes.values()
-            outcome.marks |= plan.marks
             outcome.problems += plan.problems
+            self._histories[pod.uid].features = plan.features
         for change in sorted((each for each in changes if each.mark in intent.marks), key=self._turn):
             known = len(outcome.problems)
             with outcome.problems.noting(change.pod, may_be_missing=change.undo):
                 if not change.knob.holds(self._knobs.get(change.cgroup, change.knob), change.value):
                     self._knobs.set(change.cgroup, change.knob, change.value)
-                    outcome.writes[feature_of(change.mark)] += 1
+                    outcome.writes[change.mark] += 1
             if len(outcome.problems) > known:
                 outcome.marks.add(change.mark)
+                if change.pod:
+                    self._histories[change.pod.uid].features.add(change.mark)
         return outcome
 
     def _class_changes(self, intent: Intent) -> list[Change]:
@@ -76,8 +81,3 @@ class Writer:
         if change.knob is Knob.BURST:
             return (4 if rises else 0), 0
         return (1, len(change.cgroup)) if rises else (2, -len(change.cgroup))
-
-
-def _identity(pod: PodView) -> tuple[str, ...]:
-    """What was seen of a pod's weights is stale after a resize."""
-    return pod.uid, *(str(container.native.cpu_request) for container in pod.containers)

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 
 from pumice.api.colocation_blocks import Blocks
-from pumice_agent.cgroups.knobs import UNLIMITED, quota_of
+from pumice_agent.cgroups.knobs import PERIOD, UNLIMITED, quota_of
 from pumice_agent.cgroups.plan import Intent
-from pumice_agent.decisions.interference import InterferenceGuard
+from pumice_agent.decisions.interference import LEAST_LIMIT, InterferenceGuard
 from pumice_agent.decisions.offer import Offer
 from pumice_agent.decisions.pressure import Signal, Watermarks, percentages
 from pumice_agent.decisions.throttle import next_budget
 from pumice_agent.features import Feature, Features
-from pumice_agent.journal import Marks
 from pumice_agent.measuring.sampler import Sample, Use
 
 
@@ -24,6 +23,7 @@ class Governor:
         self.percent: Use = {}
         self._ratio = ratio
         self._watermarks = Watermarks()
+        self._may_be_budget = False
 
     def configure(self, on: Features, settings: Blocks) -> None:
         if (on, settings.model_dump()) != (self.on, self.settings.model_dump()):
@@ -36,6 +36,15 @@ class Governor:
         if Feature.CPU_THROTTLE not in on:
             self.budget = None
 
+    def resume(self, marks: Features, class_quota: int | None, *, tainted: bool) -> None:
+        """Takes over an earlier agent's interference limit, of which the class's quota is the only record."""
+        if Feature.INTERFERENCE not in self.on & marks:
+            return
+        self._may_be_budget = Feature.CPU_THROTTLE in marks
+        limit = class_quota * 1000 // PERIOD if class_quota and class_quota < UNLIMITED else 0
+        obsolete = self._may_be_budget and Feature.CPU_THROTTLE not in self.on
+        self.guard.resume(limit if limit >= LEAST_LIMIT and not obsolete else None, tainted=tainted)
+
     def observe(self, sample: Sample, allocatable: Mapping[str, int]) -> list[Signal]:
         settings, signals = self.settings, []
         self.percent = percentages(sample.used, allocatable)
@@ -45,6 +54,10 @@ class Governor:
             self.budget = next_budget(
                 self.budget, allocatable["cpu"], sample.online_cpu, settings.cpu_throttling_config
             )
+        if self._may_be_budget and self.budget is not None:
+            self._may_be_budget = False
+            if (self.guard.limit or 0) * 2 > self.budget:  # within one of the guard's steps, whichever it was
+                self.guard.limit = None
         if Feature.INTERFERENCE in self.on:
             signals = self.guard.observe(sample, allocatable["cpu"], settings.interference_config)
         if Feature.EVICTION not in self.on:
@@ -56,9 +69,9 @@ class Governor:
         """Whether the taint should go."""
         return Feature.EVICTION not in self.on or (self._watermarks.low and self.guard.calm)
 
-    def intent(self, marks: Marks) -> Intent:
+    def intent(self, marks: Features, *, pinned: bool) -> Intent:
         held = UNLIMITED if self.guard.limit is None else quota_of(self.guard.limit)
         if self.budget is not None:
-            return Intent(self.on, marks, min(quota_of(self.budget), held), held)
+            return Intent(self.on, marks, min(quota_of(self.budget), held), held, pinned)
         unmeasured = Feature.CPU_THROTTLE in self.on and held == UNLIMITED
-        return Intent(self.on, marks, None if unmeasured else held, held)
+        return Intent(self.on, marks, None if unmeasured else held, held, pinned)

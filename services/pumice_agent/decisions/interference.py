@@ -10,7 +10,7 @@ IDLE_BELOW = 50
 CALM_SAMPLES = 3
 """Before the limit eases, and between two evictions: the kernel's average takes that long to forget."""
 FIRST_WAIT, LONGEST_WAIT = 30, 360
-"""Samples for which a stall that outlasts an eviction keeps the taint. That keeps online pods out too, so it ends."""
+"""Samples for which an eviction keeps the taint. That keeps online pods out too, so it ends."""
 
 
 class InterferenceGuard:
@@ -19,18 +19,20 @@ class InterferenceGuard:
         """The millicores that offline work is held to."""
         self._stalled_samples = self._calm_samples = 0
         self._stalled: set[tuple[str, str]] = set()
-        self._clear_samples = self._wait_left = 0
-        self._wait = FIRST_WAIT
+        self._clear_samples = self._wait_left = self._open_samples = 0
+        self._wait = 0
+        """The length of the latest wait, until it is forgotten."""
 
     @property
     def calm(self) -> bool:
         """Whether offline pods may come back."""
         return not (self._stalled_samples or self._wait_left)
 
-    @property
-    def watchful(self) -> bool:
-        """Whether the stalls matter even without offline pods."""
-        return not self.calm or self._wait > FIRST_WAIT
+    def resume(self, limit: int | None, *, tainted: bool) -> None:
+        """From what an earlier agent left. Its taint is kept only if the first sample shows a stall."""
+        self.limit = limit
+        if tainted:
+            self._wait_left, self._clear_samples = FIRST_WAIT, CALM_SAMPLES - 1
 
     def observe(self, sample: Sample, allocatable: int, config: Interference) -> list[Signal]:
         thresholds = {"cpu": config.cpu_pressure_threshold, "memory": config.memory_pressure_threshold}
@@ -44,7 +46,7 @@ class InterferenceGuard:
         if stalls and offline_cpu >= IDLE_BELOW:
             if not self._tighten(offline_cpu):
                 return []
-            self._wait_left = self._wait
+            self._start_wait()
             name = max(stalls, key=lambda name: stalls[name] / thresholds[name[1]])
             detail = (
                 f"an online pod waits for {name[1]} {stalls[name]:.0f}% of the time,"
@@ -55,14 +57,22 @@ class InterferenceGuard:
             self._ease(allocatable)
         return []
 
+    def _start_wait(self) -> None:
+        """An evicted pod may come straight back, so the wait doubles whenever the node has been open in between."""
+        if not (self._wait and self._wait_left):
+            self._wait = min(self._wait * 2, LONGEST_WAIT) or FIRST_WAIT
+        self._wait_left, self._open_samples = self._wait, 0
+
     def _count_down(self) -> None:
         self._clear_samples = 0 if self._stalled else self._clear_samples + 1
-        if self._clear_samples >= CALM_SAMPLES:
-            self._wait_left, self._wait = 0, FIRST_WAIT
-        elif self._wait_left:
+        if not self._wait_left:
+            self._open_samples += 1
+            if self._open_samples >= LONGEST_WAIT:
+                self._wait = 0
+        elif self._wait <= FIRST_WAIT and self._clear_samples >= CALM_SAMPLES:
+            self._wait_left = 0
+        else:
             self._wait_left -= 1
-            if not self._wait_left:
-                self._wait = min(self._wait * 2, LONGEST_WAIT)
 
     def _tighten(self, offline_cpu: int) -> bool:
         """Whether throttling has had its chance."""

@@ -52,12 +52,10 @@ def victims(pods: Iterable[PodView], signal: Signal, offline: Mapping[str, Use])
     def use(pod: PodView, resource: str) -> int:
         return offline.get(pod.uid, {}).get(resource) or 0
 
-    def size(pod: PodView) -> tuple[int, int]:
-        request, used = (
-            pod.native.request(signal.resource) + pod.batch.request(signal.resource),
-            use(pod, signal.resource),
-        )
-        return (used, request) if signal.interference else (request, used)
+    def size(pod: PodView) -> tuple[int, ...]:
+        requests = pod.native.request(signal.resource), pod.batch.request(signal.resource)
+        used = use(pod, signal.resource)
+        return (used, *requests) if signal.interference else (*requests, used)
 
     candidates = [pod for pod in pods if pod.evictable and (use(pod, "cpu") or not signal.interference)]
     return sorted(sorted(candidates, key=lambda pod: pod.key), key=size, reverse=True)

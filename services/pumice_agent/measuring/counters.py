@@ -8,8 +8,11 @@ from pumice_agent.cgroups.tree import Tree
 
 _COUNT = re.compile(r"[0-9]{1,20}")
 _STALL = re.compile(r"^some avg10=([0-9]{1,3}(?:\.[0-9]+)?)(?: |$)", re.MULTILINE)
-# `kernel` is their sum, since Linux 5.18.
-_KERNEL_PARTS = ("slab", "pagetables", "kernel_stack", "percpu", "vmalloc")
+# Volcano's sums, so that watermarks keep their meaning. That of v2 counts shared and kernel memory twice.
+_MEMORY_ROWS = {
+    1: ("total_cache", "total_rss", "total_swap"),
+    2: ("anon", "file", "kernel", "shmem", "slab", "pagetables", "kernel_stack", "percpu", "sock", "vmalloc"),
+}
 
 
 def table(tree: Tree, cgroup: Cgroup, file: str, *required: str, optional: Sequence[str] = ()) -> dict[str, int]:
@@ -32,13 +35,10 @@ def cpu_nanoseconds(tree: Tree, cgroup: Cgroup) -> int:
 
 
 def memory_bytes(tree: Tree, cgroup: Cgroup) -> int:
-    if tree.layout.version == 1:
-        stat = table(tree, cgroup, "memory.stat", "total_cache", "total_rss", optional=["total_swap"])
-        return stat["total_cache"] + stat["total_rss"] + stat.get("total_swap", 0)
-    # `file` includes `shmem`.
-    stat = table(tree, cgroup, "memory.stat", "anon", "file", optional=["kernel", "sock", *_KERNEL_PARTS])
-    kernel = stat.get("kernel", sum(stat.get(part, 0) for part in _KERNEL_PARTS))
-    return stat["anon"] + stat["file"] + kernel + stat.get("sock", 0)
+    """Which rows there are depends on the kernel."""
+    if not (stat := table(tree, cgroup, "memory.stat", optional=_MEMORY_ROWS[tree.layout.version])):
+        raise CgroupError(f"{tree.path(cgroup, 'memory.stat')} is garbled: it has no amount of memory")
+    return sum(stat.values())
 
 
 def stall_percent(tree: Tree, cgroup: Cgroup, resource: str) -> float:

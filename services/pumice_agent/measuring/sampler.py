@@ -41,21 +41,25 @@ class Sampler:
         self._stalls = StallMeter(tree)
         self._problems = Problems()
 
-    def sample(self, pods: Sequence[PodView], on: Features, *, watchful: bool = False) -> Sample:
+    def sample(self, pods: Sequence[PodView], on: Features, *, pinned: bool, watchful: bool) -> Sample:
         """The first one knows no CPU figures. Stalls are read beside offline pods, or else if `watchful`."""
         self._growth.next_sample()
         self._problems = Problems()
         all_cpu = self._cpu(ALL_PODS)
         system = self._system_cpu(all_cpu)
         cpu, memory = _sum(all_cpu, system), self._node_memory()
-        pinned = bool(on & {Feature.OVERSUBSCRIPTION, Feature.INTERFERENCE}) and self._pins_cpus()
         wanted = pinned or Feature.CPU_THROTTLE in on
         best_effort = self._cpu(self._tree.layout.of_class(BEST_EFFORT), optional=not wanted)
         taken = cpu
         if pinned:
             own = sum(pod.native.cpu_request for pod in pods if pod.qos_class == GUARANTEED and not pod.level.offline)
             taken = _sum(own, self._cpu(self._tree.layout.of_class(BURSTABLE)), best_effort, system)
-        offline = {pod.uid: self._pod_use(pod) for pod in pods if pod.level.offline and not pod.deleting}
+        pods = [pod for pod in pods if not pod.static]
+        offline = {
+            pod.uid: self._pod_use(pod, needed=Feature.INTERFERENCE in on)
+            for pod in pods
+            if pod.level.offline and not pod.deleting
+        }
         watched = pods if (offline or watchful) and Feature.INTERFERENCE in on else ()
         return Sample(
             used={"cpu": cpu, "memory": memory},
@@ -66,8 +70,8 @@ class Sampler:
             problems=self._problems,
         )
 
-    def _cpu(self, cgroup: Cgroup, pod: PodView | None = None, *, optional: bool = False) -> int | None:
-        with (Problems() if optional else self._problems).noting(pod):
+    def _cpu(self, cgroup: Cgroup, *, optional: bool = False) -> int | None:
+        with (Problems() if optional else self._problems).noting():
             return self._millicores(cgroup, partial(cpu_nanoseconds, self._tree, cgroup))
         return None
 
@@ -89,17 +93,15 @@ class Sampler:
             return self._host.memory_in_use() if self._with_system else memory_bytes(self._tree, ALL_PODS)
         return None
 
-    def _pins_cpus(self) -> bool:
-        with self._problems.noting():
-            return self._host.pins_cpus()
-        return True  # which offers less
-
-    def _pod_use(self, pod: PodView) -> Use:
+    def _pod_use(self, pod: PodView, *, needed: bool) -> Use:
+        """Unless it is `needed`, it only breaks ties between victims."""
         use: dict[str, int | None] = {"cpu": None, "memory": None}
-        with self._problems.noting(pod):
-            cgroup = self._tree.layout.of_pod(pod.qos_class, pod.uid)
-            use["cpu"] = self._cpu(cgroup, pod)
-            use["memory"] = memory_bytes(self._tree, cgroup)
+        layout = self._tree.layout
+        with self._problems.noting(pod, may_be_missing=not needed):
+            cgroup = layout.of_pod(pod.qos_class, pod.uid)
+            use["cpu"] = self._millicores(cgroup, partial(cpu_nanoseconds, self._tree, cgroup))
+        with self._problems.noting(pod, may_be_missing=not needed):
+            use["memory"] = memory_bytes(self._tree, layout.of_pod(pod.qos_class, pod.uid))
         return use
 
 
