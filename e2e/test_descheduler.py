@@ -6,6 +6,8 @@ from pathlib import Path
 import yaml
 
 from e2e.support import eventually, job, node, stays, task
+from e2e.support.faults import FaultProxy, answer, status, watches
+from e2e.support.metrics_adapter import custom_metrics
 from e2e.support.prometheus import SimulatedLoad, measuring, metric_complaints
 from pumice.api import kinds
 from pumice.api.eviction import LAST_EVICTION
@@ -13,11 +15,12 @@ from pumice_controllers.descheduler.free_nodes import FREED_FOR
 from pumice_controllers.descheduler.pods import EVICT
 from pumice_sandbox.builders import manifest, pod, pod_group, pod_template, queue
 from pumice_sandbox.sandbox import wait_for_default_queue
-from tests.controllers.descheduler.world import policy_text
+from tests.controllers.descheduler.world import MARKS, policy_text
 
 EXAMPLES = Path(__file__).parents[1] / "examples/descheduler"
 ADDRESS = "http://prometheus.monitoring:9090"
 EVICTIONS, PASSES = "pumice_descheduler_evictions_total", "pumice_descheduler_passes_total"
+ELECTION = "--leader-elect=true", "--leader-elect-retry-period=200ms"
 # With one attempt, a restart that spent a retry would fail the job.
 RESTARTABLE = {"maxRetry": 1, "policies": [{"event": "PodEvicted", "action": "RestartPod"}]}
 
@@ -60,8 +63,8 @@ async def passes_go_by(descheduler):
 
 async def fault(descheduler, words):
     async def shown():
-        status, report = await descheduler.readyz()
-        return status == 200 and words in str(report["faults"])
+        code, report = await descheduler.readyz()
+        return code == 200 and words in str(report["faults"])
 
     await eventually(shown, f"/readyz says {words}")
 
@@ -107,6 +110,7 @@ async def test_a_hot_node_is_relieved_once_and_its_gang_stays_whole(cluster, tmp
         states = {"hot": 1, "cold": 2, "no_data": 1}
         assert {state: await descheduler.metric("pumice_descheduler_nodes", state=state) for state in states} == states
         assert await running(cluster) == before
+        assert "cpu 95%, memory 40%" in descheduler.log()
         assert (
             await cluster.client.list(kinds.CONFIG_MAP, field_selector="metadata.name=volcano-descheduler-moves") == []
         )
@@ -149,12 +153,51 @@ async def test_a_hot_node_is_relieved_once_and_its_gang_stays_whole(cluster, tmp
     assert sum(note.endswith(cause) for note in notes) == 2
 
 
+async def test_with_an_adapter_a_silent_watch_and_an_eviction_that_is_refused(cluster, tmp_path):
+    """Only the descheduler runs. The API for pods' figures is the proxy's."""
+    cores = {"member0": 3, "protected": 2, "light": 1.5}
+    figures = [
+        {"metadata": {"namespace": "default", "name": name}, "containers": [{"usage": {"cpu": f"{n}", "memory": "1"}}]}
+        for name, n in cores.items()
+    ]
+    consenting = {"annotations": {EVICT: "true"}, "nodeName": "hot"}
+    await cluster.create(queue("default"), node("hot", cpu=10), node("cold", cpu=10), pod_group("g", 2))
+    await cluster.create(*(pod(name, "g", nodeName="cold") for name in ("member1", "member2")))
+    await cluster.create(pod("member0", "g", **consenting), pod("protected", **consenting), pod("light", **consenting))
+    await when_running(cluster, 5)
+    (policy := tmp_path / "policy.yaml").write_bytes(
+        policy_text(LoadAware=MARKS | {"metrics": {"type": "prometheus_adaptor"}})
+    )
+    usage, descheduler = {"hot": ("500m", "100m"), "cold": ("100m", "100m")}, cluster.replica("descheduler", "")
+    own_rights = cluster.control_plane.kubeconfig_for("pumice-descheduler")
+    async with FaultProxy(cluster.control_plane, own_rights) as proxy, custom_metrics(cluster, usage):
+        flags = f"--policy-config-file={policy}", "--descheduling-interval=100ms"
+        await descheduler.start(*flags, kubeconfig=proxy.kubeconfig)
+        await fault(descheduler, "the resource metrics API: the cluster does not serve it")  # so it may ask
+        proxy.inject(answer(200, {"items": figures}), lambda request: request.path.startswith("/apis/metrics.k8s.io"))
+        refusal = answer(429, status(429, "TooManyRequests", "DisruptionBudget"))
+        proxy.inject(refusal, lambda request: request.path.endswith("/protected/eviction"))
+        await eventually(lambda: descheduler.metric("pumice_descheduler_nodes", state="moderate"), equals=1)
+
+        # The gang loses its surplus, and the descheduler's cache does not hear of it.
+        for exchange in proxy.under_way(watches):
+            exchange.muted = True
+        await cluster.delete(kinds.POD, "member2")
+        usage["hot"] = "900m", "100m"
+        await eventually(lambda: descheduler.metric(EVICTIONS, result="evicted"))
+        await passes_go_by(descheduler)
+        assert sorted(await running(cluster)) == ["member0", "member1", "protected"]
+        assert await descheduler.metric(EVICTIONS, result="refused") == 1
+        assert "TooManyRequests" in await event(cluster, "protected", "FailedEviction")
+        assert "Evicted" not in str(await cluster.status(kinds.POD, "protected"))
+
+
 async def tainted(cluster):
     nodes = await cluster.list(kinds.NODE, "")
     return sorted(each["metadata"]["name"] for each in nodes if FREED_FOR in str(each["spec"].get("taints")))
 
 
-async def test_gpu_nodes_are_freed_for_a_gang_and_a_crash_leaves_no_taint(pumice, tmp_path):
+async def test_gpu_nodes_are_freed_for_a_gang(pumice, tmp_path):
     # One small job on each node. n2 has a second, so it is the dearest to free.
     for name, jobs in ("n0", ["a"]), ("n1", ["b"]), ("n2", ["c", "d"]):
         for cordoned in await pumice.names(kinds.NODE, ""):
@@ -192,20 +235,13 @@ async def test_gpu_nodes_are_freed_for_a_gang_and_a_crash_leaves_no_taint(pumice
     await eventually(lambda: tainted(pumice), equals=[])
     assert not (await pumice.status(kinds.JOB, "a")).get("retryCount")
 
-    descheduler.kill()
-    foreign = {"key": "theirs", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}
-    await pumice.create(node("left", taints=[foreign, {"key": FREED_FOR, "value": "x", "effect": "NoSchedule"}]))
-    await descheduler.start(*flags)
-    await eventually(lambda: tainted(pumice), equals=[])
-    assert foreign in (await pumice.get(kinds.NODE, "left"))["spec"]["taints"]
 
-
-async def test_a_hold_ends_with_its_timeout_and_with_the_process(cluster, tmp_path):
+async def test_a_hold_ends_with_its_timeout_with_a_crash_and_with_the_process(cluster, tmp_path):
     """No scheduler runs, so no gang ever takes its node."""
 
     async def fragment(name):
         pool, consent = {"pool": name}, {EVICT: "true"}
-        await cluster.create(*(node(f"{name}{index}", gpu=8, labels=pool) for index in range(2)))
+        await cluster.create(*(node(f"{name}{index}", gpu=8, labels=pool, taints=[foreign]) for index in range(2)))
         for host in f"{name}0", f"{name}1":
             await cluster.create(pod(host, gpu=1, nodeName=host, nodeSelector=pool, annotations=consent))
         await cluster.create(pod_group(name, 1) | {"status": {"phase": "Inqueue"}})
@@ -217,17 +253,28 @@ async def test_a_hold_ends_with_its_timeout_and_with_the_process(cluster, tmp_pa
     def write_policy(timeout):
         policy.write_bytes(policy_text(FreeNodesForGangs={"waitingTime": "0s", "holdTimeout": timeout}))
 
-    policy, descheduler = tmp_path / "policy.yaml", cluster.replica("descheduler", "")
-    write_policy("2s")
+    foreign = {"key": "theirs", "effect": "PreferNoSchedule", "timeAdded": "2026-01-01T00:00:00Z"}
+    policy, first, second = tmp_path / "policy.yaml", *(cluster.replica("descheduler", name) for name in "12")
+    flags = f"--policy-config-file={policy}", "--descheduling-interval=100ms", *ELECTION
+    write_policy("1s")
     await cluster.create(queue("default"))
     await fragment("a")
-    await descheduler.start(f"--policy-config-file={policy}", "--descheduling-interval=100ms")
-    assert "did not start within 2s" in await event(cluster, "a", "HoldLapsed")
+    await first.start(*flags)
+    assert "did not start within 1s" in await event(cluster, "a", "HoldLapsed")
     write_policy("1h")
+    await second.start(*flags)
     await eventually(lambda: tainted(cluster), equals=[])
-    await eventually(lambda: descheduler.log().count("policy loaded"), equals=2)
+    await eventually(lambda: first.log().count("policy loaded"), equals=2)
     await fragment("b")
-    await eventually(lambda: descheduler.metric(EVICTIONS, result="evicted"), equals=2)
-    assert [name[0] for name in await tainted(cluster)] == ["b"]
-    assert await descheduler.stop() == 0
-    assert await tainted(cluster) == []
+    await eventually(lambda: first.metric(EVICTIONS, result="evicted"), equals=2)
+    assert [name[0] for name in await tainted(cluster)] == ["b"]  # the standby leaves it alone
+
+    first.kill()
+    # This spares the wait for the Lease to run out.
+    await cluster.patch(kinds.LEASE, "volcano-descheduler", {"spec": {"holderIdentity": ""}}, "volcano-system")
+    await eventually(lambda: tainted(cluster), equals=[])
+    await fragment("c")
+    await eventually(lambda: second.metric(EVICTIONS, result="evicted"), equals=1)
+    assert [name[0] for name in await tainted(cluster)] == ["c"]
+    assert await second.stop() == 0
+    assert [each["spec"]["taints"] for each in await cluster.list(kinds.NODE, "")] == [[foreign]] * 6

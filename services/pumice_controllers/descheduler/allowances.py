@@ -1,7 +1,7 @@
 """How many pods may still go in this pass: of each gang, budget and Job, and under the policy's limits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from pumice.api.objects import Key
@@ -20,8 +20,10 @@ class _Allowance(NamedTuple):
 
 
 class Allowances:
-    def __init__(self, snapshot: Snapshot, limits: Limits) -> None:
+    def __init__(self, snapshot: Snapshot, limits: Limits, unreplaced: Collection[str]) -> None:
+        """`unreplaced` are the workloads that an earlier move has left short of a pod."""
         self._snapshot, self._limits = snapshot, limits
+        self._depleted = {pod.group for pod in snapshot.pods if pod.deleting or pod.workload in unreplaced}
         by_namespace: defaultdict[str, list[Budget]] = defaultdict(list)
         for budget in snapshot.budgets or ():
             by_namespace[budget.key.namespace].append(budget)
@@ -52,12 +54,13 @@ class Allowances:
         return charges
 
     def _goes_whole(self, group: Group, leaving: int) -> bool:
-        """Then no member is left without its peers. A job of one pod always goes whole."""
-        return len(self._snapshot.in_group[group.key]) == leaving >= group.spec.min_member
+        """Then no member is left without its peers. What is left of a larger group is not a whole."""
+        is_all = len(self._snapshot.in_group[group.key]) == leaving >= group.spec.min_member
+        return is_all and group.key not in self._depleted
 
     def _of_gang(self, pod: Pod, group: Group) -> Iterator[_Allowance]:
         if group.key not in self._running:
-            members = (each for each in self._snapshot.in_group[group.key] if each.running)
+            members = (each for each in self._snapshot.in_group[group.key] if each.serves)
             self._running[group.key] = Counter(part for each in members for part, _ in _parts(each, group))
         for part, minimum in _parts(pod, group):
             yield _Allowance(Spared.GANG, (group.key, part), self._running[group.key][part] - minimum)

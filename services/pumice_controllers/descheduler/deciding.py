@@ -1,6 +1,6 @@
 """One pass, without I/O: every strategy of every profile, in turn."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from pumice_controllers.descheduler.free_nodes import Freeing, Freeings, FreeNodes
@@ -12,6 +12,7 @@ from pumice_controllers.descheduler.snapshot import Snapshot
 
 
 class Decision(NamedTuple):
+    at: float
     moves: list[Move]
     freeings: dict[str, Freeings]
     """By profile, like the balances."""
@@ -37,4 +38,17 @@ def decide(
         for profile in policy.profiles
         if profile.load_aware and profile.name in usage
     }
-    return Decision(plan.moves, freeings, balances)
+    return Decision(snapshot.now, plan.moves, freeings, balances)
+
+
+def journal_after(journal: Journal, decision: Decision, made: Sequence[Move], cooldown: float) -> Journal:
+    """`made` are those of the decision's moves that were carried out."""
+    later, now, moved = journal.as_of(decision.at), decision.at, {move.pod.uid for move in made}
+    unfinished = {move.pod.node for move in decision.moves if move.pod.uid not in moved}
+    for shift in (move.shift for move in made):
+        later.shifts.append(shift._replace(cut_short=True) if shift.source in unfinished else shift)
+        later.rest(shift.workload, shift.since, now, cooldown)
+    for freeing in decision.planned_freeings:
+        if any(move.pod.uid in moved for move in freeing.moves):
+            later.rest(freeing.gang.group.uid, now, now, cooldown)
+    return later

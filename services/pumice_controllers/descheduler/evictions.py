@@ -6,6 +6,7 @@ import structlog
 
 from pumice.api.eviction import EVICTED_BECAUSE_OF
 from pumice.api.kinds import POD, POD_GROUP
+from pumice.api.objects import Key
 from pumice.kube.errors import ApiError, KubeError, NotLeader
 from pumice.kube.events import Subject
 from pumice.kube.evicting import Eviction, evict, rehearse
@@ -18,6 +19,7 @@ from pumice_controllers.descheduler.free_nodes import Freeing
 from pumice_controllers.descheduler.holds import Holds
 from pumice_controllers.descheduler.plan import Move
 from pumice_controllers.descheduler.policy import FREE_NODES
+from pumice_controllers.fit.room import bar
 from pumice_controllers.wording import some
 
 log = structlog.get_logger()
@@ -73,9 +75,11 @@ class Evictions:
         self._events.normal(Subject(POD_GROUP, group.key, group.uid), "EvictedOthers", message)
 
     def _still_stands(self, move: Move) -> bool:
-        """A gang that has lost a pod since the decision may have none to spare."""
-        now = self._caches.pods.get(move.pod.key)
-        return now is not None and now.uid == move.pod.uid and now.running and now.group not in self._caches.shaken
+        """Since the decision, its gang may have lost a pod, or its target may have been closed."""
+        pod, target = self._caches.pods.get(move.pod.key), self._caches.nodes.get(Key("", move.shift.target))
+        if pod is None or target is None or pod.uid != move.pod.uid:
+            return False
+        return pod.running and pod.group not in self._caches.shaken and not bar(target.fit, pod.need.rules)
 
     async def _rehearse(self, move: Move) -> bool:
         try:
@@ -107,6 +111,8 @@ class Evictions:
     def _failed(self, move: Move, error: KubeError) -> None:
         if isinstance(error, NotLeader):
             raise error
+        if isinstance(error, ApiError) and error.code < 500:
+            self._caches.refused.add(move.pod.uid)
         is_refusal = isinstance(error, ApiError) and error.code == 429
         metrics.EVICTIONS.labels(move.strategy, "refused" if is_refusal else "error").inc()
         log.warning("eviction refused" if is_refusal else "eviction failed", pod=str(move.pod.key), error=str(error))

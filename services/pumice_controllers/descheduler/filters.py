@@ -57,15 +57,3 @@ def by_owner(pod: Pod, snapshot: Snapshot) -> Spared | None:
     if pod.role in job.fragile_tasks:
         return Spared.JOB_POLICY
     return None if job.running else Spared.NOT_RUNNING
-
-
-def by_group(pod: Pod, snapshot: Snapshot) -> Spared | None:
-    """Unless the scheduler would place a replacement. How many pods a gang can lose is for `Allowances` to say."""
-    if pod.group is None:
-        return None
-    group = snapshot.groups.get(pod.group)
-    if group is None or (queue := snapshot.queues.get(group.spec.queue)) is None:
-        return Spared.UNREADABLE
-    if group.has_hard_topology:
-        return Spared.UNEVALUATED
-    return None if queue.is_open else Spared.QUEUE_CLOSED

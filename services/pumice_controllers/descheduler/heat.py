@@ -36,11 +36,16 @@ class Heat:
     most: Load
     low: Load
     high: Load
+    offer: Mapping[str, int]
     schedulable: bool
     relieved: bool = False
 
     def is_hot_in(self, resource: str) -> bool:
         return self.least[resource] > self.high[resource]
+
+    def share(self, resource: str, load: Load) -> float:
+        """Of allocatable."""
+        return load[resource] / max(self.offer.get(resource, 0), 1)
 
     @property
     def state(self) -> State:
@@ -68,7 +73,7 @@ def heat_by_node(plan: Plan, arguments: LoadAwareArguments, usage: Mapping[str, 
                 {each: offer.get(each, 0) * percent[each] / 100 * _TOLERANCE for each in names}
                 for percent in (low, high)
             )
-            heats[name] = Heat(load, dict(load), next(marks), next(marks), not node.fit.cordoned)
+            heats[name] = Heat(load, dict(load), next(marks), next(marks), offer, not node.fit.cordoned)
     for shift, landing, is_bound in (
         *plan.earlier,
         *(Arrival(each.shift, each.shift.target, False) for each in plan.moves),

@@ -45,7 +45,7 @@ class Shift(NamedTuple):
     memory: float
     until: float
     cut_short: bool = False
-    """Whether a limit or a budget kept the pass from moving more off that node."""
+    """Whether a limit, a budget or a refusal kept the pass from moving more off that node."""
 
 
 class Arrival(NamedTuple):

@@ -27,11 +27,24 @@ class Usage(NamedTuple):
     pods: Mapping[Key, PodUsage]
 
 
+class Reading(NamedTuple):
+    """Of a node before this pass's moves. The figures are by resource, as fractions of allocatable."""
+
+    state: State
+    load: Load
+    low: Load
+    high: Load
+
+
 class Balance(NamedTuple):
-    nodes: Counter[State]
+    readings: dict[str, Reading]
     spared: Counter[Spared]
     still_hot: dict[str, str]
     """By node, why."""
+
+    @property
+    def nodes(self) -> Counter[State]:
+        return Counter(reading.state for reading in self.readings.values())
 
 
 class _Targets:
@@ -79,9 +92,9 @@ class LoadAware:
         """Adds its moves to the plan."""
         plan, least_cold = self._plan, self._arguments.number_of_nodes
         heats = heat_by_node(plan, self._arguments, self._usage.nodes)
-        states = {name: heats[name].state if name in heats else State.NO_DATA for name in plan.nodes}
-        outcome = Balance(Counter(states.values()), Counter(), {})
-        hot, cold = ([name for name, state in states.items() if state is wanted] for wanted in (State.HOT, State.COLD))
+        readings = {name: self._reading(heats.get(name)) for name in plan.nodes}
+        outcome = Balance(readings, Counter(), {})
+        hot, cold = ([name for name in readings if readings[name].state is state] for state in (State.HOT, State.COLD))
         if len(cold) <= least_cold:
             why = f"{len(cold)} nodes are cold, and more than {least_cold} must be"
             return outcome._replace(still_hot=dict.fromkeys(hot, why))
@@ -91,30 +104,43 @@ class LoadAware:
         for name in sorted(set(hot) - settling, key=lambda name: (-_weight(heats[name].least), name)):
             first = len(plan.moves)
             spared = self._relieve(name, heats[name], targets)
-            outcome.spared.update(spared)
+            outcome.spared.update({reason: len(pods) for reason, pods in spared.items()})
             if heats[name].state is State.HOT:
-                if spared[Spared.LIMIT] or spared[Spared.BUDGET]:
+                if Spared.LIMIT in spared or Spared.BUDGET in spared:
                     plan.note_cut_short(first)
-                reasons = ", ".join(f"{count} {reason}" for reason, count in spared.most_common())
+                reasons = ", ".join(f"{len(pods)} {reason} (heaviest: {pods[0]})" for reason, pods in spared.items())
                 outcome.still_hot[name] = f"its pods are spared: {reasons}" if spared else "it has no pods left to move"
         return outcome
+
+    def _reading(self, heat: Heat | None) -> Reading:
+        if heat is None:
+            return Reading(State.NO_DATA, {}, {}, {})
+        load, low, high = (
+            {name: heat.share(name, each) for name in self._arguments.thresholds if heat.offer.get(name)}
+            for each in (heat.least, heat.low, heat.high)
+        )
+        return Reading(heat.state, load, low, high)
 
     def _may_receive(self, node: str) -> bool:
         labels = self._plan.nodes[node].fit.labels
         return self._arguments.node_selector.matches(labels) and self._evictor.node_selector.matches(labels)
 
-    def _relieve(self, node: str, heat: Heat, targets: _Targets) -> Counter[Spared]:
-        spared: dict[str, Spared] = {}
+    def _relieve(self, node: str, heat: Heat, targets: _Targets) -> dict[Spared, list[Key]]:
+        """The pods that stay, by reason and the heaviest first."""
+        spared: dict[Key, Spared] = {}
         for resource in filter(heat.is_hot_in, self._resources):
             loads = [(pod, self._load_of(pod)) for pod in self._plan.staying_on(node)]
             loads.sort(key=lambda each: (-each[1][resource], -each[1][MEMORY], each[0].priority, each[0].key))
             for pod, load in loads:
                 if not heat.is_hot_in(resource):
                     break
-                spared.pop(pod.uid, None)
+                spared.pop(pod.key, None)
                 if reason := self._move(pod, load, resource, heat, targets):
-                    spared[pod.uid] = reason
-        return Counter(spared.values())
+                    spared[pod.key] = reason
+        by_reason: dict[Spared, list[Key]] = {}
+        for key, reason in spared.items():
+            by_reason.setdefault(reason, []).append(key)
+        return by_reason
 
     def _load_of(self, pod: Pod) -> Load:
         """A pod without figures is taken to use what it requests."""
@@ -134,8 +160,7 @@ class LoadAware:
             return Spared.NO_LOAD
         if (target := targets.take(need, load)) is None:
             return Spared.FITS_NOWHERE
-        offer = max(plan.nodes[pod.node].fit.allocatable.get(resource, 0), 1)
-        level, mark, share = (each[resource] / offer for each in (heat.least, heat.high, load))
+        level, mark, share = (heat.share(resource, each) for each in (heat.least, heat.high, load))
         detail = (
             f"{resource} is at {level:.0%}, above {mark:.0%}; the pod accounts for {share:.0%} and fits node {target}"
         )

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from itertools import islice
 from typing import NamedTuple
 
 import structlog
@@ -17,19 +16,17 @@ from pumice.usage.sources import node_usage, pod_usage
 from pumice_controllers.descheduler import metrics
 from pumice_controllers.descheduler.arguments import LoadAwareArguments
 from pumice_controllers.descheduler.caches import Caches
-from pumice_controllers.descheduler.deciding import Decision, decide
+from pumice_controllers.descheduler.deciding import Decision, decide, journal_after
 from pumice_controllers.descheduler.evictions import Evictions
-from pumice_controllers.descheduler.heat import State
 from pumice_controllers.descheduler.journal import Journal
 from pumice_controllers.descheduler.journal_store import JournalStore
 from pumice_controllers.descheduler.load_aware import Usage
-from pumice_controllers.descheduler.plan import with_moves
 from pumice_controllers.descheduler.policy import FREE_NODES, LOAD_AWARE, Policy
 from pumice_controllers.descheduler.policy_file import PolicyFile
+from pumice_controllers.descheduler.report import report
 
 log = structlog.get_logger()
 
-_NODES_LOGGED = 20
 _UNSTEERED = "the scheduler {} runs without the plugin usage, so a replacement may land on a hot node again"
 
 
@@ -75,6 +72,7 @@ class Passes(Component):
 
     async def _pass(self, policy: Policy) -> None:
         faults: list[Fault] = []
+        self._caches.shaken.clear()  # or it would grow for as long as the source is down
         usage = await self._measure_all(policy, faults)
         strategies = [LOAD_AWARE] * len(usage) + [FREE_NODES for profile in policy.profiles if profile.free_nodes]
         result = "error"
@@ -82,7 +80,7 @@ class Passes(Component):
             if strategies:
                 faults += await self._deschedule(policy, usage)
             else:
-                self._report(Decision([], {}, {}))
+                report(Decision(time.time(), [], {}, {}))
             result = "success"
         except KubeError as error:
             log.warning("pass failed", error=str(error))
@@ -120,49 +118,35 @@ class Passes(Component):
 
     async def _deschedule(self, policy: Policy, usage: dict[str, Usage]) -> list[Fault]:
         journal, settings = await self._journal.load(), self._settings
-        await self.caches_ready()
-        snapshot, self._deciding_since = self._caches.snapshot(time.time()), time.monotonic()
-        try:
-            decision = await asyncio.to_thread(decide, snapshot, policy, journal, usage, settings.schedulers)
-        finally:
-            self._deciding_since = None
-        self._report(decision)
+        decision = await self._decide(policy, journal, usage)
+        if not settings.dry_run and (decision.moves or self._caches.refused):
+            if not decision.moves:  # no other pod is left to try
+                self._caches.refused.clear()
+            await self._caches.catch_up()
+            decision = await self._decide(policy, journal, usage)
+        report(decision, by_node=settings.dry_run)
         if settings.dry_run or not decision.moves:
             self._evictions.announce(decision.moves)
             return []
         for warning in self._unsteered():
             log.warning(warning)
         # Should we die between the two writes, the journal errs on the side of moving less.
-        await self._journal.save(self._after(journal, decision, snapshot.now))
+        await self._journal.save(journal_after(journal, decision, decision.moves, settings.cooldown))
         done, faults = await self._evictions.carry_out(decision)
-        await self._journal.save(self._after(journal, decision._replace(moves=done), snapshot.now))
+        await self._journal.save(journal_after(journal, decision, done, settings.cooldown))
         return faults
 
-    def _after(self, journal: Journal, decision: Decision, now: float) -> Journal:
-        later = with_moves(journal, decision.moves, now, self._settings.cooldown)
-        moved = {move.pod.uid for move in decision.moves}
-        for freeing in decision.planned_freeings:
-            if any(move.pod.uid in moved for move in freeing.moves):
-                later.rest(freeing.gang.group.uid, now, now, self._settings.cooldown)
-        return later
-
-    def _report(self, decision: Decision) -> None:
-        balances, freeings = decision.balances.items(), decision.freeings.items()
-        nodes = [(profile, state, each.nodes[state]) for profile, each in balances for state in State]
-        spared = [(profile, LOAD_AWARE, *row) for profile, each in balances for row in each.spared.items()]
-        spared += [(profile, FREE_NODES, *row) for profile, each in freeings for row in each.spared.items()]
-        metrics.NODES.read_from(lambda: nodes)
-        metrics.SPARED.read_from(lambda: spared)
-        for profile, balance in balances:
-            log.info("nodes measured", profile=profile, **{state.value: balance.nodes[state] for state in State})
-            for node, why in islice(balance.still_hot.items(), _NODES_LOGGED):
-                log.info("node stays hot", node=node, why=why)
-        for _, each in freeings:
-            for group, why in each.unhelped.items():
-                log.info("no nodes are freed for a waiting gang", group=str(group), why=why)
+    async def _decide(self, policy: Policy, journal: Journal, usage: dict[str, Usage]) -> Decision:
+        await self.caches_ready()
+        snapshot, self._deciding_since = self._caches.snapshot(time.time()), time.monotonic()
+        try:
+            return await asyncio.to_thread(decide, snapshot, policy, journal, usage, self._settings.schedulers)
+        finally:
+            self._deciding_since = None
 
     def _unsteered(self) -> list[str]:
         root, profiles = self._caches.queues.get(Key("", ROOT_QUEUE)), self._policy.current.profiles
         if root is None or not any(profile.load_aware and profile.load_aware.metrics for profile in profiles):
             return []
-        return [_UNSTEERED.format(name) for name in self._settings.schedulers if name in root.unsteered]
+        setups = ((name, root.schedulers.get(name)) for name in self._settings.schedulers)
+        return [_UNSTEERED.format(name) for name, setup in setups if setup and "usage" not in setup.plugins]

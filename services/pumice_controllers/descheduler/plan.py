@@ -1,6 +1,6 @@
 """The moves of one pass, and what they use up. All strategies of all profiles add to one plan."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pumice.api.selectors import LabelSelector
@@ -10,6 +10,7 @@ from pumice_controllers.descheduler.arguments import EvictorArguments, Namespace
 from pumice_controllers.descheduler.journal import Arrival, Journal, Shift, replacements_from
 from pumice_controllers.descheduler.pods import Pod
 from pumice_controllers.descheduler.policy import Policy
+from pumice_controllers.descheduler.queues import Queues
 from pumice_controllers.descheduler.reach import Reach
 from pumice_controllers.descheduler.snapshot import Snapshot
 from pumice_controllers.descheduler.spared import Spared
@@ -37,9 +38,12 @@ class Plan:
             (node.fit for node in self.nodes.values()),
             (BoundPod(pod.node, pod.need) for pod in snapshot.pods if pod.node),
         )
-        self.allowances, self.reach = Allowances(snapshot, policy.limits), Reach(snapshot)
+        self.queues = Queues(snapshot)
+        self.reach = Reach(snapshot, self.queues)
         self.moves: list[Move] = []
         self.earlier = [each for each in journal.arrivals(snapshot) if not _is_outdated(each, snapshot)]
+        unreplaced = {each.shift.workload for each in self.earlier if not each.is_bound}
+        self.allowances = Allowances(snapshot, policy.limits, unreplaced)
         self.awaiting: set[str] = set()
         """The nodes whose room is counted on for a replacement."""
         self._moving: set[str] = set()
@@ -63,13 +67,15 @@ class Plan:
         if reason := (
             filters.by_owner(pod, snapshot)
             or filters.by_default_evictor(pod, evictor, snapshot)
-            or filters.by_group(pod, snapshot)
+            or self.queues.refusal(pod)
         ):
             return reason
         if self.journal.is_resting(pod.workload, snapshot.now, pod.created):
             return Spared.MOVED_RECENTLY
         if pod.workload in self._incomplete:
             return Spared.SIBLING_WAITS
+        if pod.uid in snapshot.refused:
+            return Spared.REFUSED
         return self.reach.need(pod) or Spared.UNEVALUATED
 
     def refusal(self, pods: Sequence[Pod]) -> Spared | None:
@@ -112,11 +118,3 @@ def _is_outdated(arrival: Arrival, snapshot: Snapshot) -> bool:
 
 def _takes_part(node: Node, selector: LabelSelector) -> bool:
     return node.fit.ready and selector.matches(node.fit.labels)
-
-
-def with_moves(journal: Journal, moves: Iterable[Move], now: float, cooldown: float) -> Journal:
-    later = journal.as_of(now)
-    for move in moves:
-        later.shifts.append(move.shift)
-        later.rest(move.shift.workload, move.shift.since, now, cooldown)
-    return later

@@ -45,6 +45,7 @@ class Pod(NamedTuple):
     need: Need
     running: bool
     """And not being deleted."""
+    unready: bool
     deleting: bool
     created: float
     priority: int
@@ -69,6 +70,11 @@ class Pod(NamedTuple):
     """What its scheduler says of an unbound pod: True for want of nodes, False for another cause, else None."""
 
     @property
+    def serves(self) -> bool:
+        """Whether its gang can count on it."""
+        return self.running and not self.unready
+
+    @property
     def workload(self) -> str:
         """What it has in common with its replacement."""
         return self.owner.uid if self.owner else str(self.key)
@@ -83,9 +89,8 @@ def pod_view(raw: JsonObject) -> Pod | None:
     annotations, volumes = metadata.get("annotations") or {}, spec.get("volumes") or ()
     namespace, group = intern(metadata["namespace"]), annotations.get(keys.GROUP_NAME)
     need, owner, deleting = need_of(spec, status), _owner(metadata), "deletionTimestamp" in metadata
-    scheduled: JsonObject = next(
-        (each for each in status.get("conditions") or () if each["type"] == "PodScheduled"), {}
-    )
+    conditions: dict[str, JsonObject] = {each["type"]: each for each in status.get("conditions") or ()}
+    scheduled = conditions.get("PodScheduled", {})
     created, hints = parse_time(metadata["creationTimestamp"]), labels | annotations
     return Pod(
         key=Key(namespace, metadata["name"]),
@@ -93,13 +98,14 @@ def pod_view(raw: JsonObject) -> Pod | None:
         node=intern(spec.get("nodeName", "")),
         need=need,
         running=status.get("phase") == "Running" and not deleting,
+        unready=conditions.get("Ready", {}).get("status", "True") != "True",
         deleting=deleting,
         created=created,
         priority=spec.get("priority", 0),
         labels=labels,
         owner=owner,
         group=Key(namespace, intern(group)) if group else None,
-        role=intern(hints.get(keys.TASK_SPEC, "")),
+        role=intern(annotations.get(keys.TASK_SPEC) or labels.get(keys.TASK_SPEC, "")),
         scheduler=intern(spec.get("schedulerName", "")),
         grace_seconds=spec.get("terminationGracePeriodSeconds", 30),
         consents=EVICT in annotations,

@@ -30,6 +30,9 @@ class Snapshot:
     priorities: dict[str, int] = field(default_factory=dict)
     volumes: dict[Key, Volume] = field(default_factory=dict)
     """By claim."""
+    shards: dict[str, frozenset[str]] = field(default_factory=dict)
+    refused: frozenset[str] = frozenset()
+    """The UIDs of pods that an earlier pass could not evict."""
 
     @cached_property
     def on_node(self) -> dict[str, list[Pod]]:

@@ -2,15 +2,13 @@
 
 from typing import NamedTuple
 
-import orjson
-
-from pumice.api import keys
 from pumice.api.objects import JsonObject, Key, parse_time
 from pumice.api.podgroup import PodGroup, PodGroupPhase, PodGroupSpec
-from pumice.api.queue import Queue
+from pumice.api.queue import Queue, QueueAffinity, QueueState
 from pumice.api.resources import Amounts, parse_resources
 from pumice.api.selectors import LabelSelector, NodeSelectorTerm
-from pumice_controllers.fit.views import FitNode, fit_node
+from pumice_controllers.descheduler.schedulers import Setup, setups
+from pumice_controllers.fit.views import PODS, FitNode, fit_node
 
 _ZONE_LABELS = ("topology.kubernetes.io/", "failure-domain.beta.kubernetes.io/")
 
@@ -60,31 +58,31 @@ def group_view(raw: JsonObject) -> Group:
 
 class QueueView(NamedTuple):
     is_open: bool
-    headroom: Amounts
-    """What is left of its capability, in the resources that have one."""
-    unsteered: frozenset[str]
-    """On the root queue: the names of the schedulers that run without the plugin `usage`."""
+    parent: str | None
+    capability: Amounts
+    """Only what limits pods."""
+    is_over_its_share: bool
+    affinity: QueueAffinity | None
+    schedulers: dict[str, Setup]
+    """On the root queue."""
 
 
 def queue_view(raw: JsonObject) -> QueueView:
     queue = Queue.model_validate(raw)
-    allocated, capability = parse_resources(queue.status.allocated), parse_resources(queue.spec.capability)
-    annotations = queue.metadata.annotations.items()
-    profiles = (text for name, text in annotations if name.startswith(keys.SCHEDULER_PROFILE_PREFIX))
+    # As for the scheduler: the number of pods is never limited, and a cpu or memory of 0 is no limit.
+    capability = {
+        name: most
+        for name, most in parse_resources(queue.spec.capability).items()
+        if name != PODS and (most or name not in ("cpu", "memory"))
+    }
     return QueueView(
-        queue.status.state in ("", "Open"),
-        {name: most - allocated.get(name, 0) for name, most in capability.items() if most},
-        frozenset(name for text in profiles for name in _names_if_unsteered(text)),
+        queue.state == QueueState.OPEN,
+        queue.parent,
+        capability,
+        float(queue.status.share or 0) > 1,
+        queue.spec.affinity,
+        setups(queue.metadata.annotations),
     )
-
-
-def _names_if_unsteered(text: str) -> list[str]:
-    try:
-        profile = orjson.loads(text)
-        plugins = {plugin["name"] for tier in profile["configuration"]["tiers"] for plugin in tier["plugins"]}
-        return [] if "usage" in plugins else list(map(str, profile["schedulerNames"]))
-    except (KeyError, TypeError, ValueError):
-        return []
 
 
 class Budget(NamedTuple):

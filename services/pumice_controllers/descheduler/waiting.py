@@ -25,12 +25,7 @@ def waiting_gangs(plan: Plan, arguments: FreeNodesArguments, schedulers: Collect
     snapshot, gangs = plan.snapshot, []
     for key in {pod.group for pod in snapshot.on_node.get("", ()) if pod.group and pod.scheduler in schedulers}:
         group = snapshot.groups.get(key)
-        if (
-            not group
-            or not group.admitted
-            or group.has_hard_topology
-            or plan.journal.is_resting(group.uid, snapshot.now)
-        ):
+        if not group or not group.admitted or plan.journal.is_resting(group.uid, snapshot.now):
             continue
         gang = _waiting(plan, group, arguments.resource)
         if gang and (not arguments.waiting_time or gang.since + arguments.waiting_time <= snapshot.now):
@@ -72,7 +67,7 @@ def _lacking(group: Group, members: list[Pod]) -> list[Pod]:
 def _queue_has_room(plan: Plan, group: Group, wanted: Counter[Need]) -> bool:
     """The scheduler stops at the first pod without a node, so it may not have met the capability yet."""
     queue = plan.snapshot.queues.get(group.spec.queue)
-    if queue is None or not queue.is_open:
-        return False
-    asked = {name: sum(need.requests.get(name, 0) * count for need, count in wanted.items()) for name in queue.headroom}
-    return all(amount <= queue.headroom[name] for name, amount in asked.items() if amount)
+    asked: Counter[str] = Counter()
+    for need, count in wanted.items():
+        asked.update({name: amount * count for name, amount in need.requests.items()})
+    return queue is not None and queue.is_open and plan.queues.takes(group.spec.queue, asked)

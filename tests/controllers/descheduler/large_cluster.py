@@ -1,14 +1,28 @@
-"""Prints the CPU time that a pass takes on 5,000 nodes and 50,000 pods, for docs/descheduler.md."""
+"""Prints what deciding a pass costs on 5,000 nodes and 50,000 pods, for docs/descheduler.md."""
 
+import asyncio
 import time
 
 from tests.controllers.descheduler.world import World
 
 
+async def longest_stall(work):
+    """Of the event loop, which serves the probes and renews the Lease."""
+    longest = 0
+    while not work.done():
+        began = time.monotonic()
+        await asyncio.sleep(0.01)
+        longest = max(longest, time.monotonic() - began - 0.01)
+    return longest
+
+
 def report(case, decide):
-    began = time.process_time()
-    moves = len(decide().moves)
-    print(f"{case}: {moves} moves in {time.process_time() - began:.1f} s")  # noqa: T201
+    async def run():
+        began, work = time.process_time(), asyncio.create_task(asyncio.to_thread(decide))
+        stall, moves = await longest_stall(work), len(work.result().moves)
+        print(f"{case}: {moves} moves in {time.process_time() - began:.1f} s; stalled for {stall:.2f} s")  # noqa: T201
+
+    asyncio.run(run())
 
 
 def main():

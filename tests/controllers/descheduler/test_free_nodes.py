@@ -87,13 +87,13 @@ def test_nothing_moves_for_a_gang_that_nodes_would_not_start(fields):
     assert world.free().moves == []
 
 
-def test_the_queues_capability_must_hold_the_whole_gang():
+@pytest.mark.parametrize("capped", ["default", "parent"])
+def test_the_queues_capability_must_hold_the_whole_gang(capped):
     world = fragmented(a=[1], b=[1])
     world.waiting("big", 1, gpu=8)
-    for room, moves in (7, 0), (8, 1):
-        world.facts["queues"]["default"] = world.facts["queues"]["default"]._replace(
-            headroom={GPU: room * NANOS_PER_UNIT}
-        )
+    world.queue("default", parent="parent")
+    for most, moves in (0, 0), (9, 0), (10, 1):
+        world.queue(capped, {"allocated": {GPU: 2}}, capability={GPU: most}, parent="parent" * (capped == "default"))
         assert len(world.free().moves) == moves
 
 

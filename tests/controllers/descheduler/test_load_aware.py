@@ -2,12 +2,14 @@ import random
 from collections import Counter
 
 import pytest
+from structlog.testing import capture_logs
 
 from pumice.api import keys
 from pumice.api.node_rules import REQUIRED
 from pumice.api.objects import Key
 from pumice_controllers.descheduler.journal import MOST_RESTS, MOST_SHIFTS, Journal, Rest, Shift
 from pumice_controllers.descheduler.pods import EVICT
+from pumice_controllers.descheduler.report import report
 from tests.controllers.descheduler.world import COOLDOWN, World, moved, owner, spared
 
 TAINT = {"key": "k", "effect": "NoSchedule"}
@@ -199,10 +201,33 @@ def test_a_gang_gives_only_its_surplus(world, minimum, pods, spec, going):
     assert len(world.balance().moves) == going
 
 
+def test_a_member_that_is_not_ready_is_no_surplus(world):
+    world.gang("g", 2, ["hot", "hot"], 2)
+    for ready, going in ("False", 0), ("True", 1):
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]}
+        world.pod("third", "cold", group="g", of=owner("g"), status=status)
+        assert len(world.balance().moves) == going
+
+
+@pytest.mark.parametrize("has_gone", [False, True], ids=["terminating", "gone"])
+def test_the_last_member_stays_until_the_one_before_is_replaced(world, has_gone):
+    world.node("hot2", 95)
+    world.gang("g", 1, ["hot", "hot2"], 0.5)
+    decision = world.balance()
+    world.carry_out(decision)
+    (pod,) = (move.pod for move in decision.moves)
+    world.pods[pod.key] = pod._replace(running=False, deleting=True)
+    if has_gone:
+        del world.pods[pod.key]
+    else:
+        world.journal = Journal()  # as when somebody else has deleted it
+    assert spared(world.balance()) == {"gang"}
+
+
 def test_a_pod_stays_if_its_replacement_would_wait(world):
     world.gang("g", 1, ["hot", "hot", ""], 2)
     assert spared(world.balance()) == {"sibling_waits"}
-    world.facts["queues"]["default"] = world.facts["queues"]["default"]._replace(is_open=False)
+    world.queue("default", {"state": "Closed"})
     assert spared(world.balance()) == {"queue_closed"}
 
 
@@ -287,6 +312,32 @@ def test_a_pass_that_hit_its_limit_is_continued_but_not_repeated(world):
         counts.append(len((decision := world.balance({"maxNoOfPodsToEvictPerNode": 1})).moves))
         world.carry_out(decision)
     assert counts == [1, 1, 0, 0]
+
+
+def test_after_a_refusal_the_next_pass_goes_on_with_another_pod(world):
+    for name in "abc":
+        world.pod(name, "hot", 1)
+    world.carry_out(world.balance(), most=1)
+    world.facts["refused"] = {world.pods[Key("default", "b")].uid}
+    assert moved(world.balance()) == {"c": "cold"}
+
+
+def test_a_dry_run_shows_what_the_marks_are_set_by(world):
+    world.node("silent")
+    world.node("warm", 50, 40)
+    world.gang("g", 2, ["hot"] * 2, 1)
+    with capture_logs() as lines:
+        report(world.balance(), by_node=True)
+    _, silent, cpu, _, *nodes, why = lines
+    assert silent["nodes"] == "silent"
+    figures = [cpu[name] for name in ("resource", "cold_up_to", "hot_above", "lowest", "median", "highest")]
+    assert figures == ["cpu", "30%", "80%", "10%", "50%", "95%"]
+    assert [(each["node"], each["state"], each["load"]) for each in nodes] == [
+        ("hot", "hot", "cpu 95%, memory 10%"),
+        ("warm", "moderate", "cpu 50%, memory 40%"),
+        ("cold", "cold", "cpu 10%, memory 10%"),
+    ]
+    assert why["why"] == "its pods are spared: 2 gang (heaviest: default/g-0)"
 
 
 def test_a_node_that_was_given_all_help_is_left_until_its_average_has_caught_up(world):

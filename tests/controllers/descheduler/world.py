@@ -9,11 +9,10 @@ from pumice.api import keys
 from pumice.api.objects import Key, format_time
 from pumice.usage.readings import NodeUsage, PodUsage
 from pumice_controllers.descheduler import views
-from pumice_controllers.descheduler.deciding import decide
+from pumice_controllers.descheduler.deciding import decide, journal_after
 from pumice_controllers.descheduler.journal import Journal
 from pumice_controllers.descheduler.load_aware import Usage
 from pumice_controllers.descheduler.owners import batch_job_view, vcjob_view
-from pumice_controllers.descheduler.plan import with_moves
 from pumice_controllers.descheduler.pods import pod_view
 from pumice_controllers.descheduler.policy import parse_policy
 from pumice_controllers.descheduler.snapshot import Snapshot
@@ -47,7 +46,12 @@ class World:
         self.nodes, self.pods, self.journal = {}, {}, Journal()
         self.usage = Usage({}, {})
         self.facts = {name: {} for name in ("groups", "vcjobs", "batch_jobs", "priorities", "volumes")}
-        self.facts |= {"budgets": [], "queues": {"default": views.QueueView(True, {}, frozenset())}}
+        self.facts |= {"budgets": [], "queues": {}}
+        self.queue("default")
+
+    def queue(self, name, status=None, annotations=None, **spec):
+        raw = {"metadata": {"name": name, "annotations": annotations or {}}, "spec": spec, "status": status or {}}
+        self.facts["queues"][name] = views.queue_view(raw)
 
     def node(self, name, cpu=None, memory=10, *, gpu=0, pods=110, labels=None, ready=True, reserved=0, **spec):
         """`cpu` and `memory` are what is measured, in percent."""
@@ -125,11 +129,12 @@ class World:
     def free(self, top=None, evictor=None, **arguments):
         return self.decide(top, DefaultEvictor=evictor or {}, FreeNodesForGangs=arguments)
 
-    def carry_out(self, decision, landing=None):
+    def carry_out(self, decision, landing=None, most=None):
         """Replacements run at once, and the measurements stay as they were. The journal goes through its text."""
-        self.journal = Journal.decode(with_moves(self.journal, decision.moves, self.now, COOLDOWN).encode())
+        made = decision.moves[:most]
+        self.journal = Journal.decode(journal_after(self.journal, decision, made, COOLDOWN).encode())
         self.wait(1)
-        for move in decision.moves:
+        for move in made:
             pod, node = move.pod, landing or move.shift.target
             self.pods[pod.key] = pod._replace(node=node, created=self.now, uid=f"{pod.key.name}@{self.now}")
 
