@@ -2,12 +2,16 @@
 
 import asyncio
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from e2e.support import eventually, job, manifest, queue, stays, task
-from pumice.api.kinds import HYPER_JOB, JOB, MEMBER_CLUSTER, POD
+from e2e.support.commands import PUMICE
+from e2e.support.visitors import account_token, grant
+from pumice.api.kinds import HYPER_JOB, JOB, MEMBER_CLUSTER, POD, POD_GROUP
 from pumice.kube.errors import ApiError
 
 EXAMPLE = Path(__file__).parents[1] / "examples/multi-cluster/hyperjob.yaml"
@@ -27,16 +31,26 @@ class Hub:
         self.cluster, self._shell = cluster, shell
         self.dispatcher = cluster.replica("dispatcher", "")
 
-    async def pumice(self, *arguments, code=0):
-        result = await asyncio.to_thread(self._shell.pumice, *arguments, f"--kubeconfig={self.cluster.kubeconfig}")
+    async def pumice(self, *arguments, code=0, user=None):
+        kubeconfig = user or self.cluster.kubeconfig
+        result = await asyncio.to_thread(self._shell.pumice, *arguments, f"--kubeconfig={kubeconfig}")
         assert result.returncode == code, result.stderr
-        return result.stdout
+        return result.stderr if code else result.stdout
 
-    async def reaches(self, name, **wanted):
+    async def vcctl(self, verb, *arguments):
+        command = Path(PUMICE).with_name("vcctl"), "job", verb, *arguments, "-k", self.cluster.kubeconfig
+        done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, timeout=60)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    async def explained(self, name):
+        return json.loads(await self.pumice("explain", name, "-o", "json"))
+
+    async def reaches(self, name, namespace="default", **wanted):
         """Waits until the state has these words in these fields."""
 
         async def check():
-            status = await self.cluster.status(HYPER_JOB, name)
+            status = await self.cluster.status(HYPER_JOB, name, namespace)
             assert all(words in status["state"].get(field, "") for field, words in wanted.items()), status
             return status
 
@@ -55,15 +69,16 @@ async def hub(two_clusters, shell):
     await two_clusters.store_member_kubeconfig("b")
     members = {"a": {"hub": True}, "b": {"secretName": "b"}}
     await two_clusters.hub.create(*(manifest(MEMBER_CLUSTER, name, spec=spec) for name, spec in members.items()))
-    hub = Hub(two_clusters.hub, shell)
-    await hub.dispatcher.start()
-    return hub
+    return Hub(two_clusters.hub, shell)
 
 
 async def test_the_example_waits_until_all_its_jobs_fit_and_then_completes_on_both_clusters(two_clusters, hub):
     a, b = two_clusters.hub, two_clusters.member
     await a.add_nodes(1, gpu=4)
     assert await hub.pumice("apply", "-f", EXAMPLE) == "hyperjob.training.volcano.sh/sweep created\n"
+    assert "WaitingForDispatcher" in (await a.kubectl("get", "hj")).stdout
+    assert (await hub.explained("sweep"))["cause"] == "no-dispatcher"
+    await hub.dispatcher.start()
     status = await hub.reaches("sweep", phase="Pending", message="2 of the 3")
     assert (status["splitCount"], status["observedGeneration"], status.get("conditions")) == (3, 1, None)
     assert await a.names(JOB) == ["sweep-report-0", "sweep-trial-0", "sweep-trial-1"]
@@ -71,6 +86,9 @@ async def test_the_example_waits_until_all_its_jobs_fit_and_then_completes_on_bo
     assert await hub.dispatcher.metric("pumice_hyperjob_jobs", hyperjob="default/sweep", phase="Pending") == 3
     header, line = (await hub.pumice("jobs", "sweep-trial-0")).splitlines()
     assert (header.split()[2], line.split()[2:5], "2 of the 3" in line) == ("CLUSTER", ["-", "Pending", "0/2"], True)
+
+    answer = await hub.explained("hyperjob/sweep")
+    assert (answer["cause"], "2 of the 3" in answer["details"][0]) == ("jobs-wait", True)
 
     await b.add_nodes(1, gpu=4)
     assert (await hub.pumice("wait", "hyperjob/sweep", "--timeout=50s")).startswith("hyperjob/sweep Completed")
@@ -96,7 +114,7 @@ async def test_the_example_waits_until_all_its_jobs_fit_and_then_completes_on_bo
 
 async def test_a_hyperjob_follows_its_edits_and_runs_no_job_twice(two_clusters, hub):
     a, b = two_clusters.hub, two_clusters.member
-    await asyncio.gather(a.add_nodes(1), b.add_nodes(1))
+    await asyncio.gather(a.add_nodes(1), b.add_nodes(1), hub.dispatcher.start())
 
     def workers(jobs, pods, **template):
         return entry("x", jobs, task("w", pods), clusters=["b"], ttlSecondsAfterFinished=0, **template)
@@ -122,11 +140,13 @@ async def test_a_hyperjob_follows_its_edits_and_runs_no_job_twice(two_clusters, 
     await stays(lambda: a.names(JOB), equals=["h-x-1"], seconds=0.5)
     assert "conditions" not in await a.status(HYPER_JOB, "h")
 
-    await hub.pumice("suspend", "h-x-1")
+    assert (await hub.vcctl("list")).splitlines()[1].split()[2:8] == ["Running", "Batch", "2", "2", "0", "2"]
+    assert "Running" in await hub.vcctl("view", "-N", "h-x-1")
+    await hub.vcctl("suspend", "-N", "h-x-1")
     frozen = await hub.reaches("h", phase="Failed", reason="SomeChildVCJobsUnsuccessful", message="h-x-1 is Aborted")
     assert [each["type"] for each in frozen["conditions"]] == ["Failed"]
     await hub.edit("h", workers(3, 2))
-    await hub.pumice("resume", "h-x-1")
+    await hub.vcctl("resume", "-N", "h-x-1")
     await eventually(lambda: a.phase(JOB, "h-x-1"), equals="Running")
     assert (await a.status(HYPER_JOB, "h"), await a.names(JOB)) == (frozen, ["h-x-1"])
 
@@ -134,10 +154,49 @@ async def test_a_hyperjob_follows_its_edits_and_runs_no_job_twice(two_clusters, 
     await eventually(lambda: b.names(JOB), equals=[])
 
 
+async def test_a_deleted_job_is_made_again_and_a_deletion_outlasts_a_members_outage(two_clusters, hub, tmp_path):
+    a, b = two_clusters.hub, two_clusters.member
+    await asyncio.gather(b.add_nodes(1), hub.dispatcher.start())
+    parts = entry("x", 3, task("w", 1), ttlSecondsAfterFinished=0) | {"splitPolicy": {"mode": "static"}}
+    await a.create(hyper_job("h", parts, minAvailable=3, plugins={"env": []}))
+    await eventually(lambda: hub.counts("h"), equals={"running": 3})
+    assert (await b.get(JOB, "h-x-2"))["spec"]["plugins"] == {"env": []}
+    await b.exit_pod("h-x-0-w-0")
+    await eventually(lambda: a.names(JOB), equals=["h-x-1", "h-x-2"])
+
+    # The job that has gone counts towards the minimum, so this one starts again by itself.
+    first = (await b.get(JOB, "h-x-1"))["metadata"]["uid"]
+    await hub.vcctl("delete", "-N", "h-x-1")
+
+    async def runs_anew():
+        copy = await b.get(JOB, "h-x-1")
+        return copy["metadata"]["uid"] != first and copy["status"]["state"]["phase"] == "Running"
+
+    await eventually(runs_anew)
+    await eventually(lambda: hub.counts("h"), equals={"running": 2, "succeeded": 1})
+
+    # Neither MemberClusters nor HyperJobs may be read with this.
+    config = yaml.safe_load(a.kubeconfig.read_bytes())
+    config["users"][0]["user"] = {"token": await account_token(a, "ada")}
+    (tmp_path / "ada").write_text(yaml.safe_dump(config))
+    await grant(a, "ada", "get list watch", [JOB, POD_GROUP, POD], "default")
+    assert (await hub.pumice("jobs", user=tmp_path / "ada")).splitlines()[1].split()[2:4] == ["b", "Running"]
+    assert "may not list hyperjobs" in await hub.pumice("explain", "hj/h", user=tmp_path / "ada", code=1)
+
+    two_clusters.stop_member()
+    await a.delete(HYPER_JOB, "h")
+    await a.create(hyper_job("h", entry("x", 2, task("again", 1))))
+    await hub.reaches("h", reason="JobBeingDeleted", message="the earlier job h-x-1 to go from cluster b")
+    await two_clusters.start_member()
+    await eventually(lambda: b.names(POD), equals=["h-x-0-again-0", "h-x-1-again-0"], seconds=60)
+    assert await b.names(JOB) == ["h-x-0", "h-x-1"]
+
+
 async def test_what_is_refused_is_reported_and_a_strangers_job_is_left_alone(two_clusters, hub):
     a, worker = two_clusters.hub, task("w", 1)
-    with pytest.raises(ApiError, match=r"spec\.plugins: not supported"):
-        await a.create(hyper_job("h", entry("x", 1, worker), plugins={"pytorch": []}))
+    await hub.dispatcher.start()
+    with pytest.raises(ApiError, match=r"spec\.plugins\[unheard-of\]: unable to find"):
+        await a.create(hyper_job("h", entry("x", 1, worker), plugins={"unheard-of": []}))
     stranger = await a.create(job("h-x-0", task("other", 1)))
     await a.create(hyper_job("h", entry("x", 2, worker), entry("y", 2, worker, queue="later")))
     status = await hub.reaches("h", reason="ForeignJob", message="job h-y-0 was refused")
@@ -148,14 +207,15 @@ async def test_what_is_refused_is_reported_and_a_strangers_job_is_left_alone(two
     kept = await a.get(JOB, "h-x-0")
     assert (kept["spec"], kept["metadata"]["uid"]) == (stranger["spec"], stranger["metadata"]["uid"])
 
+    await a.create(hyper_job("g-x", entry("y", 1, worker)))
+    await hub.reaches("g-x", message="1 of 1 jobs wait")
+    await a.create(hyper_job("g", entry("x-y", 1, worker)))
+    await hub.reaches("g", reason="ForeignJob", message="job g-x-y-0 belongs to HyperJob g-x; rename")
+
     # No webhook looks at this namespace.
     unchecked = hyper_job("split", entry("x", 1, worker) | {"splitPolicy": {"mode": "auto"}})
     unchecked["metadata"]["namespace"] = "kube-system"
     await a.create(unchecked)
 
-    async def state():
-        return (await a.status(HYPER_JOB, "split", "kube-system"))["state"]
-
-    refusal = await eventually(state)
-    assert (refusal["reason"], "splitPolicy: not supported" in refusal["message"]) == ("InvalidSpec", True)
+    await hub.reaches("split", "kube-system", reason="InvalidSpec", message="auto is not supported")
     assert await a.names(JOB, "kube-system") == []

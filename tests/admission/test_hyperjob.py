@@ -9,6 +9,7 @@ from tests.admission.test_queue_access import NAMESPACE, PRIORITY, Limited
 
 PATH = "/hyperjobs/validate"
 FIRST, SECOND = "spec.replicatedJobs[0]", "spec.replicatedJobs[1]"
+GPU = "nvidia.com/gpu"
 MARK_FAULTS = {DISPATCH: "always dispatched", CLUSTERS: "with clusterNames", AGAIN_AFTER: "not valid"}
 
 
@@ -22,15 +23,35 @@ def hyper_job(*entries, name="h", annotations=None, status=None, **spec):
     return raw
 
 
+def split(**policy):
+    return entry(template={"tasks": [task("w", 2, gpu=4)]}, replicas=3, splitPolicy=policy)
+
+
 NEW = {
     "a sound one": (hyper_job(entry(replicas=2), entry("b"), minAvailable=3, maxDomains=1), []),
     "its queue may come later": (hyper_job(entry(template={"queue": "later"})), []),
-    "empty fields ask for nothing": (hyper_job(entry(splitPolicy={}), plugins={}), []),
+    "empty fields ask for nothing": (hyper_job(entry(splitPolicy={}), plugins={}, maxDomains=0), []),
     "no entries": (hyper_job(), [("spec.replicatedJobs", "at least one")]),
     "a name twice": (hyper_job(entry(), entry()), [(f"{SECOND}.name", "earlier entry")]),
     "a minimum above the number of jobs": (hyper_job(entry(), minAvailable=2), [("spec.minAvailable", "2 > 1")]),
-    "plugins": (hyper_job(entry(), plugins={"pytorch": []}), [("spec.plugins", "not supported")]),
-    "a split": (hyper_job(entry(splitPolicy={"mode": "auto"})), [(f"{FIRST}.splitPolicy", "not supported")]),
+    "plugins for every job": (hyper_job(entry(), plugins={"svc": [], "env": []}), []),
+    "a plugin that no job knows, named where it was written": (
+        hyper_job(entry(), entry("b", {"plugins": {"mine": []}}), plugins={"ours": []}),
+        [("spec.plugins[ours]", "unable to find"), (f"{SECOND}.templateSpec.plugins[mine]", "unable to find")],
+    ),
+    "a static split is what replicas gives": (hyper_job(split(mode="static")), []),
+    "with the accelerators of all its jobs": (hyper_job(split(accelerators=24, acceleratorType=GPU)), []),
+    "or of one": (hyper_job(split(mode="static", accelerators=8)), []),
+    "or with their type alone": (hyper_job(split(acceleratorType=GPU)), []),
+    "a split into other parts": (
+        hyper_job(split(mode="static", accelerators=4, acceleratorType=GPU)),
+        [(f"{FIRST}.splitPolicy.accelerators", "8 in each Job and 24 in all")],
+    ),
+    "a split by what the jobs do not use": (
+        hyper_job(split(acceleratorType="amd.com/gpu"), entry("b", splitPolicy={"accelerators": 2})),
+        [(f"{FIRST}.splitPolicy", "no amd.com/gpu"), (f"{SECOND}.splitPolicy", "no accelerators")],
+    ),
+    "an automatic split": (hyper_job(split(mode="auto")), [(f"{FIRST}.splitPolicy.mode", "not supported")]),
     "too many jobs": (hyper_job(entry(replicas=2**31 - 1)), [("spec.replicatedJobs", "at most 1000 Jobs")]),
     "too many entries": (hyper_job(*map(entry, map(str, range(101)))), [("spec.replicatedJobs", "not 101")]),
     "too many clusters": (hyper_job(entry(clusterNames=["c" * 50] * 99)), [(f"{FIRST}.clusterNames", "4096")]),
@@ -65,6 +86,14 @@ NEW = {
 @pytest.mark.parametrize(("raw", "want"), NEW.values(), ids=list(NEW))
 def test_a_new_hyperjob(raw, want):
     assert_findings(review(PATH, raw).faults, want)
+
+
+def test_plugins_are_said_not_to_connect_the_jobs():
+    def warnings(replicas):
+        return review(PATH, hyper_job(entry(replicas=replicas), plugins={"svc": []})).warnings
+
+    assert_findings(warnings(2), [("spec.plugins", "each of the 2 Jobs")])
+    assert_findings(warnings(1), [])
 
 
 def test_every_template_is_held_to_the_limits_of_its_queue():

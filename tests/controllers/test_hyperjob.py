@@ -6,8 +6,10 @@ from pumice.api import dispatch
 from pumice.api.hyperjob import HYPER_JOB_NAME, REPLICATED_JOB_NAME, TEMPLATE_HASH, HyperJob
 from pumice.api.job_defaults import with_defaults
 from pumice.api.kinds import HYPER_JOB
+from pumice.api.objects import Key
 from pumice_controllers.dispatcher.hyperjob.status import INVALID_SPEC, hyper_job_status, known_roster, wanted_roster
 from pumice_controllers.dispatcher.hyperjob.templates import templates_of
+from pumice_controllers.dispatcher.line import Line
 from pumice_controllers.job.views import Cause, JobView
 from pumice_insight.explain.edits import merged
 from pumice_sandbox.builders import task
@@ -120,6 +122,22 @@ def test_a_job_that_has_ended_and_gone_lowers_the_minimum_of_those_that_wait(mem
     raw = made(source(minAvailable=2), member)
     patch = template(after(children("Pending", "Completed"), minAvailable=2)).metadata_patch(JobView.of(raw))
     assert merged(raw["metadata"], patch)["annotations"][dispatch.GROUP_MINIMUM] == minimum
+
+
+def test_the_limits_that_an_ended_job_still_carries_do_not_hold_back_one_that_waits():
+    ended = made(source(minAvailable=2, maxDomains=2), "x") | {"status": {"state": {"phase": "Completed"}}}
+    waiting = merged(made(source(minAvailable=1, maxDomains=1)), {"metadata": {"name": "h-a-1"}})
+    line = Line()
+    for job in map(JobView.of, (ended, waiting)):
+        line.update(job.key, job, {})
+    group = line.group(Key("default", "owner"))
+    assert (group.minimum, group.max_clusters, group.started) == (1, 1, 1)
+
+
+def test_each_job_gets_the_plugins_that_its_template_does_not_name():
+    owner = source({"plugins": {"svc": ["--disable-network-policy"]}}, plugins={"svc": [], "env": []})
+    assert made(owner)["spec"]["plugins"] == {"svc": ["--disable-network-policy"], "env": []}
+    assert "plugins" not in made(source(plugins={}))["spec"]
 
 
 def test_limits_that_are_lifted_leave_the_job_but_its_placement_stays():

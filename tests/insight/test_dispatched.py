@@ -8,6 +8,7 @@ from pumice.api.member_cluster import MemberCluster
 from pumice.api.objects import Key
 from pumice_cli.listings.clusters import cells
 from pumice_insight.explain import dry_run, explain
+from pumice_insight.explain.lookup import find
 from pumice_insight.explain.rehearsal import changed
 from pumice_insight.jobs import job_rows
 from pumice_insight.redaction import redact
@@ -56,6 +57,40 @@ def test_explain(raw, cause, says):
     answer = explain(hub_with(raw), JOB, FAR)
     assert answer.cause == cause
     assert says in " ".join([answer.headline, *answer.details])
+
+
+def hyper_job(phase="", reason="", *jobs, generation=1):
+    template = {"tasks": [task("w", 1)], "plugins": {"ssh": ["--ssh-private-key=secret"]}}
+    spec = {"replicatedJobs": [{"name": "a", "templateSpec": template}], "plugins": template["plugins"]}
+    entry = {
+        "name": "a",
+        "jobStates": {f"far-a-{index}": {"phase": each} for index, each in enumerate(jobs)},
+        "jobRecords": {f"far-a-{index}": {"cluster": "b"} for index, each in enumerate(jobs) if each != "Pending"},
+    }
+    state = {"phase": phase, "reason": reason, "message": "as it says"}
+    status = {"state": state, "replicatedJobsStatus": [entry], "observedGeneration": 1} if phase else {}
+    raw = at(-600, manifest(HYPER_JOB, "far", spec=spec, status=status))
+    return redact(HYPER_JOB, raw | {"metadata": raw["metadata"] | {"namespace": "default", "generation": generation}})
+
+
+HYPER_JOB_CAUSES = {
+    "unseen": (hyper_job(), "no-dispatcher", "Switch on pumice-dispatcher"),
+    "a name is taken": (hyper_job("Pending", "ForeignJob"), "jobs-not-made", "As it says"),
+    "one waits": (hyper_job("Running", "NoRoom", "Running", "Pending"), "jobs-wait", "pumice explain far-a-1 -n"),
+    "a member is down": (hyper_job("Running", "MemberNotReady", "Running"), "member-lost", "pumice clusters"),
+    "all run": (hyper_job("Running", "", "Running", "Running"), "running", "on cluster b: far-a-0 and far-a-1"),
+    "an edit is unseen": (hyper_job("Running", "", "Running", generation=2), "running", "latest edit"),
+    "it has failed": (hyper_job("Failed", "", "Aborted"), "failed", "Aborted on cluster b"),
+    "it has completed": (hyper_job("Completed", "", "Completed"), "completed", "finished"),
+}
+
+
+@pytest.mark.parametrize(("raw", "cause", "says"), HYPER_JOB_CAUSES.values(), ids=list(HYPER_JOB_CAUSES))
+def test_explain_a_hyperjob(raw, cause, says):
+    snapshot = hub_with(raw)
+    answer = explain(snapshot, *find(snapshot, "default", "far"))
+    assert (answer.cause, "secret" in str(raw)) == (cause, False)
+    assert says in str(answer.to_json())
 
 
 def test_its_row_has_the_members_counts():

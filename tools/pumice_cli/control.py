@@ -41,7 +41,7 @@ def parse_target(text: str, allowed: tuple[Kind, ...]) -> tuple[tuple[Kind, ...]
     resource, _, group = prefix.lower().partition(".")
     kinds = _KINDS_BY_PREFIX.get(resource, ())
     if not kinds or kinds[0] not in allowed or group not in ("", kinds[0].group):
-        forms = "NAME, job/NAME or podgroup/NAME" if POD_GROUP in allowed else "NAME or job/NAME"
+        forms = "NAME, job/NAME, podgroup/NAME or hyperjob/NAME" if POD_GROUP in allowed else "NAME or job/NAME"
         raise Refused(f"{text!r} does not name a Volcano job: write {forms}, and give the namespace with -n")
     return kinds, name
 

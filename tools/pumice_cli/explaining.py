@@ -5,10 +5,12 @@ import textwrap
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 from rich.console import Console
 
-from pumice.api.objects import JsonObject
+from pumice.api.kinds import HYPER_JOB, Kind
+from pumice.api.objects import JsonObject, Key
 from pumice_cli.commands.cluster_options import ClusterOptions
 from pumice_cli.connection import connect
 from pumice_cli.output import print_data, warn
@@ -22,6 +24,8 @@ from pumice_insight.reading import read_snapshot
 from pumice_insight.snapshot import Snapshot
 from pumice_insight.snapshot_files import as_written, load_snapshot
 from pumice_insight.units import span
+
+Reference = tuple[tuple[Kind, ...], str]
 
 _WIDEST = 100
 _LAYERS = {
@@ -45,19 +49,20 @@ class Source:
     snapshot: str | None
     """A file that stands for the cluster."""
 
-    def read(self, namespace: str | None, of_files: str | None = None) -> tuple[Snapshot, str]:
+    def read(
+        self, namespace: str | None, of_files: str | None = None, sought: Reference = ((), "")
+    ) -> tuple[Snapshot, str]:
         log_errors_only()
         if self.snapshot:
             return load_snapshot([self.snapshot], warn), namespace or "default"
-        return asyncio.run(_read(self.options, namespace, of_files))
+        return asyncio.run(_read(self.options, namespace, of_files, sought))
 
     def guard(self) -> AbstractContextManager[None]:
         return as_written() if self.snapshot else nullcontext()
 
 
 def explain_name(source: Source, namespace: str | None, reference: str, output: str) -> None:
-    parse_reference(reference)
-    snapshot, namespace = source.read(namespace)
+    snapshot, namespace = source.read(namespace, sought=parse_reference(reference))
     with source.guard():
         answer = _aimed(explain(snapshot, *find(snapshot, namespace, reference)), source.options)
     if output == "text":
@@ -84,10 +89,20 @@ def explain_files(source: Source, namespace: str | None, paths: Sequence[str], o
         show(console, answer, snapshot.taken, is_dry_run=True)
 
 
-async def _read(options: ClusterOptions, namespace: str | None, of_files: str | None) -> tuple[Snapshot, str]:
+async def _read(
+    options: ClusterOptions, namespace: str | None, of_files: str | None, sought: Reference
+) -> tuple[Snapshot, str]:
+    """HyperJobs are no part of a snapshot, and are read only if the name can mean nothing else."""
+    kinds, name = sought
     async with connect(options) as (cluster, client):
         namespace = namespace or cluster.namespace
-        return await read_snapshot(client, of_files or namespace, timeout=options.request_timeout), namespace
+        read = partial(read_snapshot, client, of_files or namespace, timeout=options.request_timeout)
+        if kinds == (HYPER_JOB,):
+            return await read(kinds=kinds), namespace
+        snapshot = await read()
+        if HYPER_JOB in kinds and not any(snapshot.get(kind, Key(namespace, name)) for kind in kinds):
+            snapshot = replace(snapshot, objects={**snapshot.objects, **(await read(kinds=[HYPER_JOB])).objects})
+        return snapshot, namespace
 
 
 def _in(namespace: str, body: JsonObject) -> JsonObject:

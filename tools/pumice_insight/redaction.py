@@ -115,6 +115,8 @@ _RULES: dict[Kind, Rule] = {
     kinds.NAMESPACE: _WHOLE,
     kinds.JOB: _WHOLE | {"spec": _JOB_SPEC},
     kinds.VOLCANO_JOB: _WHOLE | {"spec": _JOB_SPEC},
+    kinds.HYPER_JOB: _WHOLE
+    | {"spec": _fields(_OTHERS, plugins=_plugins, replicatedJobs=_fields(_OTHERS, templateSpec=_JOB_SPEC))},
     kinds.POD_GROUP: _WHOLE,
     kinds.QUEUE: _WHOLE,
     kinds.PRIORITY_CLASS: _ANY_OTHER | _fields("value globalDefault preemptionPolicy"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from pumice.api.keys import SNAPSHOT_TIME
-from pumice.api.kinds import CONFIG_MAP, Kind
+from pumice.api.kinds import CONFIG_MAP, HYPER_JOB, Kind
 from pumice.api.objects import JsonObject, Key, parse_time
 from pumice_insight.errors import Refused
 from pumice_insight.manifests import read_manifests
@@ -20,7 +20,7 @@ MAX_SNAPSHOT_BYTES = 256 * 2**20
 
 def load_snapshot(paths: Iterable[str], warn: Callable[[str], None]) -> Snapshot:
     """Files of plain manifests will do too. Kinds that have no bearing on scheduling are passed over."""
-    objects: dict[Kind, dict[Key, JsonObject]] = {kind: {} for kind in (*KINDS, CONFIG_MAP)}
+    objects: dict[Kind, dict[Key, JsonObject]] = {kind: {} for kind in (*KINDS, CONFIG_MAP, HYPER_JOB)}
     taken, unknown = time.time(), dict[str, str]()
     for manifest in read_manifests(paths, max_bytes=MAX_SNAPSHOT_BYTES):
         if (kind := known_kind(manifest.body)) is None:

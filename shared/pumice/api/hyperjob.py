@@ -5,9 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pumice.api.fields import Count, DnsLabel, DnsSubdomain, PositiveCount, Required, Schema
+from pumice.api.dispatch import WAITING_FOR_DISPATCHER
+from pumice.api.fields import Count, DnsLabel, DnsSubdomain, Required, Schema
 from pumice.api.job import JobSpec, JobState
 from pumice.api.meta import Condition, Model, Resource
+from pumice.api.objects import JsonObject
 
 # The labels of a child.
 HYPER_JOB_NAME = "volcano.sh/hyperjob-name"
@@ -27,8 +29,10 @@ class HyperJobPhase(StrEnum):
 
 
 class SplitPolicy(Model):
-    mode: Annotated[str, Schema(enum=["static", "auto"])] = Field("", description="Who would choose the parts.")
-    accelerators: int | None = Field(None, description="The number of accelerators to split by.")
+    mode: Annotated[str, Schema(enum=["static", "auto"])] = Field(
+        "", description="With static, the parts are those that replicas and templateSpec give. auto is refused."
+    )
+    accelerators: int | None = Field(None, description="Must be what one Job asks for, or what all do together.")
     accelerator_type: str | None = Field(None, description="Their resource name, such as nvidia.com/gpu.")
 
 
@@ -40,7 +44,7 @@ class ReplicatedJob(Model):
         (), description="The only MemberClusters that these Jobs may go to. Absent: any."
     )
     split_policy: SplitPolicy | None = Field(
-        None, description="Refused, since Pumice never splits a Job. Give the parts with replicas and templateSpec."
+        None, description="Checked against replicas and templateSpec. Pumice never cuts a Job in parts."
     )
 
 
@@ -51,10 +55,10 @@ class HyperJobSpec(Model):
     min_available: Count = Field(
         0, description="No Job is placed until this many fit at once. Absent or 0: each is placed as soon as it fits."
     )
-    max_domains: PositiveCount | None = Field(None, description="The most member clusters that the Jobs may be on.")
+    max_domains: Count = Field(0, description="The most member clusters that the Jobs may be on. Absent or 0: any.")
     plugins: dict[str, tuple[str, ...]] = Field(
         default_factory=dict,
-        description="Refused, since no plugin works across clusters. A Job's own plugins go in its templateSpec.",
+        description="Added to each Job's plugins, unless its template names them too. They work within each Job.",
     )
 
     @property
@@ -105,12 +109,30 @@ class HyperJobStatus(Model):
         return any(condition.type in endings and condition.status == "True" for condition in self.conditions)
 
 
+# The API server shows this until a status is written, so a HyperJob says why it waits where no dispatcher runs.
+_UNSEEN = {
+    "phase": HyperJobPhase.PENDING.value,
+    "reason": WAITING_FOR_DISPATCHER,
+    "message": "no pumice-dispatcher has looked at it yet; that program makes its jobs, and is off by default",
+}
+
+
 class HyperJob(Resource):
     """Makes Jobs from templates, has each placed whole on a member cluster, and sums up how they are doing."""
 
     spec: HyperJobSpec = Field(default_factory=HyperJobSpec, description="The Jobs, and where they may go.")
-    status: HyperJobStatus = Field(default_factory=HyperJobStatus, description="How the Jobs are doing.")
+    status: Annotated[HyperJobStatus, Schema(default={"state": _UNSEEN})] = Field(
+        default_factory=HyperJobStatus, description="How the Jobs are doing."
+    )
 
 
 def child_name(hyper_job: str, replicated_job: str, index: int) -> str:
     return f"{hyper_job}-{replicated_job}-{index}"
+
+
+def child_specs(raw_spec: JsonObject) -> list[JsonObject]:
+    """For each entry, the spec of its Jobs. The HyperJob must have been read without a fault."""
+    templates = [entry.get("templateSpec") or {} for entry in raw_spec.get("replicatedJobs") or ()]
+    if not (plugins := raw_spec.get("plugins")):
+        return templates
+    return [template | {"plugins": plugins | (template.get("plugins") or {})} for template in templates]

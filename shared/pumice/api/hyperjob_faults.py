@@ -1,10 +1,15 @@
 """What is wrong with a HyperJob, apart from its templates. The webhook refuses it, and so does the controller."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from pumice.api import dispatch
-from pumice.api.hyperjob import HyperJob, HyperJobSpec, ReplicatedJob, child_name
+from pumice.api.hyperjob import HyperJob, HyperJobSpec, ReplicatedJob, SplitPolicy, child_name
+from pumice.api.job import JobSpec
 from pumice.api.meta import ObjectMeta
+from pumice.api.quantity import NANOS_PER_UNIT
+from pumice.api.resources import is_extended_resource, pod_requests
 
 # The status has an entry for each Job, and must stay far below etcd's limit on the size of an object.
 MAX_JOBS = 1_000
@@ -21,6 +26,7 @@ _FIELDS_IN_PLACE_OF = {
     dispatch.GROUP_MINIMUM: "minAvailable",
     dispatch.GROUP_MAX_CLUSTERS: "maxDomains",
 }
+_NEVER_SPLIT = "a Job is never cut in parts. Give the parts with replicas and templateSpec"
 
 Faults = Iterator[tuple[str, str]]
 """Each a field and a message."""
@@ -39,8 +45,6 @@ def hyper_job_faults(hyper_job: HyperJob, name: str) -> Faults:
             "spec.minAvailable",
             f"it counts Jobs, and is more than there are ({spec.min_available} > {spec.job_count})",
         )
-    if spec.plugins:
-        yield "spec.plugins", "not supported: no plugin works across clusters. Put a Job's plugins in its templateSpec"
     seen = set()
     for position, replicated in enumerate(spec.replicated_jobs):
         path = f"spec.replicatedJobs[{position}]"
@@ -68,11 +72,32 @@ def _entry_faults(name: str, replicated: ReplicatedJob, path: str) -> Faults:
         yield f"{path}.name", f"the name of its Job {last} has {len(last)} characters; the limit is {LONGEST_JOB_NAME}"
     if fault := _wish_fault({dispatch.CLUSTERS: ",".join(replicated.cluster_names)}):
         yield f"{path}.clusterNames", f"its Jobs would be refused: {fault}"
-    if (policy := replicated.split_policy) and policy.model_dump(exclude_defaults=True):
-        yield (
-            f"{path}.splitPolicy",
-            "not supported: a Job is never split. Give the parts with replicas and templateSpec",
-        )
+    if replicated.split_policy:
+        yield from _split_faults(replicated, replicated.split_policy, f"{path}.splitPolicy")
+
+
+def _split_faults(replicated: ReplicatedJob, policy: SplitPolicy, path: str) -> Faults:
+    """A policy holds if it describes the Jobs as they are. Volcano defines the count both for one Job and for all."""
+    if policy.mode == "auto":
+        yield f"{path}.mode", f"auto is not supported: {_NEVER_SPLIT}"
+    elif policy.accelerators or policy.accelerator_type:
+        each = _accelerators(replicated.template_spec, policy.accelerator_type)
+        total = each * replicated.replicas
+        if not each:
+            yield path, f"the template asks for no {policy.accelerator_type or 'accelerators'}"
+        elif policy.accelerators and total and policy.accelerators not in (each, total):
+            asked = f"the template asks for {each} in each Job and {total} in all"
+            yield f"{path}.accelerators", f"it is {policy.accelerators}, but {asked}: {_NEVER_SPLIT}"
+
+
+def _accelerators(spec: JobSpec, resource: str | None) -> int:
+    """Without a name, of the extended resource that the Job asks for first."""
+    nanos = Counter[str]()
+    for task in spec.tasks:
+        with suppress(AttributeError, TypeError, ValueError):  # the rules for templates report it
+            for name, amount in pod_requests(task.template.get("spec") or {}).items():
+                nanos[name] += amount * task.replicas
+    return nanos[resource or next(filter(is_extended_resource, nanos), "")] // NANOS_PER_UNIT
 
 
 def _annotation_faults(metadata: ObjectMeta) -> Faults:
@@ -102,5 +127,5 @@ def _domain_faults(spec: HyperJobSpec) -> Faults:
         if allowed and taken.isdisjoint(allowed):
             taken.update(allowed)
             apart += 1
-    if spec.max_domains is not None and apart > spec.max_domains:
+    if 0 < spec.max_domains < apart:
         yield "spec.maxDomains", f"it is {spec.max_domains}, but the clusterNames call for at least {apart} clusters"

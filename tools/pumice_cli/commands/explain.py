@@ -37,8 +37,9 @@ def explain(
 ) -> None:
     """Say why a job waits, what would start it, and when it should start.
 
-    NAME is a job, a PodGroup or a pod; write job/NAME, pg/NAME or pod/NAME to say which. With -f it is a dry run of
-    what the files hold: would it start now, where, and whom would it evict? Neither changes the cluster.
+    NAME is a job, a PodGroup, a pod or a HyperJob; write job/NAME, pg/NAME, pod/NAME or hyperjob/NAME to say which.
+    With -f it is a dry run of what the files hold: would it start now, where, and whom would it evict? Neither changes
+    the cluster.
     """
     if bool(words) == bool(paths) or len(words) > 2:
         raise click.UsageError("give either one NAME or -f FILE")

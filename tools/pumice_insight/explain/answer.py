@@ -27,7 +27,7 @@ def plain(case: Case, finding: Finding, basis: str) -> Explanation:
         finding.cause,
         finding.headline,
         [*finding.details, *last_eviction(case)],
-        [_remedy(fix) for fix in finding.fixes],
+        [as_remedy(fix) for fix in finding.fixes],
         queue=subject.queue,
         since=subject.created if waiting and subject.created else None,
         basis=basis,
@@ -47,7 +47,7 @@ class Trials:
         remedies = []
         for fix in finding.fixes:
             in_a_file = any((raw["kind"], Key.of(raw)) in self._unsubmitted for raw in (*fix.put, *fix.drop))
-            remedies.append(_remedy(Fix(fix.text) if in_a_file else fix, *self._outcome(case, finding, fix)))
+            remedies.append(as_remedy(Fix(fix.text) if in_a_file else fix, *self._outcome(case, finding, fix)))
         return sorted(remedies, key=lambda remedy: not remedy.starts)
 
     def _outcome(self, case: Case, finding: Finding, fix: Fix) -> tuple[bool | None, str]:
@@ -67,6 +67,6 @@ class Trials:
         return False, f"Then it would wait for this: {then.headline}"
 
 
-def _remedy(fix: Fix, starts: bool | None = None, outcome: str = "") -> Remedy:
+def as_remedy(fix: Fix, starts: bool | None = None, outcome: str = "") -> Remedy:
     text = f"{fix.text}; {fix.caution}" if fix.caution else fix.text
     return Remedy(f"{text}.", fix.pipeline, starts, outcome)

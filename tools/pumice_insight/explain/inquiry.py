@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from pumice.api.kinds import Kind
+from pumice.api.kinds import HYPER_JOB, Kind
 from pumice.api.objects import Key
 from pumice_insight.explain import diagnosis
 from pumice_insight.explain.answer import Trials, plain
 from pumice_insight.explain.case import Case
 from pumice_insight.explain.explanation import Explanation
+from pumice_insight.explain.hyperjobs import explain_hyper_job
 from pumice_insight.explain.rehearsal import Rehearsal, why_no_engine
 from pumice_insight.explain.subject import subject_of
 from pumice_insight.snapshot import Snapshot
@@ -17,6 +18,8 @@ _STATUS_SUFFICES = "status, which is enough for this"
 
 def explain(snapshot: Snapshot, kind: Kind, key: Key) -> Explanation:
     """It changes nothing and does no I/O, but takes seconds on a large cluster. Raises Refused for an unknown key."""
+    if kind == HYPER_JOB:
+        return explain_hyper_job(snapshot, key)
     subject = subject_of(snapshot, kind, key)
     case = Case(snapshot, subject, subject.reported)
     if finding := diagnosis.past_scheduling(case):

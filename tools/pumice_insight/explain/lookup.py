@@ -2,19 +2,20 @@
 
 from difflib import get_close_matches
 
-from pumice.api.kinds import JOB, POD, POD_GROUP, VOLCANO_JOB, Kind
+from pumice.api.kinds import HYPER_JOB, JOB, POD, POD_GROUP, VOLCANO_JOB, Kind
 from pumice.api.objects import Key
 from pumice_insight.errors import Refused
 from pumice_insight.explain.subject import controller
 from pumice_insight.explain.wording import listed
 from pumice_insight.snapshot import Snapshot
 
-_PREFIXES = {JOB: "job", VOLCANO_JOB: "volcanojob", POD_GROUP: "pg", POD: "pod"}
+_PREFIXES = {JOB: "job", VOLCANO_JOB: "volcanojob", POD_GROUP: "pg", POD: "pod", HYPER_JOB: "hyperjob"}
 _KINDS_BY_WORD = {
     **dict.fromkeys(("job", "jobs", "vcjob", "vcjobs", "vj"), (JOB, VOLCANO_JOB)),
     **dict.fromkeys(("volcanojob", "volcanojobs"), (VOLCANO_JOB,)),
     **dict.fromkeys(("pg", "podgroup", "podgroups"), (POD_GROUP,)),
     **dict.fromkeys(("po", "pod", "pods"), (POD,)),
+    **dict.fromkeys(("hj", "hyperjob", "hyperjobs"), (HYPER_JOB,)),
 }
 _MOST_COMPARED = 5000
 
@@ -24,7 +25,9 @@ def parse_reference(text: str) -> tuple[tuple[Kind, ...], str]:
     word, slash, name = text.rpartition("/")
     kinds = _KINDS_BY_WORD.get(word.lower().partition(".")[0]) if slash else tuple(_PREFIXES)
     if not kinds or not name:
-        raise Refused(f"{text!r} is not NAME, job/NAME, pg/NAME or pod/NAME. A namespace is given with -n")
+        raise Refused(
+            f"{text!r} is not NAME, job/NAME, pg/NAME, pod/NAME or hyperjob/NAME. A namespace is given with -n"
+        )
     return kinds, name
 
 
@@ -50,5 +53,6 @@ def _hints(snapshot: Snapshot, kinds: tuple[Kind, ...], key: Key) -> list[str]:
     near = get_close_matches(key.name[:253], alike, cutoff=0.7) or [n for n in alike if n.startswith(key.name)][:3]
     if near:
         return [f"Did you mean {' or '.join(f'{_PREFIXES[here[name]]}/{name}' for name in near)}?"]
-    unread = [snapshot.gaps[kind] for kind in kinds if kind in snapshot.gaps and kind != VOLCANO_JOB]
+    optional = (VOLCANO_JOB, HYPER_JOB) if len(kinds) > 1 else (VOLCANO_JOB,)
+    unread = [snapshot.gaps[kind] for kind in kinds if kind in snapshot.gaps and kind not in optional]
     return [f"Note that {listed(unread)}."] if unread else []

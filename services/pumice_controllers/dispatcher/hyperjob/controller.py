@@ -6,9 +6,12 @@ from functools import partial
 
 import structlog
 
+from pumice.api.dispatch import member_of
 from pumice.api.hyperjob import HyperJob
 from pumice.api.hyperjob_faults import hyper_job_faults
 from pumice.api.kinds import HYPER_JOB, JOB
+from pumice.api.meta import controller_of
+from pumice.api.objects import Key
 from pumice.kube.errors import ApiError, Conflict, NotFound
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Result
@@ -152,6 +155,9 @@ class HyperJobController(OwnerController[HyperJob]):
             for name in names:
                 if work.is_spent:
                     return created
+                if (holder := self._jobs.get(Key(owner.key.namespace, name))) and (clash := _clash(owner, holder)):
+                    work.refusals.append(clash)
+                    continue
                 try:
                     created[name] = await self.create_job(owner, templates[template].manifest(name))
                 except JobRefused as refusal:
@@ -176,3 +182,15 @@ class HyperJobController(OwnerController[HyperJob]):
             elif await self.delete_job(job):
                 log.info("expired job deleted", job=job.key.name)
         return Result.after(min(waits)) if waits else Result.done()
+
+
+def _clash(owner: Source[HyperJob], holder: JobView) -> JobRefused | None:
+    """Where deleting the Job that has the name would not help. One that is leaving stays while its member is down."""
+    name, maker = holder.key.name, controller_of(holder.metadata)
+    is_namesakes = maker and (maker.kind, maker.name) == (HYPER_JOB.kind, owner.key.name) and not owner.owns(holder)
+    if is_leaving(holder) or is_namesakes:  # the garbage collector has yet to come for the latter
+        where = f" from cluster {member}" if (member := member_of(holder.metadata)) else ""
+        return JobRefused("JobBeingDeleted", f"waiting for the earlier job {name} to go{where}")
+    if maker and not owner.owns(holder):
+        return JobRefused("ForeignJob", f"job {name} belongs to {maker.kind} {maker.name}; rename one of the two")
+    return None

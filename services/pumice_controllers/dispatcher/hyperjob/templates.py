@@ -9,7 +9,7 @@ from itertools import chain
 import orjson
 
 from pumice.api import dispatch
-from pumice.api.hyperjob import HYPER_JOB_NAME, REPLICATED_JOB_NAME, TEMPLATE_HASH, HyperJob, ReplicatedJob
+from pumice.api.hyperjob import HYPER_JOB_NAME, REPLICATED_JOB_NAME, TEMPLATE_HASH, HyperJob, ReplicatedJob, child_specs
 from pumice.api.hyperjob_faults import HANDED_ON
 from pumice.api.job import JobSpec
 from pumice.api.job_defaults import with_defaults
@@ -126,8 +126,8 @@ def templates_of(owner: Source[HyperJob], jobs: Jobs) -> dict[str, Template]:
     wanted = chain.from_iterable(wanted_roster(owner.resource).values())
     minimum = max(spec.min_available - len(gone.intersection(wanted)), 0)
     return {
-        entry.name: Template(owner, entry, raw.get("templateSpec") or {}, minimum)
-        for entry, raw in zip(spec.replicated_jobs, owner.raw_spec["replicatedJobs"], strict=True)
+        entry.name: Template(owner, entry, raw, minimum)
+        for entry, raw in zip(spec.replicated_jobs, child_specs(owner.raw_spec), strict=True)
     }
 
 

@@ -11,8 +11,8 @@ from pumice_insight.explain.subject import dig
 from pumice_insight.explain.wording import counted, sentence
 from pumice_simulator.dispatched import dispatch_of
 
-_OUT_OF_REACH = "MemberNotReady", "MemberGone"
-_SEE_MEMBERS = Fix("See which members are ready, and what room they have", (("pumice", "clusters"),))
+OUT_OF_REACH = "MemberNotReady", "MemberGone"
+SEE_MEMBERS = Fix("See which members are ready, and what room they have", (("pumice", "clusters"),))
 
 
 def elsewhere(case: Case, *, is_new: bool) -> Finding | None:
@@ -25,7 +25,7 @@ def elsewhere(case: Case, *, is_new: bool) -> Finding | None:
         if dispatch.cluster:
             copy = ", and goes once its copy there has gone" if finding.cause == "deleting" else ""
             finding.details.append(f"It was sent to cluster {dispatch.cluster}{copy}.")
-        if finding.cause == "deleting" and subject.state.get("reason") in _OUT_OF_REACH:
+        if finding.cause == "deleting" and subject.state.get("reason") in OUT_OF_REACH:
             finding.details.append(sentence(subject.state.get("message", "")))
         return finding
     if not dispatch.asked:
@@ -37,15 +37,15 @@ def elsewhere(case: Case, *, is_new: bool) -> Finding | None:
 def _on_member(case: Case, cluster: str) -> Finding:
     state = case.subject.state
     details = [sentence(state["message"])] if state.get("message") else []
-    if state.get("reason") in _OUT_OF_REACH:
+    if state.get("reason") in OUT_OF_REACH:
         headline = f"It was sent to cluster {cluster}, which is out of reach, so how it stands is not known."
-        return Finding(Layer.DISPATCH, "member-lost", headline, details, [_SEE_MEMBERS])
+        return Finding(Layer.DISPATCH, "member-lost", headline, details, [SEE_MEMBERS])
     if state.get("phase") == JobPhase.RUNNING:
         pods = counted(dig(case.subject.job, "status", "running") or 0, "pod")
         return Finding(
             Layer.NONE, "running", f"It is running on cluster {cluster}, with {pods} at the last report.", details
         )
-    fixes = [Fix(f"For more, run `pumice explain` with the context of cluster {cluster}"), _SEE_MEMBERS]
+    fixes = [Fix(f"For more, run `pumice explain` with the context of cluster {cluster}"), SEE_MEMBERS]
     return Finding(Layer.DISPATCH, "on-member", f"It was sent to cluster {cluster}, and waits there.", details, fixes)
 
 
@@ -53,7 +53,11 @@ def _unplaced(case: Case, *, is_new: bool) -> Finding:
     state = case.subject.state
     if state.get("message") and state.get("reason") != WAITING_FOR_DISPATCHER:
         headline = "The dispatcher has not sent it to any cluster."
-        return Finding(Layer.DISPATCH, "not-dispatched", headline, [sentence(state["message"])], [_SEE_MEMBERS])
+        return Finding(Layer.DISPATCH, "not-dispatched", headline, [sentence(state["message"])], [SEE_MEMBERS])
     headline = "It is marked for dispatch, and no dispatcher has seen to it yet."
+    return no_dispatcher(headline, is_new=is_new)
+
+
+def no_dispatcher(headline: str, *, is_new: bool) -> Finding:
     fixes = [Fix("Switch on pumice-dispatcher in the chart, if it is off"), workload.check_services()]
     return Finding(Layer.DISPATCH, "no-dispatcher", headline, fixes=[] if is_new else fixes)
