@@ -33,9 +33,9 @@ async def join(clusters, *, cpu_a=4, cpu_b=8):
     await clusters.hub.create(member_cluster("a", hub=True), member_cluster("b", {"region": "west"}, secretName="b"))
 
 
-async def start_dispatcher(hub):
+async def start_dispatcher(hub, *flags):
     dispatcher = hub.replica("dispatcher", "")
-    await dispatcher.start(*FLAGS)
+    await dispatcher.start(*FLAGS, *flags)
     return dispatcher
 
 

@@ -20,7 +20,7 @@ from e2e.dispatch_support import (
     until_member,
 )
 from e2e.support import eventually, job, manifest, queue, stays, task
-from e2e.support.faults import FaultProxy, lose_answer, writes
+from e2e.support.faults import FaultProxy, lose_answer, silence, watches, writes
 from pumice.api import dispatch, keys, kinds
 from pumice.api.kinds import COMMAND, CONFIG_MAP, JOB, MEMBER_CLUSTER, POD, QUEUE, SECRET
 from pumice.api.objects import Key
@@ -157,6 +157,115 @@ async def test_one_order_and_one_capability_hold_for_all_members(two_clusters):
 
 async def _has_event(cluster, name, text):
     return any(text in event["message"] for event in await cluster.events(name))
+
+
+async def _scale(hub, name, replicas):
+    tasks = (await hub.get(JOB, name))["spec"]["tasks"]
+    tasks[0] |= {"replicas": replicas, "minAvailable": replicas}
+    await hub.patch(JOB, name, {"spec": {"tasks": tasks, "minAvailable": replicas}})
+
+
+async def test_scaling_up_waits_for_the_capability_and_a_large_job_gets_room_kept(two_clusters):
+    hub, member = two_clusters.hub, two_clusters.member
+    await join(two_clusters)
+    await start_dispatcher(hub, "--reserve-after=1ms")
+    await hub.create(queue("q", capability={"cpu": 4}))
+    await hub.create(sent("here", 1, to="a", spec={"queue": "q"}), sent("there", 3, to="b", spec={"queue": "q"}))
+    await until(hub, "here", "Running")
+    await until(hub, "there", "Running")
+    await _scale(hub, "here", 3)
+    await eventually(lambda: _has_event(hub, "here", "cannot be scaled up yet"))
+    assert (await hub.names(POD), await hub.phase(JOB, "here")) == (["here-w-0"], "Running")
+    await _scale(hub, "there", 1)
+    await eventually(lambda: hub.names(POD), equals=["here-w-0", "here-w-1", "here-w-2"])
+    await _scale(hub, "there", 2)
+    await eventually(lambda: _has_event(hub, "there", "cannot be scaled up yet"))
+    await eventually(lambda: member.names(POD), equals=["there-w-0"])
+    await hub.delete(JOB, "here")
+    await eventually(lambda: member.names(POD), equals=["there-w-0", "there-w-1"])
+
+    await hub.create(sent("large", cpu=8))
+    await until(hub, "large", reason="NoClusterFits")
+    await hub.create(sent("small", to="b"))
+    await until(hub, "small", reason="NoClusterAvailable", saying="b: reserved for a job that has been passed over")
+    await hub.delete(JOB, "there")
+    await until(hub, "large", "Running")
+    await until(hub, "small", reason="NoClusterFits")
+
+
+async def test_a_suspend_does_not_overtake_a_resume_that_waits(two_clusters):
+    hub = two_clusters.hub
+    await join(two_clusters)
+    await start_dispatcher(hub)
+    await hub.create(queue("q", capability={"cpu": 2}))
+    for name in "ab":
+        await hub.create(sent(name, to=name, spec={"queue": "q"}))
+        await until(hub, name, "Running")
+        await hub.create(command(f"{name}1", "AbortJob", name))
+        await until(hub, name, "Aborted")
+    await hub.create(sent("full", 2, spec={"queue": "q"}))
+    await until(hub, "full", "Running")
+    for name in "ab":
+        await hub.create(command(f"{name}2", "ResumeJob", name))
+        await hub.create(command(f"{name}3", "AbortJob", name))
+        await eventually(lambda name=name: _has_event(hub, name, "cannot be resumed yet"))
+    await hub.delete(JOB, "full")
+    await eventually(lambda: hub.names(COMMAND), equals=[])
+    for name in "ab":
+        await until(hub, name, "Aborted", saying=f"command {name}3")
+
+
+async def test_a_standby_takes_over_the_jobs_of_a_flow_and_a_cron_job(two_clusters):
+    hub, member = two_clusters.hub, two_clusters.member
+    await join(two_clusters, cpu_a=1)
+    leader, standby = hub.replica("dispatcher", "a"), hub.replica("dispatcher", "b")
+    await leader.start(*FLAGS, "--leader-elect", "--leader-elect-retry-period=200ms")
+    await eventually(lambda: leader.metric("pumice_leader"), equals=1)
+    await standby.start(*FLAGS, "--leader-elect", "--leader-elect-retry-period=200ms")
+    spec = {"queue": "q", "tasks": [task("w", 1, cpu=2)]}
+    steps = [{"name": "one"}, {"name": "two", "dependsOn": {"targets": ["one"]}}]
+    cron = {"schedule": "@every 1s", "concurrencyPolicy": "Forbid", "jobTemplate": {"spec": spec}}
+    async with every_pod(hub, member) as (on_hub, on_member):
+        await hub.create(queue("q", annotations=MARKED))
+        await hub.create(*(manifest(kinds.JOB_TEMPLATE, name, spec=spec) for name in ("one", "two")))
+        await hub.create(manifest(kinds.JOB_FLOW, "f", spec={"flows": steps}), manifest(kinds.CRON_JOB, "c", spec=cron))
+        await until(hub, "f-one", "Running")
+        (run,) = await eventually(lambda: member.pods("c-"))
+        await hub.patch(kinds.CRON_JOB, "c", {"spec": {"suspend": True}})
+        assert await standby.metric("pumice_dispatch_member_ready") is None
+        assert await leader.stop() == 0
+        for pod in (run, "f-one-w-0"):
+            await member.exit_pod(pod)
+        await until(hub, "f-two", "Running")
+        await member.exit_pod("f-two-w-0")
+        await eventually(lambda: hub.phase(kinds.JOB_FLOW, "f"), equals="Succeed")
+
+        async def cron_job_succeeded():
+            return (await hub.status(kinds.CRON_JOB, "c")).get("lastSuccessfulTime")
+
+        await eventually(cron_job_succeeded)
+    assert (on_hub, sorted(on_member)) == ([], [run, "f-one-w-0", "f-two-w-0"])
+
+
+async def test_a_job_gets_no_more_on_a_member_than_on_the_hub(two_clusters):
+    hub, member = two_clusters.hub, two_clusters.member
+    await join(two_clusters)
+    level = "pod-security.kubernetes.io/enforce"
+    await member.create(manifest(kinds.NAMESPACE, "lax"), manifest(kinds.SERVICE_ACCOUNT, "admin"), queue("q"))
+    await hub.create(manifest(kinds.NAMESPACE, "lax", labels={level: "baseline"}), queue("q"))
+    await hub.create(
+        sent("escaping", to="b", namespace="lax"),
+        sent("borrowing", to="b", serviceAccountName="admin"),
+        sent("barred", to="b", spec={"queue": "q"}),
+    )
+    await hub.patch(QUEUE, "q", {"metadata": {"annotations": {keys.ALLOWED_NAMESPACES: "other"}}})
+    await start_dispatcher(hub)
+    await until(hub, "escaping", reason="CopyRefused", saying=f"needs the label {level}=baseline", namespace="lax")
+    await until(hub, "borrowing", reason="CopyRefused", saying="ServiceAccount admin does not exist on the hub")
+    await until(hub, "barred", reason="WaitingForQueue", saying="takes no jobs from namespace default")
+    assert await member.names(JOB) == await member.names(JOB, "lax") == []
+    await member.patch(kinds.NAMESPACE, "lax", {"metadata": {"labels": {level: "baseline"}}})
+    await until(hub, "escaping", "Running", namespace="lax")
 
 
 async def test_promised_room_is_not_given_twice_and_groups_start_together(two_clusters):
@@ -345,10 +454,17 @@ async def test_users_cannot_forge_the_marks(two_clusters):
         ]:
             with pytest.raises(ApiError, match=why):
                 await alice.patch(JOB, Key("default", "mine"), {"metadata": {part: marks}})
-        with pytest.raises(ApiError, match="only a dispatcher may write it"):
-            await alice.create(JOB, job("posing", task("w", 1), queue="q", labels={dispatch.HUB_UID: "x"}))
+        for name in ("q", "default"):
+            with pytest.raises(ApiError, match="only a dispatcher may write it"):
+                await alice.create(JOB, job("posing", task("w", 1), queue=name, labels={dispatch.HUB_UID: "x"}))
         await alice.patch(JOB, Key("default", "mine"), {"metadata": {"annotations": None, "finalizers": None}})
     assert await placement(hub, "mine") == placed
+
+    # Not even an administrator's saved manifest takes it back.
+    earlier = (placed.model_copy(update=change).encode() for change in ({"copy_uid": ""}, {"attempt": 0}))
+    for text in (*earlier, forged[dispatch.PLACEMENT], "{"):
+        await hub.patch(JOB, "mine", {"metadata": {"annotations": {dispatch.PLACEMENT: text}}})
+        assert await placement(hub, "mine") == placed
 
     async def finalizers():
         return (await hub.get(JOB, "mine"))["metadata"]["finalizers"]
@@ -371,7 +487,10 @@ async def test_a_lost_member_gets_no_jobs_and_its_jobs_no_second_copy(two_cluste
     for name in ("stays", "moves", "goes", "cut"):
         await until(hub, name, "Running")
     assert await member.names(JOB) == ["cut", "goes", "moves", "stays"]
+    await member.patch(JOB, "cut", {"metadata": {"finalizers": ["example.com/slow"]}})
     await member.delete(JOB, "cut")
+    await until(hub, "cut", "Running", reason="CopyDeleted", saying="is being deleted")
+    await member.patch(JOB, "cut", {"metadata": {"finalizers": None}})
     await until(hub, "cut", "Failed", reason="CopyDeleted")
     pod = await member.get(POD, "stays-w-0")
 
@@ -513,4 +632,11 @@ async def test_a_create_that_is_lost_or_late_starts_no_second_copy(two_clusters)
         await hub.create(sent("lost", to="b"))
         await until(hub, "lost", "Running")
         assert (await placement(hub, "lost")).copy_uid != first["metadata"]["uid"]
-    assert (sorted(on_hub), on_member) == (["late-w-0", "other-w-0"], ["lost-w-0", "lost-w-0"])
+        assert (sorted(on_hub), on_member) == (["late-w-0", "other-w-0"], ["lost-w-0", "lost-w-0"])
+
+        # A member whose watches stay open while it answers nothing does not keep the jobs that were meant for it.
+        proxy.inject(silence, lambda request: not watches(request))
+        await hub.create(*(sent(f"j{index}", cpu="100m") for index in range(3)))
+        await until_member(hub, "b", "Unreachable")
+        for index in range(3):
+            await until(hub, f"j{index}", "Running")

@@ -37,8 +37,8 @@ class DispatchReviewer:
             old = _metadata(request.old)
             verdict += Verdict([*rules.change_faults(metadata, old)])
             reserved = rules.reserved_changes(metadata, old)
-        elif dispatch.is_copy(metadata) and await self._queue_asks(request.new):
-            reserved = [rules.field_of(dispatch.HUB_UID, "labels")]  # a copy is spared the global queue
+        elif dispatch.is_copy(metadata):  # it is spared the global queue, and a hub may adopt or delete it
+            reserved = [rules.field_of(dispatch.HUB_UID, "labels")]
         if verdict.faults or not reserved or await self._may_place(request):
             return verdict
         message = (

@@ -14,6 +14,7 @@ _DISPATCHERS_OWN = {
     "annotations": (dispatch.PLACEMENT, dispatch.ATTEMPT, dispatch.HELD, dispatch.COMMAND),
     "labels": (dispatch.HUB, dispatch.HUB_UID),
 }
+_MARKED = {dispatch.DISPATCH: "true"}
 _WISHES = (dispatch.CLUSTERS, dispatch.CLUSTER_SELECTOR, dispatch.AGAIN_AFTER, dispatch.GROUP)
 
 
@@ -25,16 +26,21 @@ def marked_at_creation(raw: JsonObject, metadata: ObjectMeta, *, by_queue: bool)
     """A placement can only have come along with a saved manifest."""
     annotations = {key: value for key, value in metadata.annotations.items() if key != dispatch.PLACEMENT}
     if by_queue and not dispatch.is_copy(metadata):
-        annotations[dispatch.DISPATCH] = "true"
+        annotations |= _MARKED
     return _annotated(raw, metadata, annotations)
 
 
 def marked_as_before(raw: JsonObject, metadata: ObjectMeta, old: ObjectMeta) -> JsonObject:
-    """Replacing a Job by its manifest drops what was added to it. This puts it back."""
+    """Replacing a Job by its manifest drops what was added to it, or brings an old placement. This undoes both."""
     if not dispatch.is_dispatched(old):
         return raw
     kept = {key: old.annotations[key] for key in (dispatch.DISPATCH, dispatch.PLACEMENT) if key in old.annotations}
-    return _annotated(raw, metadata, kept | metadata.annotations)
+    annotations = kept | metadata.annotations
+    if dispatch.PLACEMENT in kept:
+        placement = dispatch.placement_of(old.model_copy(update={"annotations": annotations | _MARKED}))
+        if not placement.may_follow(dispatch.placement_of(old)):
+            annotations[dispatch.PLACEMENT] = kept[dispatch.PLACEMENT]
+    return _annotated(raw, metadata, annotations)
 
 
 def mark_faults(metadata: ObjectMeta) -> Findings:

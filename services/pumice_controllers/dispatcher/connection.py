@@ -9,10 +9,12 @@ from pumice.api import kinds
 from pumice.api.dispatch import HUB, HUB_UID
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.client import Client
+from pumice.kube.errors import Unreachable
 from pumice.kube.informer import Informer
 from pumice.kube.listwatch import Timing
 from pumice_controllers.dispatcher.board import promise
 from pumice_controllers.dispatcher.demand import unbound_pods
+from pumice_controllers.dispatcher.hub import identify
 from pumice_controllers.dispatcher.line import Line
 from pumice_controllers.dispatcher.views import MemberPod, member_pod
 from pumice_controllers.fit.room import Room
@@ -29,8 +31,9 @@ class Connection:
         self.copies = Informer(client, kinds.JOB, partial(_copy_from, hub_id), timing=timing)
         self.changed = asyncio.Event()
         """Set when a cache has come or gone."""
-        self.replaced = False
-        """Another cluster has been found to answer at the address."""
+        self.lost = ""
+        """Why it has to end, though its caches may not know yet."""
+        self._timeout = timing.unreachable_after_seconds
         self._room, self._on_room = Room(), on_room
         nodes = Informer(client, kinds.NODE, fit_node, timing=timing)
         pods = Informer(client, kinds.POD, member_pod, field_selector=HOLDING_ROOM, timing=timing)
@@ -59,6 +62,26 @@ class Connection:
             promised += unbound_pods(job, partial(self._count, job.uid if placement.in_place else placement.copy_uid))
         promise(room, promised)
         return room
+
+    def drained_room(self, line: Line) -> Room:
+        room = self._room.copy()
+        for job, placement in line.holders.get(self.cluster_id, {}).values():
+            for task in job.tasks:
+                for pod in self._bound[job.uid if placement.in_place else placement.copy_uid, task]:
+                    room.give(*pod.bound)
+        return room
+
+    async def confirm(self) -> None:
+        """Ends the connection unless its cluster answers. Watches take half a minute to notice one that hangs."""
+        try:
+            async with asyncio.timeout(self._timeout):
+                if await identify(self.client) == self.cluster_id:
+                    return
+            self.lost = "another cluster answers at the member's address"
+        except TimeoutError:
+            self.lost = "no answer from the API server: timed out"
+        self.changed.set()
+        raise Unreachable(self.lost)
 
     def _count(self, job_uid: str, task: str) -> int:
         return self._bound.count((job_uid, task))

@@ -49,11 +49,12 @@ def copy_of(kind: kinds.Kind, raw: JsonObject, hub_id: str) -> JsonObject:
     return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, **content_of(kind, raw)}
 
 
-def held_copy(raw: JsonObject, hub_id: str, placement: Placement, run_time: str | None) -> JsonObject:
+def held_copy(raw: JsonObject, job: JobView, hub_id: str, run_time: str | None) -> JsonObject:
     """It has no TTL, so that it stays until the hub's job goes."""
     copy = copy_of(kinds.JOB, raw, hub_id)
     copy["spec"] = {name: value for name, value in raw["spec"].items() if name != "ttlSecondsAfterFinished"}
-    marks = {dispatch.ATTEMPT: str(placement.attempt), dispatch.HELD: "true"}
+    copy["spec"] |= _size_of(job, raw)
+    marks = {dispatch.ATTEMPT: str(dispatch.placement_of(job.metadata).attempt), dispatch.HELD: "true"}
     copy["metadata"]["annotations"] |= marks | ({keys.MAX_RUN_TIME: run_time} if run_time else {})
     return copy
 
@@ -76,13 +77,16 @@ def changeable_part(job: JobView) -> object:
 
 
 def spec_patch(job: JobView, raw_copy: JsonObject) -> JsonObject:
-    """The templates stay as the member has stored them."""
+    return _size_of(job, raw_copy) | {"priorityClassName": job.spec.priority_class_name or None}
+
+
+def _size_of(job: JobView, raw: JsonObject) -> JsonObject:
+    """The templates stay as they are stored."""
     tasks = [
         stored | {"replicas": task.replicas, "minAvailable": task.min_available}
-        for stored, task in zip(raw_copy["spec"]["tasks"], job.spec.tasks, strict=False)
+        for stored, task in zip(raw["spec"]["tasks"], job.spec.tasks, strict=False)
     ]
-    priority_class = job.spec.priority_class_name or None
-    return {"minAvailable": job.spec.min_available, "priorityClassName": priority_class, "tasks": tasks}
+    return {"minAvailable": job.spec.min_available, "tasks": tasks}
 
 
 def mirrored(copy: JobView) -> JobStatus:

@@ -15,7 +15,7 @@ from pumice.api.dispatch import Placement, placement_of
 from pumice.api.job import JobPhase
 from pumice.api.meta import ObjectMeta
 from pumice.api.objects import JsonObject, Key, parse_time
-from pumice.kube.errors import ApiError, Conflict, NotFound, Unreachable
+from pumice.kube.errors import ApiError, Conflict, NotFound
 from pumice.kube.store import Entry
 from pumice.runtime.controller import Controller, Result
 from pumice.runtime.workqueue import LONGEST_RETRY_SECONDS
@@ -23,9 +23,15 @@ from pumice_controllers.commands import CommandInbox
 from pumice_controllers.dispatcher import copies
 from pumice_controllers.dispatcher.connection import Connection
 from pumice_controllers.dispatcher.delivery import Delivery
-from pumice_controllers.dispatcher.hub import Hub, fetch, identify
+from pumice_controllers.dispatcher.hub import Hub, fetch
 from pumice_controllers.dispatcher.luggage import Refused, pack
-from pumice_controllers.job.elsewhere import awaits_room, carried_command, command_mark, status_without_pods
+from pumice_controllers.job.elsewhere import (
+    as_granted,
+    carried_command,
+    command_mark,
+    commands_to_obey,
+    status_without_pods,
+)
 from pumice_controllers.job.phases import FINISHED
 from pumice_controllers.job.views import Cause, JobView
 
@@ -66,6 +72,11 @@ class Courier(Controller):
             await self._miss(entry, placement)
         elif not copy.value.metadata.deletion_timestamp:
             await self._follow(entry, copy)
+        elif copy.value.phase in FINISHED:
+            await self._mirror(entry, copy.value)
+        else:
+            message = f"the job's copy is being deleted on cluster {placement.member}"
+            await self._hub.explain(entry, Cause("CopyDeleted", message))
         return Result.done()
 
     def _placement_here(self, job: ObjectMeta) -> Placement | None:
@@ -91,10 +102,7 @@ class Courier(Controller):
         raw = await fetch(self._member.client, kinds.JOB, key)
         if raw and copies.is_copy_for(copy := ObjectMeta.model_validate(raw["metadata"]), placement):
             return copy
-        if await identify(self._member.client) != self._member.cluster_id:
-            self._member.replaced = True
-            self._member.changed.set()
-            raise Unreachable("another cluster answers at the member's address")
+        await self._member.confirm()
         return None
 
     async def _delete(self, entry: Entry[JobView], placement: Placement) -> Result:
@@ -117,7 +125,7 @@ class Courier(Controller):
         if raw is None or placement_of(ObjectMeta.model_validate(raw["metadata"])) != placement:
             return  # the watch will bring the change
         try:
-            manifest = copies.held_copy(raw, hub.id, placement, self._run_time(job))
+            manifest = copies.held_copy(raw, as_granted(JobView.of(raw)), hub.id, self._run_time(job))
             uid = await self._delivery.deliver(manifest, await pack(hub, job), placement)
         except Refused as error:
             refusal = str(error)
@@ -165,13 +173,13 @@ class Courier(Controller):
             self._hub.record(job, "CommandIssued", f"command {done.key.name} took {done.action} to the job's cluster")
             await self._inbox.remove(done)
         elif carried is None or taken:
-            due = [imposed] if imposed and imposed.uid != taken else [c for c in commands if not awaits_room(job, c)]
+            due = [imposed] if imposed and imposed.uid != taken else commands_to_obey(job, commands)
             if due:
                 marks[dispatch.COMMAND] = command_mark(due[0])
         if marks:
             await self._member.copies.patch(copy, {"metadata": {"annotations": marks}})
         elif copy.value.phase not in FINISHED:
-            await self._pass_edits_on(job, copy)
+            await self._pass_edits_on(as_granted(job), copy)
 
     async def _mirror(self, entry: Entry[JobView], copy: JobView) -> None:
         if copy.status.state.phase and not copy.phase_was_imposed:

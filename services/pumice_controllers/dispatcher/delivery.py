@@ -18,17 +18,20 @@ from pumice_controllers.job.phases import FINISHED
 from pumice_controllers.patches import merge_patch
 
 _QUEUE_LIMITS = (keys.MAX_RUN_TIME, keys.ALLOWED_NAMESPACES, keys.MAX_PRIORITY, keys.MAX_RUNNING_JOBS)
+_POD_SECURITY = "pod-security.kubernetes.io/enforce"
 
 
 class Delivery:
     def __init__(self, connection: Connection, hub_id: str) -> None:
         self._client, self._copies, self._hub_id = connection.client, connection.copies, hub_id
+        self._confirm = connection.confirm
         self._locks: WeakValueDictionary[tuple[kinds.Kind, Key], asyncio.Lock] = WeakValueDictionary()
 
     async def deliver(self, manifest: JsonObject, luggage: Luggage, placement: Placement) -> str | None:
         """The UID of the held copy, or None while an earlier copy has the name. Raises Refused."""
         key = Key.of(manifest)
         with _refusing(kinds.JOB, key):
+            await self._confirm()  # before any Secret is sent
             stored = await fetch(self._client, kinds.JOB, key)
         if stored and not self._is_ours(stored):
             raise Refused(f"it has a Job {key} of its own")
@@ -53,7 +56,11 @@ class Delivery:
             if stored is None:
                 with suppress(AlreadyExists):
                     await self._client.create(kind, wanted)
-                return
+                    return
+                stored = await self._client.get(kind, key)
+            if kind is kinds.NAMESPACE and _strictness(stored) < _strictness(raw):
+                label = f"{_POD_SECURITY}={raw['metadata']['labels'][_POD_SECURITY]}"
+                raise Refused(f"its Namespace {key.name} allows more than the hub's, and needs the label {label}")
             patch = merge_patch(_queue_part(stored), _queue_part(wanted)) if kind is kinds.QUEUE else {}
             if patch and self._is_ours(stored):
                 metadata = patch.get("metadata", {}) | {"uid": stored["metadata"]["uid"]}
@@ -90,6 +97,12 @@ class Delivery:
     def _has_finished(self, namespace: str, owner: JsonObject) -> bool:
         copy = self._copies.get(Key(namespace, owner["name"]))
         return copy is not None and copy.uid == owner["uid"] and copy.phase in FINISHED
+
+
+def _strictness(namespace: JsonObject) -> int:
+    """Kubernetes takes a level that it does not know for the strictest."""
+    level = (namespace["metadata"].get("labels") or {}).get(_POD_SECURITY, "privileged")
+    return {"privileged": 0, "baseline": 1}.get(level, 2)
 
 
 def _queue_part(raw: JsonObject) -> JsonObject:

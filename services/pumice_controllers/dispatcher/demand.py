@@ -2,20 +2,26 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pumice.api.dispatch import Placement, WishError, Wishes
 from pumice.api.job import JobPhase
 from pumice.api.objects import Key
+from pumice.api.quantity import NANOS_PER_UNIT
 from pumice.api.resources import Amounts
 from pumice.api.selectors import LabelSelector
+from pumice_controllers.dispatcher.references import priority_classes
 from pumice_controllers.fit.views import Need, need_of
+from pumice_controllers.job.elsewhere import as_granted
 from pumice_controllers.job.phases import FINISHED, WORKING
 from pumice_controllers.job.views import JobView, PodPhase
 
 ENDED = FINISHED | {JobPhase.ABORTED}
 """The phases in which a job holds nothing."""
+
+JOBS = "jobs"
+"""Counted in a queue's share like a resource."""
 
 Pods = tuple[tuple[Need, int], ...]
 
@@ -25,7 +31,10 @@ class Ask:
     """All that decides whether and where a job can go. Jobs with equal asks are judged as one."""
 
     queue: str
+    namespace: str = ""
     priority_class: str = ""
+    classes: tuple[str, ...] = ()
+    """The PriorityClasses of the job and of its pods."""
     pods: Pods = ()
     gang: Pods = ()
     """The pods without which the job cannot start."""
@@ -34,33 +43,64 @@ class Ask:
     group: Key | None = None
     refusals: tuple[tuple[str, str], ...] = ()
     """The members that have lately refused the job, and why."""
-    resuming: bool = False
-    """The job has a member, and needs only its share of the queue back."""
+    placed: bool = False
+    """The job has a member, and needs only a share of the queue: it is being resumed or scaled."""
+    has: Pods | None = None
+    """Of one that is being scaled, the pods that its share is for."""
     fault: str = ""
 
     @cached_property
     def total(self) -> Amounts:
         return total_of(self.pods)
 
+    @cached_property
+    def share(self) -> Amounts:
+        """What its release adds to the queue's books."""
+        if self.has is None:
+            return self.total | {JOBS: NANOS_PER_UNIT}
+        return dict(Counter(self.total) - Counter(total_of(self.has)))
 
-def ask_of(job: JobView, refusals: Mapping[str, str], *, resuming: bool = False) -> Ask:
-    spec = job.spec
+
+def ask_of(job: JobView, placement: Placement, refusals: Mapping[str, str]) -> Ask:
+    spec, placed = job.spec, bool(placement.member)
+    ask = Ask(spec.queue, job.key.namespace, spec.priority_class_name, tuple(priority_classes(job)), placed=placed)
     try:
         if job.fault:
             raise ValueError(job.fault)
         needs = _needs(job)
-    except ValueError as error:
-        return Ask(spec.queue, fault=str(error))
-    pods = _pods(needs, {task.name: task.replicas for task in spec.tasks})
-    if resuming:
-        return Ask(spec.queue, spec.priority_class_name, pods, resuming=True)
-    try:
+        pods = _pods(needs, {task.name: task.replicas for task in spec.tasks})
+        if placed:
+            has = _pods(needs, dict(zip(job.tasks, granted(job, placement), strict=False)))
+            return replace(ask, pods=pods, has=has if holds_share(job, placement) else None)
         wishes = Wishes.of(job.metadata.annotations)
-    except WishError as error:
-        return Ask(spec.queue, pods=pods, fault=str(error))
-    group = Key(job.key.namespace, wishes.group.name) if wishes.group else None
-    gang, refused = _pods(needs, _gang(job)), tuple(sorted(refusals.items()))
-    return Ask(spec.queue, spec.priority_class_name, pods, gang, wishes.clusters, wishes.selector, group, refused)
+    except ValueError as error:
+        return replace(ask, fault=str(error))
+    return replace(
+        ask,
+        pods=pods,
+        gang=_pods(needs, _gang(job)),
+        clusters=wishes.clusters,
+        selector=wishes.selector,
+        group=Key(job.key.namespace, wishes.group.name) if wishes.group else None,
+        refusals=tuple(sorted(refusals.items())),
+    )
+
+
+def sizes(job: JobView) -> tuple[int, ...]:
+    return tuple(task.replicas for task in job.spec.tasks)
+
+
+def granted(job: JobView, placement: Placement) -> tuple[int, ...]:
+    return placement.replicas or sizes(job)
+
+
+def share_held(job: JobView, placement: Placement) -> Amounts:
+    """By the grant, not the spec: scaling a job beyond what can be read must not free its share."""
+    try:
+        pods = _pods(_needs(job), dict(zip(job.tasks, granted(job, placement), strict=False)))
+    except ValueError:
+        pods = ()
+    return total_of(pods) | {JOBS: NANOS_PER_UNIT}
 
 
 def wishes_of(job: JobView) -> Wishes:
@@ -79,6 +119,7 @@ def holds_share(job: JobView, placement: Placement) -> bool:
 
 def unbound_pods(job: JobView, bound: Callable[[str], int]) -> Pods:
     """Those that a job which holds its share has yet to get nodes for. `bound` counts a task's pods that have one."""
+    job = as_granted(job)
     starts_anew = job.phase in (JobPhase.RESTARTING, JobPhase.ABORTED)
     if job.metadata.deletion_timestamp or job.fault or not (starts_anew or job.phase in WORKING):
         return ()

@@ -61,6 +61,8 @@ def _cluster(config: JsonObject) -> Cluster:
     user = named("user", context.get("user")) if context.get("user") else {}
     if server.startswith("https") and not (user.get("token") or user.get("client-certificate-data")):
         raise ConfigError("the kubeconfig's user has neither token nor client-certificate-data")
+    if not server.startswith("https") and cluster.get("proxy-url"):
+        raise ConfigError("the kubeconfig's server must use https with a proxy-url, since Secrets are sent through it")
     return Cluster(
         server=server,
         ca=_data(cluster, "certificate-authority-data"),

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pumice.api.dispatch import Group, Placement, is_dispatched, placement_of
+from pumice.api.job import JobPhase
 from pumice.api.objects import Key
-from pumice_controllers.dispatcher.demand import ENDED, Ask, ask_of, holds_share, wishes_of
+from pumice.api.resources import Amounts
+from pumice_controllers.dispatcher.demand import ENDED, Ask, ask_of, granted, holds_share, share_held, sizes, wishes_of
 from pumice_controllers.job.views import JobView
 
 
@@ -31,7 +33,7 @@ class _Entry(NamedTuple):
     ticket: Ticket
     ask: Ask
     waits: bool
-    holds: bool
+    holds: Amounts
     started: bool
     cluster_id: str
     group: Group | None
@@ -54,7 +56,8 @@ class Line:
 
     def group(self, key: Key) -> GroupState:
         entries = self._groups.get(key, {}).values()
-        limits = [entry.group for entry in entries if entry.group]
+        # A job that has started keeps the limits that it had then, and they may have been lowered since.
+        limits = [entry.group for entry in entries if entry.group and not entry.started]
         return GroupState(
             minimum=max((group.minimum for group in limits), default=0),
             max_clusters=max((group.max_clusters for group in limits), default=0),
@@ -85,7 +88,7 @@ class Line:
         if entry.waits:
             insort(self.waiting.setdefault(entry.ask, []), entry.ticket)
         if entry.holds:
-            self.used[entry.ask.queue].update(entry.ask.total)
+            self.used[entry.ask.queue].update(entry.holds)
         if entry.group:
             self._groups.setdefault(Key(key.namespace, entry.group.name), {})[key] = entry
 
@@ -97,7 +100,7 @@ class Line:
             if not tickets:
                 del self.waiting[entry.ask]
         if entry.holds:
-            self.used[entry.ask.queue].subtract(entry.ask.total)
+            self.used[entry.ask.queue].subtract(entry.holds)
             if not any(self.used[entry.ask.queue].values()):
                 del self.used[entry.ask.queue]
         if entry.group:
@@ -109,11 +112,18 @@ class Line:
 
 def _entry(job: JobView, placement: Placement, refusals: Mapping[str, str], resuming: bool) -> _Entry:
     placed, ended, deleting = bool(placement.member), job.phase in ENDED, bool(job.metadata.deletion_timestamp)
+    if holds := holds_share(job, placement):
+        waits = sizes(job) != granted(job, placement)
+    elif placed:
+        waits = resuming and job.phase == JobPhase.ABORTED
+    else:
+        # Not one that is being cancelled, or that still shows its run on a member that was lost.
+        waits = job.phase == JobPhase.PENDING and not (placement.attempt and job.status.task_status_count)
     return _Entry(
         ticket=Ticket(job.created_at, job.key),
-        ask=ask_of(job, refusals, resuming=resuming),
-        waits=not deleting and (resuming or not (placed or ended)),
-        holds=holds_share(job, placement),
+        ask=ask_of(job, placement, refusals),
+        waits=waits and not deleting,
+        holds=share_held(job, placement) if holds else {},
         started=placed or ended,
         cluster_id=placement.cluster_id,
         group=None if deleting else wishes_of(job).group,

@@ -115,8 +115,8 @@ async def _runs_pumice(client: Client) -> bool:
 
 
 def _fault_of(connection: Connection) -> Cause | None:
-    if connection.replaced:
-        return Cause("Unreachable", "another cluster answers at the member's address")
+    if connection.lost:
+        return Cause("Unreachable", connection.lost)
     for cache in connection.caches:
         if cache.settled and not cache.available:
             reason = _OF_CACHES.get(cache.feed.state, "Unreachable")

@@ -37,7 +37,7 @@ class Lobby(Controller):
         super().__init__(name, self.reconcile, workers=2)
         self._hub, self._placer = hub, placer
         self._inbox = CommandInbox(self, hub.manager, JOB, hub.commands)
-        self.watch(hub.jobs, lambda job: [job.key] if _has_no_member(job) else [])
+        self.watch(hub.jobs, lambda job: [job.key] if _has_no_member(job) or hub.line.ask_of(job.key) else [])
         placer.on_new_cause = self.enqueue
 
     async def reconcile(self, key: Key) -> Result:
@@ -46,12 +46,13 @@ class Lobby(Controller):
             return Result.done()
         job, cause = entry.value, self._placer.causes.get(ask) if ask else None
         if not _has_no_member(job):
-            if ask and ask.resuming and cause:
-                self._hub.record(job, cause.reason, f"the job cannot be resumed yet: {cause.message}", warning=True)
+            if ask and cause:
+                wish = "resumed" if ask.has is None else "scaled up"
+                self._hub.record(job, cause.reason, f"the job cannot be {wish} yet: {cause.message}", warning=True)
             return Result.done()
         # It has no pods to wait for. One that was taken back from a member begins anew.
         phase = _AT_ONCE.get(job.phase, job.phase if job.phase in ENDED else JobPhase.PENDING)
-        if phase != job.phase or job.phase_was_imposed:
+        if phase != job.phase or job.phase_was_imposed or (phase not in ENDED and job.status.task_status_count):
             imposed = Cause("PhaseSetByClient", f"another client set the phase to {job.phase}")
             await self._enter(entry, phase, imposed if phase in ENDED else cause or _QUEUED)
         elif commands := self._inbox.waiting(key):

@@ -7,7 +7,7 @@ from pumice.api.keys import parse_bool
 from pumice.api.objects import JsonObject, Key
 from pumice.kube.errors import Forbidden
 from pumice_controllers.dispatcher.hub import Hub, fetch
-from pumice_controllers.dispatcher.references import Reference, priority_classes, references
+from pumice_controllers.dispatcher.references import Reference, accounts, priority_classes, references
 from pumice_controllers.dispatcher.views import lineage
 from pumice_controllers.job.views import JobView
 
@@ -32,8 +32,10 @@ class Luggage:
 async def pack(hub: Hub, job: JobView) -> Luggage:
     """Raises Refused."""
     classes, named = priority_classes(job), references(job)
-    if (count := len(classes) + len(named)) > MAX_OBJECTS:
-        raise Refused(f"the job names {count} ConfigMaps, Secrets and PriorityClasses, and the limit is {MAX_OBJECTS}")
+    users = [name for name in accounts(job) if name != "default" or any(each.kind is kinds.SECRET for each in named)]
+    if (count := len(classes) + len(named) + len(users)) > MAX_OBJECTS:
+        what = "ConfigMaps, Secrets, ServiceAccounts and PriorityClasses"
+        raise Refused(f"the job names {count} {what}, and the limit is {MAX_OBJECTS}")
     queues = [terms.name for terms in reversed(lineage(job.spec.queue, hub.queue_terms()))]
     luggage = Luggage()
     try:
@@ -45,11 +47,13 @@ async def pack(hub: Hub, job: JobView) -> Luggage:
             for name in names:
                 if raw := await fetch(hub.client, kind, Key("", name)):
                     luggage.ground.append((kind, raw))
+        # No pod is ever made on the hub, so what its admission would refuse is refused here.
+        known = {name: await _account(hub, Key(job.key.namespace, name)) for name in users}
         read: dict[tuple[kinds.Kind, str], JsonObject | None] = {}
         for reference in named:
             kind, name = reference.kind, reference.name
             if kind is kinds.SECRET:
-                await _check_mountable(hub, job.key.namespace, reference)
+                _check_mountable(hub, job.key.namespace, reference, known[reference.account])
             if (kind, name) not in read:
                 read[kind, name] = await fetch(hub.client, kind, Key(job.key.namespace, name))
             if (raw := read[kind, name]) is None and not reference.optional:
@@ -62,13 +66,15 @@ async def pack(hub: Hub, job: JobView) -> Luggage:
     return luggage
 
 
-async def _check_mountable(hub: Hub, namespace: str, secret: Reference) -> None:
-    """No pod is ever made on the hub, so what its admission would refuse is refused here."""
+async def _account(hub: Hub, key: Key) -> JsonObject | None:
+    if (account := await fetch(hub.client, kinds.SERVICE_ACCOUNT, key)) is None and key.name != "default":
+        raise Refused(f"ServiceAccount {key.name} does not exist on the hub, so its namesake on a member is not used")
+    return account
+
+
+def _check_mountable(hub: Hub, namespace: str, secret: Reference, account: JsonObject | None) -> None:
     if namespace == hub.install_namespace:
         raise Refused(f"Secret {secret.name} is in {namespace}, whose Secrets are never copied")
-    account = await fetch(hub.client, kinds.SERVICE_ACCOUNT, Key(namespace, secret.account))
-    if account is None and secret.account != "default":
-        raise Refused(f"ServiceAccount {secret.account} does not exist on the hub, so no Secret is copied for it")
     if account and parse_bool((account["metadata"].get("annotations") or {}).get(_ENFORCES_SECRETS, "")):
         listed = (*(account.get("secrets") or ()), *(account.get("imagePullSecrets") or ()))
         if all(entry.get("name") != secret.name for entry in listed):

@@ -28,6 +28,7 @@ def dispatcher_flags() -> Flags:
     flags.text("--install-namespace", "volcano-system", "the only namespace from which members' kubeconfigs are read")
     flags.integer("--worker-threads", 8, "jobs that are reconciled at once, for each member", minimum=1)
     flags.duration("--member-timeout", "10s", "how long a member's watches may fail before it is unready")
+    flags.duration("--reserve-after", "0s", "keep room for a job that has waited this long; 0s for never")
     flags.no_effect("--dispatch-period", "jobs are dispatched as soon as something changes")
     return flags
 
@@ -35,10 +36,12 @@ def dispatcher_flags() -> Flags:
 def setup(manager: Manager, options: Namespace) -> None:
     if options.member_timeout <= 0:
         raise StartupError("--member-timeout must be above 0")
+    if options.reserve_after < 0:
+        raise StartupError("--reserve-after may not be negative")
     caches = Caches(manager, [DEFAULT_SCHEDULER_NAME])
     hub = Hub(caches, options.install_namespace)
     members = Members("member-controller", hub, workers_each=options.worker_threads, timeout=options.member_timeout)
-    placer = Placer("placement-controller", hub, members)
+    placer = Placer("placement-controller", hub, members, reserve_after=options.reserve_after)
     for component in (
         members,
         placer,

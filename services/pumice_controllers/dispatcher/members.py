@@ -97,6 +97,11 @@ class Members(Controller):
         member = Member(name, connection.cluster_id, labels, connection.is_hub)
         return member.with_room(connection.free_room(self._hub.line))
 
+    def drained(self, member: Member) -> Member:
+        """The surveyed member once its dispatched jobs have ended."""
+        connection = None if member.closed else self.links[member.name].connection
+        return member.with_room(connection.drained_room(self._hub.line)) if connection else member
+
     async def reconcile(self, key: Key) -> Result:
         self._hub.id = self._hub.id or await identify(self._hub.client)
         entry, link = self.clusters.entry(key), self.links.get(key.name)

@@ -15,10 +15,11 @@ from pumice.runtime.component import Component
 from pumice.runtime.metrics import Row
 from pumice_controllers.dispatcher import metrics
 from pumice_controllers.dispatcher.board import Board
-from pumice_controllers.dispatcher.demand import Ask
+from pumice_controllers.dispatcher.demand import Ask, sizes
 from pumice_controllers.dispatcher.hub import Hub, is_news
 from pumice_controllers.dispatcher.line import Ticket
 from pumice_controllers.dispatcher.members import Members
+from pumice_controllers.dispatcher.reserving import Reserver
 from pumice_controllers.dispatcher.rounds import Hold, Release, go_round
 from pumice_controllers.job.views import Cause
 
@@ -37,19 +38,21 @@ _RETRY_SECONDS = 1.0
 
 
 class Placer(Component):
-    def __init__(self, name: str, hub: Hub, members: Members) -> None:
+    def __init__(self, name: str, hub: Hub, members: Members, *, reserve_after: float) -> None:
         super().__init__(name)
         self.causes: dict[Ask, Cause] = {}
         self.on_new_cause: Callable[[Key], None] = lambda _: None
         self._hub, self._members = hub, members
         self._held: set[Ask] = set()
         """Those that need not be tried again until something loosens."""
+        self._reserver = Reserver(reserve_after)
         self._wanted = asyncio.Event()
         self._writers = asyncio.Semaphore(_WRITERS)
         for cache in (hub.jobs, hub.queues, hub.priorities, members.clusters):
             self.needs(cache)
         hub.on_booking.append(lambda loosened: self.resync() if loosened else self._wanted.set())
-        hub.queues.subscribe(lambda *_: self.resync())
+        for terms in (hub.queues, hub.priorities):
+            terms.subscribe(lambda *_: self.resync())
         members.on_change.append(self.resync)
         members.on_more_room.append(self.resync)
         metrics.WAITING.read_from(self._waiting_rows)
@@ -84,13 +87,15 @@ class Placer(Component):
     async def _pass(self) -> float:
         """Returns how long to rest."""
         began = paused = time.monotonic()
+        if self._reserver.has_lapsed(self._hub.line):
+            self._held = set()
         line, held = self._hub.line, self._held
         self.causes = {ask: cause for ask, cause in self.causes.items() if ask in line.waiting}
         held.intersection_update(self.causes)
         if not (waiting := self._worth_trying()):
             return _rest_after(time.monotonic() - began)
         releases: list[Release] = []
-        for outcome in go_round(self._board(waiting), waiting, self._priorities()):
+        for outcome in go_round(self._board(waiting), waiting):
             if isinstance(outcome, Hold):
                 held.add(outcome.ask)
                 self._note(outcome)
@@ -125,9 +130,17 @@ class Placer(Component):
             members={cluster.metadata.name: members.survey(cluster) for cluster in members.clusters.values()},
             queues=self._hub.queue_terms(),
             groups={group: line.group(group) for group in {ask.group for ask in waiting if ask.group}},
+            priority_of=self._priorities(),
         )
         for queue, amounts in line.used.items():
             board.charge(queue, amounts)
+        before = self._reserver.current
+        self._reserver.review(board, line, self.causes, members.drained, time.time())
+        board.reservation = kept = self._reserver.current
+        if kept != before:
+            self.resync()
+            if kept and (job := self._hub.jobs.get(kept.job)):
+                self._hub.record(job, "RoomReserved", f"cluster {kept.member} is kept for the job")
         return board
 
     def _priorities(self) -> Callable[[str], int]:
@@ -150,11 +163,12 @@ class Placer(Component):
                 self.resync()
                 return 0
             job, placement = entry.value, placement_of(entry.value.metadata)
-            if member is None:
-                placement = placement.model_copy(update={"resumes": job.status.version})
-            else:
+            if member:
                 where = {"member": member.name, "cluster_id": member.cluster_id, "in_place": member.in_place}
                 placement = Placement.model_validate({"job_uid": job.uid, "attempt": placement.attempt + 1, **where})
+            elif release.ask.has is None:
+                placement = placement.model_copy(update={"resumes": job.status.version})
+            placement = placement.model_copy(update={"replicas": sizes(job)})
             try:
                 await hub.store_placement(entry, placement)
             except (Conflict, NotFound):

@@ -32,16 +32,24 @@ def references(job: JobView) -> list[Reference]:
     found = []
     for task in job.spec.tasks:
         spec = _map(task.template.get("spec"))
-        account = spec.get("serviceAccountName") or spec.get("serviceAccount")
         for kind, name, optional in _named_in(spec):
             if is_name(name) and (kind, name) not in made_there:
-                found.append(Reference(kind, name, optional is True, account if is_name(account) else "default"))
+                found.append(Reference(kind, name, optional is True, _account(spec)))
     return list(dict.fromkeys(found))
 
 
 def priority_classes(job: JobView) -> list[str]:
     names = (_map(task.template.get("spec")).get("priorityClassName") for task in job.spec.tasks)
     return list(dict.fromkeys(name for name in (job.spec.priority_class_name, *names) if name and is_name(name)))
+
+
+def accounts(job: JobView) -> list[str]:
+    return list(dict.fromkeys(_account(_map(task.template.get("spec"))) for task in job.spec.tasks))
+
+
+def _account(spec: JsonObject) -> str:
+    account = spec.get("serviceAccountName") or spec.get("serviceAccount")
+    return account if is_name(account) else "default"
 
 
 def is_name(name: Any) -> TypeGuard[str]:

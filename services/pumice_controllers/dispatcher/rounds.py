@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -35,20 +35,18 @@ class _Head(NamedTuple):
     ask: Ask
 
 
-def go_round(
-    board: Board, waiting: Mapping[Ask, Sequence[Ticket]], priority_of: Callable[[str], int]
-) -> Iterator[Hold | list[Release]]:
+def go_round(board: Board, waiting: Mapping[Ask, Sequence[Ticket]]) -> Iterator[Hold | list[Release]]:
     """Each round takes one job from each queue. The caller may pause or stop after any item; a list belongs together,
     and may be empty.
 
     The cost is that of the different asks and of the releases, however many jobs wait behind them.
     """
-    return _Pass(board, waiting, priority_of).run()
+    return _Pass(board, waiting).run()
 
 
 class _Pass:
-    def __init__(self, board: Board, waiting: Mapping[Ask, Sequence[Ticket]], priority_of: Callable[[str], int]):
-        self._board, self._priority_of = board, priority_of
+    def __init__(self, board: Board, waiting: Mapping[Ask, Sequence[Ticket]]) -> None:
+        self._board = board
         self._left = {ask: list(reversed(tickets)) for ask, tickets in waiting.items()}
         self._heads: defaultdict[str, list[_Head]] = defaultdict(list)
         self._asks_of_group: defaultdict[Key, list[Ask]] = defaultdict(list)
@@ -70,7 +68,9 @@ class _Pass:
 
     def _line_up(self, ask: Ask) -> None:
         if tickets := self._left[ask]:
-            heapq.heappush(self._heads[ask.queue], _Head(-self._priority_of(ask.priority_class), tickets[-1], ask))
+            heapq.heappush(
+                self._heads[ask.queue], _Head(-self._board.priority_of(ask.priority_class), tickets[-1], ask)
+            )
 
     def _take_turn(self, heads: list[_Head]) -> Iterator[Hold | list[Release]]:
         while heads:

@@ -22,7 +22,7 @@ from pumice_controllers.job.census import Pods
 from pumice_controllers.job.creation import create_surely
 from pumice_controllers.job.decision import decide
 from pumice_controllers.job.dispatch import Batch, Dispatcher
-from pumice_controllers.job.elsewhere import commands_to_obey, status_while_unclaimed
+from pumice_controllers.job.elsewhere import as_granted, commands_to_obey, status_while_unclaimed
 from pumice_controllers.job.group import retired_slots
 from pumice_controllers.job.ledger import Slot
 from pumice_controllers.job.obstacle import Obstacle
@@ -94,7 +94,7 @@ class JobController(Controller):
             return await self._leave_to_dispatcher(entry)
 
         # 1. Decide, from one instant's view.
-        job, now = entry.value, time.time()
+        job, now = as_granted(entry.value), time.time()
         self._roster.resolve_doubts(job.uid, job.status)
         pods = self._roster.snapshot(job.uid, self._creates.unconfirmed(job.uid))
         group, commands = self._prerequisites.group_of(job), self._commands.waiting(key)

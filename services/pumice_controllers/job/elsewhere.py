@@ -1,12 +1,14 @@
 """What the job controller has to know of jobs that a dispatcher places."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pumice.api import dispatch
 from pumice.api.job import JobAction, JobPhase, JobStatus
 from pumice.api.kinds import JOB
 from pumice.api.objects import Key
 from pumice_controllers.job.ledger import Ledger
+from pumice_controllers.job.phases import SUSPENDED
 from pumice_controllers.job.plan import Plan
 from pumice_controllers.job.status import job_status
 from pumice_controllers.job.views import Cause, JobView
@@ -26,18 +28,39 @@ def status_while_unclaimed(job: JobView, now: float) -> JobStatus:
     return status_without_pods(job, JobPhase.PENDING, _HELD if dispatch.is_copy(job.metadata) else _UNCLAIMED, now)
 
 
+def as_granted(job: JobView) -> JobView:
+    """Without the replicas that were added after it was placed, until the global queue has room for them."""
+    granted = dispatch.placement_of(job.metadata).replicas if dispatch.PLACEMENT in job.metadata.annotations else ()
+    if all(task.replicas <= most for task, most in zip(job.spec.tasks, granted, strict=False)):
+        return job
+    tasks = tuple(
+        task.model_copy(update={"replicas": most, "min_available": min(task.min_available or 0, most)})
+        if task.replicas > most
+        else task
+        for task, most in zip(job.spec.tasks, granted, strict=False)
+    )
+    gang = min(job.spec.min_available, sum(task.replicas for task in tasks))
+    return replace(job, spec=job.spec.model_copy(update={"tasks": tasks, "min_available": gang}))
+
+
 def commands_to_obey(job: JobView, commands: Sequence[CommandView]) -> Sequence[CommandView]:
     if dispatch.is_copy(job.metadata):
         return [*commands, *filter(None, [carried_command(job)])]
-    return [command for command in commands if command.uid in job.ledger.commands or not awaits_room(job, command)]
+    # Only an end for good may overtake a resume that waits. A suspend would be ignored, and the job then run.
+    due, blocked = [], False
+    for command in commands:
+        blocked = blocked or (command.uid not in job.ledger.commands and awaits_room(job, command))
+        if not blocked or command.action == JobAction.TERMINATE_JOB or command.uid in job.ledger.commands:
+            due.append(command)
+    return due
 
 
 def awaits_room(job: JobView, command: CommandView) -> bool:
     """A suspended job has given up its share of the global queue, and is resumed only once it has that back."""
-    if command.action != JobAction.RESUME_JOB or job.phase != JobPhase.ABORTED:
+    if command.action != JobAction.RESUME_JOB or job.phase not in SUSPENDED:
         return False
     placement = dispatch.placement_of(job.metadata)
-    return bool(placement.member) and placement.resumes != job.status.version
+    return bool(placement.member) and (job.phase, placement.resumes) != (JobPhase.ABORTED, job.status.version)
 
 
 def command_mark(command: CommandView) -> str:

@@ -51,6 +51,14 @@ class Placement(Model):
     """The only copy that is ever let start. Until there is one, the choice can be withdrawn at no risk."""
     resumes: int | None = None
     """The `status.version` at which the queue has room for the suspended job again."""
+    replicas: tuple[int, ...] = ()
+    """Of each task, as many as the queue has room for. The job runs no more than these, whatever its spec says."""
+
+    def may_follow(self, old: Self) -> bool:
+        """A record only moves on. An earlier one comes from a saved manifest, and would start the job a second time."""
+        if self.attempt != old.attempt:
+            return self.attempt > old.attempt
+        return not self.member or (self.member == old.member and old.copy_uid in ("", self.copy_uid))
 
     def encode(self) -> str:
         return self.model_dump_json(exclude_defaults=True)

@@ -42,6 +42,7 @@ REFUSED = {
     "leads to no context": config(**{"current-context": TOKEN}),
     "leads to no user": config(users=[]),
     "must use https": config({"server": "http://member.invalid"}),
+    "https with a proxy-url": config({"server": "http://127.0.0.1:1", "proxy-url": "http://127.0.0.1:2"}),
     "must have the form": config({"server": f"https://me:{TOKEN}@127.0.0.1"}),
     "malformed": config(clusters=TOKEN),
     "wrong type": config(user={"token": [TOKEN]}),

@@ -7,11 +7,13 @@ from e2e.support.cluster import node
 from pumice.api import dispatch
 from pumice.api.dispatch import Placement
 from pumice.api.objects import format_time
+from pumice.api.queue_limits import QueueLimits
 from pumice.api.resources import parse_resources
 from pumice_controllers.dispatcher.board import Board, Member, free_of, promise
 from pumice_controllers.dispatcher.demand import unbound_pods
 from pumice_controllers.dispatcher.hub import is_news
 from pumice_controllers.dispatcher.line import Line
+from pumice_controllers.dispatcher.reserving import Reserver
 from pumice_controllers.dispatcher.rounds import Hold, go_round
 from pumice_controllers.dispatcher.views import QueueTerms
 from pumice_controllers.fit.room import Room
@@ -51,15 +53,21 @@ def line_of(jobs):
     return line
 
 
-def run(jobs, members, queues=None):
-    """In the order of release, where each job goes; and why the others wait."""
-    line = line_of(jobs)
+def board_of(line, members, queues=None):
     groups = {ask.group: line.group(ask.group) for ask in line.waiting if ask.group}
     board = Board({each.name: each for each in members}, {each.name: each for each in queues or [terms()]}, groups)
     for queue, amounts in line.used.items():
         board.charge(queue, amounts)
-    placed, causes = {}, {}
-    for outcome in go_round(board, line.waiting, lambda name: int(name or 0)):
+    board.priority_of = lambda name: int(name or 0)
+    return board
+
+
+def run(jobs, members, queues=None, reservation=None):
+    """In the order of release, where each job goes; and why the others wait."""
+    line = line_of(jobs)
+    board, placed, causes = board_of(line, members, queues), {}, {}
+    board.reservation = reservation
+    for outcome in go_round(board, line.waiting):
         if isinstance(outcome, Hold):
             causes |= {ticket.key.name: outcome.cause for ticket in line.waiting[outcome.ask]}
         else:
@@ -136,6 +144,24 @@ CASES = {
             "nowhere": "NoMemberCluster",
         },
     ),
+    "the hub's limits on access hold whatever a member's queue allows": (
+        [sent("j", queue="x"), sent("k", queue="x", namespace="other"), sent("l", queue="x", priorityClassName="6")],
+        [("a", 9)],
+        [terms("root", limits=QueueLimits(max_priority=5)), terms("x", limits=QueueLimits(frozenset({"default"})))],
+        {"j": "a", "k": "WaitingForQueue", "l": "WaitingForQueue"},
+    ),
+    "the cap on running jobs is one for all members": (
+        [sent("runs", on="b"), sent("j"), sent("k")],
+        [("a", 9)],
+        [terms(limits=QueueLimits(max_running_jobs=2))],
+        {"j": "a", "k": "WaitingForQueue"},
+    ),
+    "a job that is being cancelled, or still shows an earlier run, is not placed": (
+        [sent(phase.lower(), status={"state": {"phase": phase}}) for phase in ("Terminating", "Running")],
+        [("a", 9)],
+        None,
+        {},
+    ),
     "a group below its minimum takes no room": (
         [sent("g0", 2, marks=grouped(2)), sent("g1", 2, marks=grouped(2)), sent("other", 3, at=1)],
         [("a", 3)],
@@ -207,7 +233,37 @@ def test_other_numbers_are_no_news():
 def test_jobs_that_are_alike_are_judged_once():
     line = line_of(sent(f"j{index}", at=index) for index in range(500))
     board = Board({"a": member("a", 2)}, {"default": terms()})
-    assert len(list(go_round(board, line.waiting, lambda _: 0))) == 3
+    assert len(list(go_round(board, line.waiting))) == 3
+
+
+def test_jobs_that_are_nearly_alike_share_a_look_at_the_nodes(monkeypatch):
+    looks, holds = Counter(), Room.holds
+    monkeypatch.setattr(Room, "holds", lambda room, node, need: looks.update([node]) or holds(room, node, need))
+    jobs = [sent(f"j{index}", 21, f"{2600 - index}m", at=index) for index in range(400)]
+    placed, causes = run([*jobs, sent("fits", 20, 3, at=400)], [member("a", *[3] * 20)])
+    assert placed == {"fits": "a"}
+    assert "at most 20 of 21 pods with cpu 2599m fit" in causes["j1"].message
+    assert looks["n0"] < 20
+
+
+@pytest.mark.parametrize(("cpus", "capability"), [((4,), None), ((9, 9), 4)], ids=["a member", "the queue"])
+def test_room_is_kept_for_a_job_that_is_passed_over(cpus, capability):
+    def passes(jobs, now):
+        line = line_of([sent("runs", on="a"), *jobs])
+        busy = [member("a", cpus[0] - 1), *(member("b", cpu) for cpu in cpus[1:])]
+        board = board_of(line, busy, [terms(cpu=capability)])
+        causes = {ask: cause for ask in line.waiting if isinstance(cause := board.choose(ask), Cause)}
+        reserver.review(board, line, causes, lambda each: member(each.name, cpus[0]), now)
+        return list(run([sent("runs", on="a"), *jobs], busy, [terms(cpu=capability)], reserver.current)[0])
+
+    reserver = Reserver(60)
+    never, big, small = sent("never", 10), sent("big", 4, at=1), sent("small", at=2)
+    assert passes([never, big, small], 30) == ["small"]
+    assert passes([never, big, small, sent("urgent", at=3, priorityClassName="1")], 61) == ["urgent"]
+    assert reserver.current.job == big.key
+    # With that job gone, the others get their turns before room is kept again.
+    assert passes([sent("next", 4), small], 70) == passes([sent("next", 4), small], 129) == ["small"]
+    assert passes([sent("next", 4), small], 130) == []
 
 
 def test_only_pods_that_are_neither_bound_nor_finished_are_promised_room():
