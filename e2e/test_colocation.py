@@ -1,5 +1,7 @@
 """The colocation controller on a real API server. The tests play the agent's part, which is one condition."""
 
+import asyncio
+import time
 from functools import partial
 from pathlib import Path
 
@@ -13,9 +15,10 @@ from pumice.api.colocation import AGENT_CONDITION, CONFIG, CONFIG_NAME
 from pumice.api.colocation_config_map import CONFIG_MAP_KEY, CONFIG_MAP_NAME
 from pumice.api.crd import custom_resource_definitions
 from pumice.api.kinds import COLOCATION_CONFIGURATION, CONFIG_MAP, CUSTOM_RESOURCE_DEFINITION, NODE, POD
-from pumice.api.objects import Key
+from pumice.api.objects import Key, format_time
 from pumice.kube.client import PatchType
 from pumice.kube.errors import Invalid, NotFound
+from pumice_controllers.colocation.views import SILENCE_SECONDS
 from pumice_sandbox.builders import manifest
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "colocation"
@@ -48,8 +51,9 @@ async def passing_caches(cluster):
     return sorted(report["caches"].keys() & {"pods (colocation)", "configmaps (agent)"})
 
 
-async def report_agent(cluster, name):
-    body = {"status": {"conditions": [{"type": AGENT_CONDITION, "status": "True"}]}}
+async def report_agent(cluster, name, ago=0):
+    condition = {"type": AGENT_CONDITION, "status": "True", "lastHeartbeatTime": format_time(time.time() - ago)}
+    body = {"status": {"conditions": [condition]}}
     await cluster.client.patch(NODE, Key("", name), body, subresource="status", patch_type=PatchType.STRATEGIC)
 
 
@@ -68,8 +72,11 @@ async def test_the_tutorials_form_says_where_it_is_in_force(cluster):
 
     await cluster.create(node("plain"), *(node(name, labels={keys.OVERSUBSCRIPTION: "true"}) for name in "ab"))
     await eventually(state, equals=("False", "NoAgent", 0, 0))
-    for name in "ab":
-        await report_agent(cluster, name)
+    await report_agent(cluster, "a")
+    await report_agent(cluster, "b", ago=SILENCE_SECONDS - 3)  # and then it is killed
+    await asyncio.sleep(3)
+    await eventually(state, equals=("True", "Applied", 1, 0))
+    await report_agent(cluster, "b")
     await eventually(state, equals=("True", "Applied", 2, 0))
     assert await cluster.controllers.metric("pumice_colocation_nodes", configuration="default/colocation") == 2
     table = await cluster.kubectl("get", "colocationconfigurations", "--no-headers")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pumice.api import keys
 from pumice.api.colocation import AGENT_CONDITION
-from pumice.api.objects import Key
+from pumice.api.objects import Key, format_time
 from pumice_controllers.colocation.pods import PodBook
 from pumice_controllers.colocation.reach import NodeCensus, pod_reach
 from pumice_controllers.colocation.status import Standing, status_patch
@@ -12,9 +12,12 @@ from pumice_controllers.colocation.views import Configuration, Marks, PodView
 from pumice_controllers.nodes import node_view
 from tests.colocation.builders import config, cpu_marks, for_pool, layer, raw_object
 
+NOW = 1_800_000_000
 
-def node(name, label=keys.OVERSUBSCRIPTION, agent="True", annotations=None):
-    conditions = [{"type": AGENT_CONDITION, "status": agent, "reason": "FeatureUnsupported"}] if agent else []
+
+def node(name, label=keys.OVERSUBSCRIPTION, agent="True", annotations=None, silent=0):
+    said = {"status": agent, "reason": "FeatureUnsupported", "lastHeartbeatTime": format_time(NOW - silent)}
+    conditions = [{"type": AGENT_CONDITION, **said}] if agent else []
     metadata = {"name": name, "labels": {label: "true", "pool": name}, "annotations": annotations}
     return node_view({"metadata": metadata, "status": {"conditions": conditions}})
 
@@ -36,6 +39,7 @@ REACHES = {
     "invalid before a node is labelled": ([layer("x", **cpu_marks(20))], [], "Invalid", "(30) is above"),
     "an invalid entry": ([MARKS], [node("broken")], "Invalid", "the agent's ConfigMap is invalid"),
     "no agent": ([MARKS], [node("a", agent=None), node("b", agent="Unknown")], "NoAgent", "on 2 (a, b) no agent"),
+    "a killed agent": ([MARKS], [node("a", silent=899), node("b", silent=900)], "Applied", "on 1 (b) no agent"),
     "an agent with a fault": ([MARKS], [node("a", agent="False")], "Applied", "says FeatureUnsupported"),
 }
 
@@ -43,7 +47,7 @@ REACHES = {
 @pytest.mark.parametrize(("layers", "nodes", "reason", "words"), REACHES.values(), ids=list(REACHES))
 def test_where_the_agents_blocks_are_in_force(layers, nodes, reason, words):
     stated = config({}, for_pool("own", **cpu_marks(50)), for_pool("broken", **cpu_marks(low=0)))
-    reach = NodeCensus(stated, layers, {"default"}, nodes).reaches[layers[0].key]
+    reach = NodeCensus(stated, layers, {"default"}, nodes, NOW).reaches[layers[0].key]
     assert (reach.reason, bool(reach.nodes)) == (reason, reason == "Applied")
     assert words in reach.message
 

@@ -1,6 +1,7 @@
 """Annotates the pods that a ColocationConfiguration selects, and says in its status where it is in force."""
 
 import asyncio
+import math
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -18,7 +19,7 @@ from pumice_controllers.colocation.annotator import Annotator
 from pumice_controllers.colocation.on_demand import OnDemand
 from pumice_controllers.colocation.reach import UNREADABLE, NodeCensus, Reach, pod_reach
 from pumice_controllers.colocation.status import Standing, standing, status_patch, stored_condition
-from pumice_controllers.colocation.views import Configuration
+from pumice_controllers.colocation.views import SILENCE_SECONDS, Configuration
 from pumice_controllers.nodes import NodeView
 
 _CENSUS = Key("", "*")
@@ -86,7 +87,7 @@ class ColocationController(Controller):
         config_map, pods = self._config_map.start(), self._annotator.cache
         if not config_map.settled:
             return again
-        if self._nodes_are_stale or self._node_census is None:
+        if self._nodes_are_stale or self._node_census is None or self._seconds_to_lapse() <= 0:
             self._nodes_are_stale, self._node_census = False, None
             self._node_census = await self._count_nodes(config_map, objects.values())
         self._standings = {
@@ -98,7 +99,12 @@ class ColocationController(Controller):
         for key, found in self._standings.items():
             if status_patch(objects[key], found, time.time()):
                 self.enqueue(Key(key.namespace, _STATUS + key.name))
+        if (seconds := self._seconds_to_lapse()) < math.inf:
+            self.enqueue(_CENSUS, after=min(seconds, SILENCE_SECONDS) + _EDIT_SECONDS)
         return again
+
+    def _seconds_to_lapse(self) -> float:
+        return self._node_census.holds_until - time.time() if isinstance(self._node_census, NodeCensus) else math.inf
 
     async def _count_nodes(
         self, config_map: Informer[dict[str, str]], objects: Collection[Configuration]
@@ -110,7 +116,8 @@ class ColocationController(Controller):
         labelled = [node for node in self._nodes.values() if node.colocation]
 
         def count() -> NodeCensus:
-            return NodeCensus(AgentConfig() if data is None else read_config(data), layers, self._namespaces, labelled)
+            config = AgentConfig() if data is None else read_config(data)
+            return NodeCensus(config, layers, self._namespaces, labelled, time.time())
 
         try:
             return await asyncio.to_thread(count)  # users decide how long this takes, and the lease cannot wait
@@ -161,6 +168,14 @@ class ColocationController(Controller):
             self.enqueue(_CENSUS, after=_EDIT_SECONDS)
 
     def _node_changed(self, _key: Key, old: NodeView | None, new: NodeView | None) -> None:
-        if len(self._objects) and any(node and node.colocation for node in (old, new)):
+        if len(self._objects) and any(node and node.colocation for node in (old, new)) and not _is_renewal(old, new):
             self._nodes_are_stale = True
             self._census_soon()
+
+
+def _is_renewal(old: NodeView | None, new: NodeView | None) -> bool:
+    """Whether an agent has merely been heard from again, as it is with each new offer."""
+    if not (old and new and old.colocation and new.colocation and old.colocation.lapses <= new.colocation.lapses):
+        return False
+    now = time.time()
+    return old.labels == new.labels and old.colocation.at(now) == new.colocation.at(now)

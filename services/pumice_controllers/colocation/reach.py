@@ -1,5 +1,6 @@
 """Works out on which nodes and pods a configuration is in force, and why not on the others. No I/O."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -41,12 +42,21 @@ class NodeCensus:
     """Merges once for each set of labelled nodes that get the same result."""
 
     def __init__(
-        self, config: AgentConfig, layers: Sequence[Layer], namespaces: Collection[str], nodes: Iterable[NodeView]
+        self,
+        config: AgentConfig,
+        layers: Sequence[Layer],
+        namespaces: Collection[str],
+        nodes: Iterable[NodeView],
+        now: float,
     ) -> None:
         self._namespaces = namespaces
+        self.holds_until = math.inf
+        """When the first agent would have been silent for too long."""
         groups: dict[object, _Alike] = {}
         for node in nodes:
-            if facts := node.colocation:
+            if node.colocation:
+                if (facts := node.colocation.at(now)).has_agent:
+                    self.holds_until = min(self.holds_until, node.colocation.lapses)
                 likeness = nodes_entry(config, node.labels), allows_oversubscription(node.labels), facts
                 if likeness not in groups:
                     merged = merge(config, layers, namespaces, node.labels, dict(facts.annotations))

@@ -1,18 +1,21 @@
 """Configurations, pods and nodes, cut down to what the colocation controller reads."""
 
+import math
 from sys import intern
 from typing import NamedTuple, Self
 
 import orjson
 
-from pumice.api.colocation import AGENT_CONDITION, CONFIG, CONFIG_NAME, ColocationSpec
+from pumice.api.colocation import AGENT_CONDITION, CONFIG, CONFIG_NAME, HEARTBEAT_SECONDS, ColocationSpec
 from pumice.api.colocation_config_map import selector_fault
 from pumice.api.colocation_merge import NODE_ANNOTATIONS, Layer, allows_qos
-from pumice.api.objects import JsonObject, Key
+from pumice.api.objects import JsonObject, Key, parse_time
 from pumice.api.selectors import LabelSelector
 
 RESET = "{}"
 """The settings of a pod that is no longer selected."""
+SILENCE_SECONDS = 3 * HEARTBEAT_SECONDS
+"""An agent that was killed outright leaves its condition behind, so the condition lapses after this long."""
 
 
 class PodRule(NamedTuple):
@@ -94,6 +97,12 @@ class ColocationFacts(NamedTuple):
     has_agent: bool = False
     complaint: str = ""
     """The agent's reason, if it cannot do all that it is told."""
+    lapses: float = math.inf
+    """When the agent counts as gone, unless it is heard from again."""
+
+    def at(self, now: float) -> Self:
+        """Without the time, so that nodes can be compared."""
+        return self._replace(has_agent=self.has_agent and now < self.lapses, lapses=math.inf)
 
 
 def colocation_facts(raw: JsonObject) -> ColocationFacts | None:
@@ -107,4 +116,5 @@ def colocation_facts(raw: JsonObject) -> ColocationFacts | None:
         tuple(sorted(item for item in annotations if item[0] in NODE_ANNOTATIONS)),
         agent.get("status") in ("True", "False"),
         agent.get("reason", "a fault") if agent.get("status") == "False" else "",
+        parse_time(heard) + SILENCE_SECONDS if (heard := agent.get("lastHeartbeatTime")) else math.inf,
     )
