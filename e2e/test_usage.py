@@ -11,6 +11,7 @@ from e2e.support.metrics_adapter import custom_metrics
 from e2e.support.prometheus import SimulatedLoad, measuring, metric_complaints
 from pumice.api.kinds import POD, QUEUE
 from pumice.api.objects import Key
+from pumice.usage.prometheus import read_node
 from pumice.usage.settings import parse_source
 from pumice.usage.sources import node_usage, pod_usage
 
@@ -102,6 +103,9 @@ async def test_the_queries_on_a_real_prometheus():
     nodes = {"named": (), "by-address": ("10.0.0.1",), "just-joined": (), "silent": ()}
     async with measuring(load) as server:
         source = parse_source({"type": "prometheus", "address": server.url})
+        named = await read_node(source, "named", 600)
+        assert (named.cpu, named.memory) == pytest.approx((0.9, 0.5), abs=0.01)
+        assert await read_node(source, "silent", 600) is None
         for window in 600, 120, 4:
             found = await node_usage(source, None, nodes, window)
             rounded = {name: (round(each.cpu, 2), round(each.memory, 2)) for name, each in found.items()}

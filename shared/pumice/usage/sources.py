@@ -29,7 +29,7 @@ async def node_usage(
     from pumice.usage import elasticsearch, prometheus
 
     reader = prometheus if source.type == PROMETHEUS else elasticsearch
-    reading = reader.read_nodes(source, nodes, window)
+    reading: Awaitable[dict[str, NodeUsage]] = reader.read_nodes(source, nodes, window)
     if or_one_by_one:
         reading = _or_one_by_one(reading, lambda name: reader.read_node(source, name, window), sorted(nodes))
     return await _in_time(source, reading)
