@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from pumice.api.colocation_blocks import Blocks
+from pumice_agent.cgroups import hold
+from pumice_agent.cgroups.knobs import Knobs
 from pumice_agent.cgroups.layout import CgroupError, detect
 from pumice_agent.cgroups.support import unsupported
 from pumice_agent.cgroups.tree import Tree
@@ -73,20 +75,19 @@ class Machine:
             self._sampler = self._sample = None
         problems, lacking, marks, writes = Problems(), {}, node.marks, Counter[str]()
         cgroups = self._find_cgroups(problems) if on or node.marks else None
-        reachable = [pod for pod in pods if not pod.static]
         if cgroups:
-            lacking = unsupported(cgroups[0], on, reachable)
+            lacking = unsupported(cgroups[0], on, pods)
         governor = self._governor
         # Network QoS still gives offline pods their class, by which other tools can shape traffic.
         governor.configure(on - (lacking.keys() - {Feature.NETWORK_QOS}), settings)
         if cgroups and not self._resumed:
             self._resumed = True
-            governor.resume(node.marks, cgroups[1].class_quota(Problems()), tainted=node.tainted)
+            governor.resume(node.marks, hold.left_behind(Knobs(cgroups[0]), pods), tainted=node.tainted)
         pinned = bool(governor.on & _MINDING_PINS) and self._pins_cpus(problems)
         measuring = on & MEASURING and (due or (cgroups and not self._sampler))
         signals = self._measure(node, pods, pinned) if measuring else None
         if cgroups:
-            outcome = cgroups[1].apply(reachable, governor.intent(node.marks, pinned=pinned))
+            outcome = cgroups[1].apply(pods, governor.intent(node.marks, pinned=pinned))
             marks, writes = frozenset(outcome.marks), outcome.writes
             problems += [*(self._sample.problems if self._sample else ()), *outcome.problems]
         return Findings(

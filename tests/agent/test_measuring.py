@@ -194,6 +194,57 @@ def test_a_restart_takes_neither_a_budget_nor_an_old_taint_for_interference(v2):
     assert node.quota() is None
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_other_pods_of_the_besteffort_class_are_not_held_with_the_offline_ones(tmp_path, version):
+    rig = Rig(tmp_path, version, "systemd")
+    rig.stall(rig.root, 0)  # some vendors' kernels have these files on v1
+    proxy, web = rig.run(pod("kube-proxy")), rig.run(pod("web", level="LS"))
+    jobs = [rig.run(pod("job", container(batch_cpu=(cpu, cpu)), level="BE")) for cpu in (3000, 400, 0)]
+    on = "Interference", "Resources"
+    rig.stall(rig.of(web), 40)
+    rig.settle(*on)
+
+    def quotas():
+        return [rig.get(each, "cpu.max") for each in (rig.of_class("BestEffort"), *map(rig.of, (proxy, web, *jobs)))]
+
+    rig.tick({rig.of(jobs[0]): 3}, *on)
+    assert quotas() == [None, None, None, 50000, 40000, 50000]
+    rig.restart()
+    assert rig.step(*on).limits["interference"] == 1500
+    assert quotas() == [None, None, None, 50000, 40000, 50000]
+    rig.restart()
+    rig.step("Resources")
+    assert quotas() == [None, None, None, 300000, 40000, None]
+
+
+def test_a_hold_ends_even_if_the_node_cannot_take_the_mark_of_another_feature(v2):
+    node = Neighbours(v2)
+    mixed = v2.run(pod("mixed", container(cpu=1, batch_cpu=(3000, 3000)), qos="Burstable", level="BE"))
+    v2.stall(v2.of(node.web), 40)
+    node.tick()
+    assert v2.get(v2.of(mixed), "cpu.max") == 200000
+    v2.step("Resources")
+    assert v2.get(v2.of(mixed), "cpu.max") is None
+
+
+def test_a_hold_that_waits_for_its_mark_does_not_hold_up_the_budget(tmp_path):
+    rig = Rig(tmp_path, 1, "systemd")
+    rig.run(pod("kube-proxy"))
+    web = rig.run(pod("web", container(cpu=1), qos="Burstable"))
+    job = rig.run(pod("job", container(batch_cpu=(2000, 2000)), level="BE"))
+    rig.stall(rig.of(web), 40)
+    rig.settle("CPUThrottle", "Resources")
+    rig.tick({rig.root: 8, rig.of(job): 1}, "CPUThrottle", "Resources", "Interference")
+    assert (rig.findings.limits["interference"], rig.get(rig.of_class("BestEffort"), "cpu.max")) == (500, 1000)
+
+
+def test_a_quota_that_no_hold_put_on_an_offline_pod_stays(v2):
+    node = Neighbours(v2)
+    v2.put(v2.of(node.native), "cpu.max", "70000 100000")
+    node.tick()
+    assert v2.get(v2.of(node.native), "cpu.max") == 70000
+
+
 def test_a_pod_that_stops_being_offline_is_released(v2):
     node = Neighbours(v2)
     v2.stall(v2.of(node.web), 40)

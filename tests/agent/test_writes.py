@@ -213,12 +213,16 @@ def test_an_agent_that_changed_nothing_undoes_nothing(rig):
 
 def test_any_history_keeps_to_the_kernels_rules_and_can_be_undone(rig):
     chance = random.Random(f"{rig.version}{rig.driver}")
-    web, before = crowd(rig), rig.settings()
+    web, bystander = crowd(rig), rig.run(pod("kube-proxy"))
+    for cgroup in (rig.root, rig.of(web)):  # some vendors' kernels have these files on v1 too
+        rig.stall(cgroup, 0)
+        rig.stall(cgroup, 0, "memory")
+    before = rig.settings()
     for _ in range(12):
         on = [each for each in (*QOS, "CPUThrottle", "Interference") if chance.random() < 0.75]
         chance.choice(rig.pods)["status"]["conditions"][0]["status"] = str(chance.random() < 0.7)
-        if rig.version == 2:
-            rig.stall(rig.of(web), chance.choice([0, 50, 50]))
+        bystander["status"]["phase"] = chance.choice(["Running", "Succeeded"])
+        rig.stall(rig.of(web), chance.choice([0, 50, 50]))
         if chance.random() < 0.2:
             rig.restart()
         for _ in range(2):

@@ -22,7 +22,9 @@ class Intent:
     class_quota: int | None = UNLIMITED
     """Of the besteffort class. None leaves it as it is, for want of a measurement."""
     offline_quota: int = UNLIMITED
-    """Of each offline pod in another class."""
+    """What interference holds offline work to."""
+    spares_class: bool = False
+    """Whether that goes on the besteffort class's offline pods one by one, and not on the class."""
     pinned: bool = False
     """Whether the kubelet's CPU manager moves containers between CPUs."""
 
@@ -107,9 +109,9 @@ class PodPlan:
         """Cgroup v1 refuses a quota below that of any descendant, so there a throttle goes all the way down."""
         pod, intent, is_v1 = self._pod, self._intent, self._knobs.version == 1
         in_class, mark = pod.qos_class == BEST_EFFORT, Feature.INTERFERENCE
-        exposed = pod.level.offline and not in_class
-        held = self._applies(mark, exposed) and intent.offline_quota < UNLIMITED
-        released = not held and self._may_have_applied(mark, exposed)
+        exposed = pod.level.offline and (intent.spares_class or not in_class)
+        held = self._applies(mark, exposed and mark in intent.marks and intent.offline_quota < UNLIMITED)
+        released = not held and self._may_have_applied(mark, annotated=False)
         ceiling = (intent.class_quota or UNLIMITED) if in_class and is_v1 else UNLIMITED
         has_batch_limit = any(container.batch.cpu_limit for container in pod.containers)
         if not (held or released or (has_batch_limit and self._concerns(Feature.RESOURCES))):
@@ -118,11 +120,11 @@ class PodPlan:
             native, batch = (
                 quota_of(cpu) if cpu else UNLIMITED for cpu in (part.native.cpu_limit, part.batch.cpu_limit)
             )
-            enforced = self._enforced and batch < UNLIMITED
+            enforced = self._enforced and Feature.RESOURCES in intent.marks and batch < UNLIMITED
             own = batch if enforced else native
             can_be_held = part.is_pod or (is_v1 and own < UNLIMITED)
             if held and can_be_held:
-                self._set(part, Knob.QUOTA, min(own, intent.offline_quota), mark)
+                self._set(part, Knob.QUOTA, min(own, intent.offline_quota, ceiling), mark)
             elif enforced:
                 if pod.ready or self._get(part, Knob.QUOTA) not in (native, None):
                     self._set(part, Knob.QUOTA, min(batch, ceiling), Feature.RESOURCES)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from pumice_agent.cgroups import hold
 from pumice_agent.cgroups.knobs import UNLIMITED, Knob, Knobs
 from pumice_agent.cgroups.layout import CgroupError
 from pumice_agent.cgroups.plan import Change, History, Intent, PodPlan
@@ -32,17 +33,17 @@ class Writer:
         self._class = tree.layout.of_class(BEST_EFFORT)
         self._histories: dict[str, History] = {}
 
-    def class_quota(self, problems: Problems) -> int | None:
-        with problems.noting():
-            return self._knobs.get(self._class, Knob.QUOTA)
-        return None
-
     def apply(self, pods: Sequence[PodView], intent: Intent) -> Outcome:
         """A change whose mark the Node does not hold yet waits for a later call."""
         outcome = Outcome(set(intent.on - _WRITING_NOTHING))
+        intent = hold.placed(intent, pods)
+        pods = [pod for pod in pods if not pod.static]
         changes = self._class_changes(intent)
         if intent.class_quota is None:
-            intent = replace(intent, class_quota=self.class_quota(outcome.problems))
+            with outcome.problems.noting():
+                intent = replace(intent, class_quota=self._knobs.get(self._class, Knob.QUOTA))
+        if not self._histories:  # an earlier agent may have held any of them
+            self._histories = {pod.uid: History({Feature.INTERFERENCE}) for pod in pods if pod.level.offline}
         self._histories = {pod.uid: self._histories.get(pod.uid) or History() for pod in pods}
         for pod in pods:
             plan = PodPlan(pod, intent, self._knobs, self._histories[pod.uid])

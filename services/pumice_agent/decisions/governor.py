@@ -36,12 +36,12 @@ class Governor:
         if Feature.CPU_THROTTLE not in on:
             self.budget = None
 
-    def resume(self, marks: Features, class_quota: int | None, *, tainted: bool) -> None:
-        """Takes over an earlier agent's interference limit, of which the class's quota is the only record."""
+    def resume(self, marks: Features, quota: int | None, *, tainted: bool) -> None:
+        """Takes over an earlier agent's interference limit, of which the quota that it left is the only record."""
         if Feature.INTERFERENCE not in self.on & marks:
             return
         self._may_be_budget = Feature.CPU_THROTTLE in marks
-        limit = class_quota * 1000 // PERIOD if class_quota and class_quota < UNLIMITED else 0
+        limit = quota * 1000 // PERIOD if quota and quota < UNLIMITED else 0
         obsolete = self._may_be_budget and Feature.CPU_THROTTLE not in self.on
         self.guard.resume(limit if limit >= LEAST_LIMIT and not obsolete else None, tainted=tainted)
 
@@ -71,7 +71,5 @@ class Governor:
 
     def intent(self, marks: Features, *, pinned: bool) -> Intent:
         held = UNLIMITED if self.guard.limit is None else quota_of(self.guard.limit)
-        if self.budget is not None:
-            return Intent(self.on, marks, min(quota_of(self.budget), held), held, pinned)
-        unmeasured = Feature.CPU_THROTTLE in self.on and held == UNLIMITED
-        return Intent(self.on, marks, None if unmeasured else held, held, pinned)
+        unmeasured = None if Feature.CPU_THROTTLE in self.on else UNLIMITED
+        return Intent(self.on, marks, unmeasured if self.budget is None else quota_of(self.budget), held, pinned=pinned)

@@ -48,8 +48,8 @@ class Sampler:
         all_cpu = self._cpu(ALL_PODS)
         system = self._system_cpu(all_cpu)
         cpu, memory = _sum(all_cpu, system), self._node_memory()
-        wanted = pinned or Feature.CPU_THROTTLE in on
-        best_effort = self._cpu(self._tree.layout.of_class(BEST_EFFORT), optional=not wanted)
+        budgeted = Feature.CPU_THROTTLE in on
+        best_effort = self._cpu(self._tree.layout.of_class(BEST_EFFORT), optional=not (pinned or budgeted))
         taken = cpu
         if pinned:
             own = sum(pod.native.cpu_request for pod in pods if pod.qos_class == GUARANTEED and not pod.level.offline)
@@ -66,7 +66,7 @@ class Sampler:
             taken={"cpu": taken, "memory": memory},
             online_cpu=None if all_cpu is None or best_effort is None else max(all_cpu - best_effort, 0),
             offline=offline,
-            stalls=self._stalls.measure(watched, self._clock(), self._problems, pinned=pinned),
+            stalls=self._stalls.measure(watched, self._clock(), self._problems, pinned=pinned, budgeted=budgeted),
             problems=self._problems,
         )
 

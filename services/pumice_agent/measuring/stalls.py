@@ -22,13 +22,15 @@ class StallMeter:
         self._growth = Growth()
         self._own: dict[tuple[str, str], tuple[float, float]] = {}
 
-    def measure(self, pods: Sequence[PodView], now: float, problems: Problems, *, pinned: bool) -> Stalls:
-        """BestEffort pods are left out: they were promised nothing, and the throttle itself stalls them."""
+    def measure(
+        self, pods: Sequence[PodView], now: float, problems: Problems, *, pinned: bool, budgeted: bool
+    ) -> Stalls:
+        """A BestEffort pod counts only if its level says that it is online, and no budget of its class stalls it."""
         self._growth.next_sample()
         earlier, self._own = self._own, {}
         stalls: Stalls = {}
         for pod in pods:
-            if pod.level.offline or pod.qos_class == BEST_EFFORT or pod.deleting:
+            if pod.level.offline or pod.deleting or (pod.qos_class == BEST_EFFORT and (budgeted or not pod.level.cpu)):
                 continue
             for resource, explain in (("cpu", self._at_cpu_limit), ("memory", self._at_memory_limit)):
                 if resource == "cpu" and pinned and _has_own_cores(pod):
