@@ -14,7 +14,7 @@ from pumice.kube.errors import ApiError, Conflict, KubeError, NotFound
 from pumice.runtime.component import Component
 from pumice.runtime.metrics import Row
 from pumice_controllers.dispatcher import metrics
-from pumice_controllers.dispatcher.board import Board
+from pumice_controllers.dispatcher.board import Board, Reservation
 from pumice_controllers.dispatcher.demand import Ask, sizes
 from pumice_controllers.dispatcher.hub import Hub, is_news
 from pumice_controllers.dispatcher.line import Ticket
@@ -134,14 +134,20 @@ class Placer(Component):
         )
         for queue, amounts in line.used.items():
             board.charge(queue, amounts)
-        before = self._reserver.current
-        self._reserver.review(board, line, self.causes, members.drained, time.time())
-        board.reservation = kept = self._reserver.current
-        if kept != before:
+        board.reservation = self._reserve(board)
+        return board
+
+    def _reserve(self, board: Board) -> Reservation | None:
+        reserver, now = self._reserver, time.time()
+        before, doubted = reserver.current, reserver.doubted_until
+        reserver.review(board, self._hub.line, self.causes, self._members.drained, now)
+        if reserver.doubted_until and not doubted:
+            asyncio.get_running_loop().call_later(reserver.doubted_until - now + _RETRY_SECONDS, self.resync)
+        if (kept := reserver.current) != before:
             self.resync()
             if kept and (job := self._hub.jobs.get(kept.job)):
                 self._hub.record(job, "RoomReserved", f"cluster {kept.member} is kept for the job")
-        return board
+        return kept
 
     def _priorities(self) -> Callable[[str], int]:
         classes = {key.name: priority for key, priority in self._hub.priorities.items()}

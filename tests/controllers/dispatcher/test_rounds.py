@@ -248,12 +248,12 @@ def test_jobs_that_are_nearly_alike_share_a_look_at_the_nodes(monkeypatch):
 
 @pytest.mark.parametrize(("cpus", "capability"), [((4,), None), ((9, 9), 4)], ids=["a member", "the queue"])
 def test_room_is_kept_for_a_job_that_is_passed_over(cpus, capability):
-    def passes(jobs, now):
+    def passes(jobs, now, drained=cpus[0]):
         line = line_of([sent("runs", on="a"), *jobs])
         busy = [member("a", cpus[0] - 1), *(member("b", cpu) for cpu in cpus[1:])]
         board = board_of(line, busy, [terms(cpu=capability)])
         causes = {ask: cause for ask in line.waiting if isinstance(cause := board.choose(ask), Cause)}
-        reserver.review(board, line, causes, lambda each: member(each.name, cpus[0]), now)
+        reserver.review(board, line, causes, lambda each: member(each.name, drained), now)
         return list(run([sent("runs", on="a"), *jobs], busy, [terms(cpu=capability)], reserver.current)[0])
 
     reserver = Reserver(60)
@@ -264,6 +264,9 @@ def test_room_is_kept_for_a_job_that_is_passed_over(cpus, capability):
     # With that job gone, the others get their turns before room is kept again.
     assert passes([sent("next", 4), small], 70) == passes([sent("next", 4), small], 129) == ["small"]
     assert passes([sent("next", 4), small], 130) == []
+    # Pods that are going do not end it. Those of strangers that stay do.
+    assert passes([sent("next", 4), small], 131, drained=3) == []
+    assert passes([sent("next", 4), small], 300, drained=3) == ["small"]
 
 
 def test_only_pods_that_are_neither_bound_nor_finished_are_promised_room():
