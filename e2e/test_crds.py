@@ -60,7 +60,7 @@ async def test_kubectl_explains_the_fields(cluster):
         return " ".join((await cluster.kubectl("explain", path)).stdout.split())
 
     assert "share of the gang" in await eventually(lambda: explained("vcjob.spec.tasks.minAvailable"))
-    assert "never splits a Job" in await eventually(lambda: explained("hj.spec.replicatedJobs.splitPolicy"))
+    assert "never cuts a Job" in await eventually(lambda: explained("hj.spec.replicatedJobs.splitPolicy"))
 
 
 async def test_kubectl_get_has_the_short_names_and_columns(cluster):

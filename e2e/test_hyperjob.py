@@ -150,7 +150,7 @@ async def test_a_hyperjob_follows_its_edits_and_runs_no_job_twice(two_clusters, 
     await eventually(lambda: a.phase(JOB, "h-x-1"), equals="Running")
     assert (await a.status(HYPER_JOB, "h"), await a.names(JOB)) == (frozen, ["h-x-1"])
 
-    await a.delete(HYPER_JOB, "h")
+    assert await hub.pumice("cancel", "hj/h") == "hyperjob/h cancelled\n"
     await eventually(lambda: b.names(JOB), equals=[])
 
 

@@ -63,6 +63,17 @@ async def cancel(client: Client, key: Key) -> str:
     return "cancelled"
 
 
+async def _cancel_hyper_job(client: Client, key: Key) -> str:
+    await client.delete(HYPER_JOB, operations.addressable(HYPER_JOB, key))
+    return "cancelled"
+
+
+def _target_of(action: Action, text: str) -> tuple[str, Action, str]:
+    """The word for its kind, what to do to it, and its name. A bare name never means a HyperJob."""
+    kinds, name = parse_target(text, (*_JOBS, HYPER_JOB) if action is cancel else _JOBS)
+    return ("hyperjob", _cancel_hyper_job, name) if kinds == (HYPER_JOB,) else ("job", action, name)
+
+
 def act_on_each(action: Action, options: ClusterOptions, namespace: str | None, names: Sequence[str]) -> int:
     """A name that fails does not stop the others. Returns the exit code."""
 
@@ -71,9 +82,10 @@ def act_on_each(action: Action, options: ClusterOptions, namespace: str | None, 
         async with connect(options) as (cluster, client):
             for text in dict.fromkeys(names):
                 try:
-                    key = Key(namespace or cluster.namespace, parse_target(text, _JOBS)[1])
+                    word, act, name = _target_of(action, text)
+                    key = Key(namespace or cluster.namespace, name)
                     async with _asking_about(key, options):
-                        click.echo(printable(f"job/{key.name} {await action(client, key)}"))
+                        click.echo(printable(f"{word}/{name} {await act(client, key)}"))
                 except operations.AlreadySo as remark:
                     click.echo(printable(str(remark)))
                 except (KubeError, Refused) as error:

@@ -122,7 +122,7 @@ class HyperJob(Resource):
 
     spec: HyperJobSpec = Field(default_factory=HyperJobSpec, description="The Jobs, and where they may go.")
     status: Annotated[HyperJobStatus, Schema(default={"state": _UNSEEN})] = Field(
-        default_factory=HyperJobStatus, description="How the Jobs are doing."
+        default_factory=lambda: HyperJobStatus(state=HyperJobState(**_UNSEEN)), description="How the Jobs are doing."
     )
 
 

@@ -67,7 +67,8 @@ def resume(names: tuple[str, ...], namespace: str | None, cluster: ClusterOption
 def cancel(names: tuple[str, ...], namespace: str | None, cluster: ClusterOptions) -> None:
     """Delete jobs with their pods.
 
-    A job's VolcanoJob goes too. NAME may be written job/NAME or vcjob/NAME.
+    A job's VolcanoJob goes too. NAME may be written job/NAME or vcjob/NAME, or hyperjob/NAME for a HyperJob with all
+    its jobs.
     """
     from pumice_cli import control
 

@@ -42,7 +42,7 @@ def explain_hyper_job(snapshot: Snapshot, key: Key) -> Explanation:
         [*finding.details, *_whereabouts(hyper_job), *_unseen_edit(raw, hyper_job)],
         [*map(as_remedy, finding.fixes)],
         since=created if waiting and created else None,
-        basis="status, as the dispatcher last wrote it",
+        basis="status alone",
     )
 
 
@@ -55,7 +55,9 @@ def _finding(hyper_job: HyperJob, *, is_new: bool) -> Finding:
     if state.phase == HyperJobPhase.FAILED:
         return Finding(Layer.NONE, "failed", sentence(f"It has failed: {state.message}"))
     if not state.phase or (state.reason == WAITING_FOR_DISPATCHER and not hyper_job.status.observed_generation):
-        return no_dispatcher("No dispatcher has seen to it yet, so it has no jobs.", is_new=is_new)
+        return no_dispatcher(
+            "It has no jobs: pumice-dispatcher makes them, and none has seen to it yet.", is_new=is_new
+        )
     details = [sentence(state.message)] if state.message else []
     if state.reason in _NOT_MADE:
         return Finding(Layer.DISPATCH, "jobs-not-made", "It lacks jobs that cannot be made.", details)
