@@ -30,7 +30,7 @@ class Eviction:
     """Of the pod's condition, in CamelCase."""
     grace_seconds: int | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
-    """Of the request, for admission policies."""
+    """Of the request, for admission policies. The rehearsal has none, which spares it their cost."""
 
 
 async def rehearse(client: Client, eviction: Eviction) -> bool:
@@ -60,10 +60,11 @@ async def evict(client: Client, eviction: Eviction, events: EventRecorder | None
 
 
 async def _post(client: Client, eviction: Eviction, *, dry_run: bool) -> bool:
+    labels = {} if dry_run else dict(eviction.labels)
     body = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
-        "metadata": {"namespace": eviction.pod.namespace, "name": eviction.pod.name, "labels": dict(eviction.labels)},
+        "metadata": {"namespace": eviction.pod.namespace, "name": eviction.pod.name, "labels": labels},
         "deleteOptions": {"gracePeriodSeconds": eviction.grace_seconds, "preconditions": {"uid": eviction.uid}},
     }
     query = {"dryRun": "All"} if dry_run else None
