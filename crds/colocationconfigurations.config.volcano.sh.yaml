@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: colocationconfigurations.config.volcano.sh
   annotations:
-    pumice.io/crd-revision: '2'
+    pumice.io/crd-revision: '3'
 spec:
   group: config.volcano.sh
   names:

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: hypernodes.topology.volcano.sh
   annotations:
-    pumice.io/crd-revision: '2'
+    pumice.io/crd-revision: '3'
 spec:
   group: topology.volcano.sh
   names:

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: jobtemplates.flow.volcano.sh
   annotations:
-    pumice.io/crd-revision: '2'
+    pumice.io/crd-revision: '3'
 spec:
   group: flow.volcano.sh
   names:

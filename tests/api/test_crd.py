@@ -41,7 +41,7 @@ def without_prose(value):
 
 def test_a_change_to_the_crds_raises_their_revision():
     specs = orjson.dumps(without_prose({name: crd["spec"] for name, crd in ALL.items()}), option=orjson.OPT_SORT_KEYS)
-    assert (REVISION, hashlib.sha256(specs).hexdigest()[:12]) == (2, "90fc6283b967"), "raise REVISION; update both"
+    assert (REVISION, hashlib.sha256(specs).hexdigest()[:12]) == (3, "90fc6283b967"), "raise REVISION; update both"
 
 
 def test_every_kind_has_a_crd():

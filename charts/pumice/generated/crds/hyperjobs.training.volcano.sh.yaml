@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: hyperjobs.training.volcano.sh
   annotations:
-    pumice.io/crd-revision: '2'
+    pumice.io/crd-revision: '3'
 spec:
   group: training.volcano.sh
   names:
@@ -390,17 +390,17 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     splitPolicy:
-                      description: Refused, since Pumice never splits a Job. Give the parts with replicas and templateSpec.
+                      description: Checked against replicas and templateSpec. Pumice never cuts a Job in parts.
                       type: object
                       properties:
                         mode:
-                          description: Who would choose the parts.
+                          description: With static, the parts are those that replicas and templateSpec give. auto is refused.
                           type: string
                           enum:
                           - static
                           - auto
                         accelerators:
-                          description: The number of accelerators to split by.
+                          description: Must be what one Job asks for, or what all do together.
                           type: integer
                         acceleratorType:
                           description: Their resource name, such as nvidia.com/gpu.
@@ -414,12 +414,12 @@ spec:
                 format: int32
                 minimum: 0
               maxDomains:
-                description: The most member clusters that the Jobs may be on.
+                description: 'The most member clusters that the Jobs may be on. Absent or 0: any.'
                 type: integer
                 format: int32
-                minimum: 1
+                minimum: 0
               plugins:
-                description: Refused, since no plugin works across clusters. A Job's own plugins go in its templateSpec.
+                description: Added to each Job's plugins, unless its template names them too. They work within each Job.
                 type: object
                 additionalProperties:
                   type: array
@@ -583,3 +583,8 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
+            default:
+              state:
+                phase: Pending
+                reason: WaitingForDispatcher
+                message: no pumice-dispatcher has looked at it yet; that program makes its jobs, and is off by default

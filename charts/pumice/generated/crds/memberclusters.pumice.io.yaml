@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: memberclusters.pumice.io
   annotations:
-    pumice.io/crd-revision: '2'
+    pumice.io/crd-revision: '3'
 spec:
   group: pumice.io
   names:

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: podgroups.scheduling.volcano.sh
   annotations:
-    pumice.io/crd-revision: '2'
+    pumice.io/crd-revision: '3'
 spec:
   group: scheduling.volcano.sh
   names:

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: volcanojobs.batch.volcano.sh
   annotations:
-    pumice.io/crd-revision: '2'
+    pumice.io/crd-revision: '3'
 spec:
   group: batch.volcano.sh
   names:
