@@ -257,7 +257,8 @@ async def an_agent_is_confined_to_its_node(sandbox, folder):
     async with signed_in_as("agent", sandbox, folder) as agent:
         patch = partial(try_patch, agent)
 
-        def evict(name, labels=None, client=agent):
+        def evict(name, labels=None, client=agent, query=None):
+            """Without the query, admission takes it for a real eviction."""
             metadata = {"name": name, "labels": {"pumice.io/evictor": "agent"} if labels is None else labels}
             body = {
                 "apiVersion": "policy/v1",
@@ -265,7 +266,7 @@ async def an_agent_is_confined_to_its_node(sandbox, folder):
                 "metadata": metadata,
                 "deleteOptions": {"dryRun": ["All"]},
             }
-            return answer(client.request("POST", POD.path("default", name, "eviction"), body))
+            return answer(client.request("POST", POD.path("default", name, "eviction"), body, query=query))
 
         assert await patch(NODE, SHARED, batch, "status") == "allowed"
         assert await patch(NODE, SHARED, {"spec": {"taints": [taint]}}) == "allowed"
@@ -292,7 +293,9 @@ async def an_agent_is_confined_to_its_node(sandbox, folder):
         not_its_own = "the agent may evict only the offline pods of the node that it runs on"
         assert [await evict(name) for name in ("own", "online", "foreign")] == ["allowed", not_its_own, not_its_own]
         assert "must have the label" in await evict("foreign", labels={})
-        assert await evict("online", labels={}, client=sandbox.client) == "allowed"
+        assert await evict("own", labels={}, query=DRY_RUN) == "allowed"
+        for labels in {}, None:
+            assert await evict("online", labels, client=sandbox.client) == "allowed"
         other = manifest(kinds.CONFIG_MAP, "other", namespace=NAMESPACE)
         assert "may create only" in await answer(agent.create(kinds.CONFIG_MAP, other))
 

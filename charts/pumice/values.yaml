@@ -269,7 +269,7 @@ custom:
   agent_affinity: ~
   # Replaces default_tolerations for it. Its own taint is always tolerated.
   agent_tolerations: ~
-  # Replaces default_ns for it.
+  # Replaces default_ns for it. Without either, it runs on every Linux node.
   agent_ns: ~
   # Laid over default_sc for it.
   agent_sc: ~

@@ -85,6 +85,7 @@ def test_the_agent_stays_on_its_node_and_has_little_of_the_host(all_on):
 
     assert (pod["tolerations"], pod["priorityClassName"]) == ([OWN_TAINT], "system-node-critical")
     assert host_paths(all_on) == {"/sys/fs/cgroup": False, "/var/lib/kubelet/cpu_manager_state": True}
+    assert pod["nodeSelector"] == {"kubernetes.io/os": "linux"}
     assert not {"hostPID", "hostIPC", "initContainers"} & set(pod)
     assert all_on.container("agent")["securityContext"] == {
         "runAsUser": 0,
@@ -191,6 +192,16 @@ def test_a_policy_of_your_own_is_passed_on_and_its_idle_strategy_named(render):
     assert rendered.named("ValidatingAdmissionPolicy") == {}
     for words in ("profile mine has no metrics.type", "replaces the shipped policy", "only logs", "evict any pod"):
         assert words in rendered.notes
+
+
+def test_the_notes_say_what_the_agent_needs_and_what_keeps_it_off_nodes(all_on, render):
+    pinned = {"colocation_enable": True, "default_ns": {"pool": "infra"}}
+    warning = "custom.default_ns holds for the agent too"
+
+    for words in ("pod-security.kubernetes.io/enforce=privileged", "Switching an add-on off"):
+        assert words in all_on.notes
+    assert warning in render(custom=pinned).notes
+    assert warning not in render(custom=pinned | {"agent_ns": {"pool": "shared"}}).notes + all_on.notes
 
 
 def test_the_notes_name_values_whose_switch_is_off(render):

@@ -37,12 +37,13 @@
     )
     (dict
       "message" "the agent's evictions must have the label pumice.io/evictor=agent"
-      "expression" "request.resource.resource != 'pods' || object.metadata.?labels[?'pumice.io/evictor'].orValue('') == 'agent'"
+      "expression" "request.resource.resource != 'pods' || request.dryRun || object.metadata.?labels[?'pumice.io/evictor'].orValue('') == 'agent'"
     )
   )
 ) $agent) }}
 ---
-# An Eviction does not name its pod's node. The label spares everybody else's evictions the search for the pod.
+# An Eviction does not name its pod's node, so the API server has to go through the namespace's pods. The label spares
+# that to everybody else's evictions, and to the agent's dry runs, which it repeats while a disruption budget refuses.
 {{ include "pumice.policy" (merge (dict
   "suffix" "-evictions"
   "rules" (list $evictions)

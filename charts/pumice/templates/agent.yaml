@@ -44,6 +44,7 @@
 {{- $_ := set $own "main_csc" (include "pumice.layers" (list $own.main_csc $asRoot) | fromYaml) }}
 {{- $toleration := dict "key" $taint "operator" "Exists" "effect" "NoSchedule" }}
 {{- $_ := set $own "tolerations" (append ($own.tolerations | default $custom.default_tolerations | default list) $toleration | uniq) }}
+{{- $_ := set $own "ns" ($own.ns | default $custom.default_ns | default (dict "kubernetes.io/os" "linux")) }}
 {{- $_ := set $own "podLabels" (merge (dict "name" "volcano-agent") ($own.podLabels | default dict)) }}
 
 {{- $service = merge $service (dict
