@@ -40,6 +40,11 @@ def test_the_workloads_that_check_their_outcome_pass_at_a_small_size():
 
 
 @needs_linux
+def test_the_descheduler_moves_pods_in_the_cases_that_say_so():
+    assert [row[3] != "0" for row in bench("descheduler", "--nodes=60")] == [True, False, True, True]
+
+
+@needs_linux
 def test_the_dashboard_is_timed_page_by_page():
     pages = [row[0] for row in bench("dashboard", "--jobs=120")]
     assert {"jobs", "jobs, for a reader of one namespace", "overview"} <= set(pages)

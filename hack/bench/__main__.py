@@ -2,7 +2,7 @@
 
 `ceiling` is no scheduler: it creates and binds the pods blindly, which is as fast as the API server allows.
 kube-scheduler runs without its client rate limit. It knows no gangs, so it has less to do.
-`victims` and `topology` need no control plane: they time the engine alone, in this process.
+`victims`, `topology` and `descheduler` need no control plane: they time decisions alone, in this process.
 """
 
 import argparse
@@ -11,9 +11,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from hack.bench import dashboard, topology, victims
+from hack.bench import dashboard, descheduling, topology, victims
 from hack.bench.arena import NODE_SHAPE, Contestant, Size, open_arena
-from hack.bench.report import Run, dashboard_table, number, table, topology_table, victims_table
+from hack.bench.report import Run, dashboard_table, descheduler_table, number, table, topology_table, victims_table
 from hack.bench.workloads import PODS_PER_GANG, PODS_PER_JOB, WORKLOADS, Workload
 from pumice_cli.terminal import showing_progress
 from pumice_sandbox.errors import Interrupted, SandboxError
@@ -22,11 +22,13 @@ from pumice_sandbox.tasks import run_until_signal
 
 VICTIMS = "victims"
 TOPOLOGY = "topology"
+DESCHEDULER = "descheduler"
 DASHBOARD = "dashboard"
 SUMMARIES = {
     **{name: each.summary for name, each in WORKLOADS.items()},
     VICTIMS: victims.SUMMARY,
     TOPOLOGY: topology.SUMMARY,
+    DESCHEDULER: descheduling.SUMMARY,
     DASHBOARD: dashboard.SUMMARY,
 }
 
@@ -38,7 +40,7 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:11}{summary}" for name, summary in SUMMARIES.items())
+    listing = "\n".join(f"  {name:13}{summary}" for name, summary in SUMMARIES.items())
     parser = argparse.ArgumentParser(
         "python -m hack.bench",
         description=__doc__,
@@ -84,17 +86,22 @@ def main() -> None:
     arguments = parse_arguments()
     if workloads := [WORKLOADS[name] for name in arguments.workloads if name in WORKLOADS]:
         race(workloads, arguments)
-    if VICTIMS in arguments.workloads and Contestant.PUMICE in (arguments.only or Contestant):
+    if Contestant.PUMICE not in (arguments.only or Contestant):
+        return
+    if VICTIMS in arguments.workloads:
         timings = {case: victims.measure(case, arguments.nodes, arguments.repeats) for case in victims.CASES}
         gang = f"a gang of {victims.gang_size(arguments.nodes)} pods"
         print(f"\n{arguments.nodes:,} nodes of {victims.GPUS_PER_NODE} GPUs, {gang}\n\n{victims_table(timings)}")
-    if TOPOLOGY in arguments.workloads and Contestant.PUMICE in (arguments.only or Contestant):
+    if TOPOLOGY in arguments.workloads:
         nodes = arguments.topology_nodes
         by_case = {case.name: topology.measure(case, nodes, arguments.repeats) for case in topology.CASES}
         print(
             f"\n{nodes:,} nodes in three tiers, a job of {topology.job_size(nodes):,} pods\n\n{topology_table(by_case)}"
         )
-    if DASHBOARD in arguments.workloads and Contestant.PUMICE in (arguments.only or Contestant):
+    if DESCHEDULER in arguments.workloads:
+        size = f"{arguments.nodes:,} nodes, {arguments.nodes * descheduling.PODS_PER_NODE:,} pods"
+        print(f"\n{size}\n\n{descheduler_table(descheduling.measure(arguments.nodes, arguments.repeats))}")
+    if DASHBOARD in arguments.workloads:
         with showing_progress() as progress:
             programs = find_programs(progress)
         pages = run_until_signal(dashboard.measure(programs, arguments.jobs, arguments.repeats, arguments.timeout))

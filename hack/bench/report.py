@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Mapping, Sequence
 
-from hack.bench import topology
+from hack.bench import descheduling, topology
 from hack.bench.arena import Contestant
 from hack.bench.victims import Case, Timing
 from hack.bench.workloads import WORKLOADS
@@ -60,6 +60,14 @@ def topology_table(results: Mapping[str, topology.Timing]) -> str:
         for name, (timed, without, racks) in results.items()
     ]
     return _markdown([("Topology", "Placing", "Without it", "Ratio", "Racks spanned"), *rows])
+
+
+def descheduler_table(results: Mapping[str, descheduling.Timing]) -> str:
+    rows = [
+        (name, f"{number(1000 * seconds)} ms", f"{number(1000 * stall)} ms", f"{moves:,}")
+        for name, (seconds, stall, moves) in results.items()
+    ]
+    return _markdown([("Case", "Deciding", "Longest stall", "Moves"), *rows])
 
 
 def dashboard_table(results: Mapping[str, tuple[float, float]], few: int, many: int) -> str:
