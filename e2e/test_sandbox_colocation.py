@@ -22,9 +22,9 @@ TAINT = "volcano.sh/offline-job-evicting"
 
 
 class OneNode(ClusterView):
-    def __init__(self, client, record):
+    def __init__(self, client, record, layout):
         super().__init__(client, Path(record["programs"]), Path(record["kubeconfig"]))
-        self.cgroups = CgroupTree(Path(record["clusters"][0]["node_files"]) / "node-0" / "sys/fs")
+        self.cgroups = CgroupTree(Path(record["clusters"][0]["node_files"]) / "node-0" / "sys/fs", *layout)
 
     async def run(self, *arguments):
         result = await self.kubectl(*arguments)
@@ -45,9 +45,13 @@ class OneNode(ClusterView):
         assert [pod["status"]["phase"] for pod in pods] == ["Running"]
         return pods[0]
 
+    async def worker_uid(self):
+        return (await self.get(POD, WORKER))["metadata"]["uid"]
+
     def cores_allowed(self, cgroup):
-        quota, *_ = self.cgroups.read(cgroup, "cpu.max").split() or ["max"]
-        return float("inf") if quota == "max" else int(quota) / 100_000
+        file = "cpu.max" if self.cgroups.version == 2 else "cpu.cfs_quota_us"
+        quota, *_ = self.cgroups.read(cgroup, file).split() or ["max"]
+        return float("inf") if quota in ("max", "-1") else int(quota) / 100_000
 
     def throttled_periods(self, cgroup):
         return int(dict(map(str.split, self.cgroups.read(cgroup, "cpu.stat").splitlines()))["nr_throttled"])
@@ -59,20 +63,28 @@ def prometheus_port():
 
 
 @pytest.fixture
-async def sandbox(shell, prometheus_port):
-    metered = [f"--prometheus={prometheus_port}"] if prometheus_port else []
-    result = shell.pumice("sandbox", "up", "--colocation", "--nodes=1", "--cpu=8", "--memory=32Gi", *metered)
+def layout():
+    """The version and the driver, if they are not the default."""
+    return ()
+
+
+@pytest.fixture
+async def sandbox(shell, prometheus_port, layout):
+    flags = [f"--cgroup-{name}={choice}" for name, choice in zip(("version", "driver"), layout, strict=False)]
+    flags += [f"--prometheus={prometheus_port}"] if prometheus_port else []
+    result = shell.pumice("sandbox", "up", "--colocation", "--nodes=1", "--cpu=8", "--memory=32Gi", *flags)
     assert result.returncode == 0, result.stderr
     record = shell.sandbox_record()
     shell.note_family(record["pid"])
     async with Client(load_cluster(record["kubeconfig"]), agent="test") as client:
-        yield OneNode(client, record)
+        yield OneNode(client, record, layout)
     print((Path(record["logs"]) / "pumice-agent-node-0.log").read_text())  # noqa: T201 - shown if the test failed
     assert shell.pumice("sandbox", "down").returncode == 0
     await eventually(shell.survivors, equals={})
 
 
-async def test_offline_work_uses_idle_room_gives_way_and_comes_back(sandbox, prometheus_port):
+async def run_and_throttle(sandbox):
+    """Returns the online pod, and the cgroup of the offline one."""
     offline_class = Cgroup(BEST_EFFORT)
 
     # The service reserves 7 of the 8 CPUs and uses 1, so 60% of 7 are offered again.
@@ -92,26 +104,37 @@ async def test_offline_work_uses_idle_room_gives_way_and_comes_back(sandbox, pro
     assert worker["spec"]["containers"][0]["resources"]["requests"].keys() == {keys.BATCH_CPU, keys.BATCH_MEMORY}
     offline = Cgroup(BEST_EFFORT, worker["metadata"]["uid"])
     await eventually(lambda: sandbox.cores_allowed(offline), equals=3)
-    await eventually(lambda: sandbox.cgroups.read(offline, "memory.max"), equals=str(4 * 2**30))
+    memory_limit = "memory.max" if sandbox.cgroups.version == 2 else "memory.limit_in_bytes"
+    await eventually(lambda: sandbox.cgroups.read(offline, memory_limit), equals=str(4 * 2**30))
     await eventually(lambda: sandbox.cgroups.read(offline, "cpu.idle"), equals="1")
-
-    async def worker_uid():
-        return (await sandbox.get(POD, WORKER))["metadata"]["uid"]
 
     # More online use leaves 70% of 8, less 4.
     await sandbox.online_use(4)
     await eventually(lambda: 1 < sandbox.cores_allowed(offline_class) < 2)
-    periods = sandbox.throttled_periods(offline_class)
-    await eventually(lambda: sandbox.throttled_periods(offline_class) > periods)
-    await stays(worker_uid, equals=offline.pod_uid)
+    # In v1 no quota may exceed its parent's, so the container's own is lowered too, and is the one that bites.
+    container = offline.container(worker["status"]["containerStatuses"][0]["containerID"])
+    held = offline_class if sandbox.cgroups.version == 2 else container
+    periods = sandbox.throttled_periods(held)
+    await eventually(lambda: sandbox.throttled_periods(held) > periods)
+    await stays(sandbox.worker_uid, equals=offline.pod_uid)
     assert await sandbox.taints() == []
+    return web, offline
+
+
+@pytest.mark.parametrize(("layout", "prometheus_port"), [((1, "cgroupfs"), None)], ids=["v1-cgroupfs"])
+async def test_the_other_version_and_driver(sandbox):
+    await run_and_throttle(sandbox)
+
+
+async def test_offline_work_uses_idle_room_gives_way_and_comes_back(sandbox, prometheus_port):
+    web, offline = await run_and_throttle(sandbox)
 
     # Still more takes the node past 80%, whatever the job is held to.
     await sandbox.online_use(8)
     await eventually(sandbox.taints, equals=[TAINT])
 
     async def evicted():
-        assert await worker_uid() != offline.pod_uid
+        assert await sandbox.worker_uid() != offline.pod_uid
         return [event["message"] for event in await sandbox.events(WORKER) if event["reason"] == "Evicted"]
 
     await eventually(evicted, equals=["Evict offline pod due to cpu resource pressure"])
