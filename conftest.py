@@ -7,9 +7,12 @@ helm    Runs Helm 4, or the program that PUMICE_HELM names, and returns its outp
 
 chromium  The path of the system's Chromium. Without one the test is skipped, except in CI.
 browser   That Chromium, as a `playwright.async_api.Browser`.
+logged    `logged(module)` is the list of what that module logs from then on.
 """
 
 import pytest
+import structlog
+from structlog.testing import LogCapture
 
 from e2e.support.browser import find_chromium, open_browser
 from hack.helm import Helm, find_helm
@@ -29,3 +32,15 @@ def chromium():
 async def browser(chromium):
     async with open_browser(chromium) as browser:
         yield browser
+
+
+@pytest.fixture
+def logged(monkeypatch):
+    """Unlike `capture_logs`, it does not depend on how an earlier test in this process has configured logging."""
+
+    def logged(module):
+        capture = LogCapture()
+        monkeypatch.setattr(module, "log", structlog.wrap_logger(None, [capture], structlog.BoundLogger))
+        return capture.entries
+
+    return logged

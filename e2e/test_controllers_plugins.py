@@ -37,7 +37,8 @@ async def companions(c):
 
 
 async def recorded(c):
-    return sorted(name for name in (await c.status(JOB, "j"))["controlledResources"] if name.startswith("plugin-"))
+    listed = (await c.status(JOB, "j")).get("controlledResources", {})
+    return sorted(name for name in listed if name.startswith("plugin-"))
 
 
 async def test_the_objects_follow_scaling_outlast_restarts_and_go_when_the_job_stops(c):

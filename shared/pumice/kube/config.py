@@ -36,7 +36,8 @@ class Cluster:
     proxy_from_environment: bool = True
 
     def without_credentials(self) -> "Cluster":
-        return Cluster(self.server, self.ca, self.insecure, self.tls_server_name, self.proxy_url)
+        route = self.server, self.ca, self.insecure, self.tls_server_name, self.proxy_url
+        return Cluster(*route, proxy_from_environment=self.proxy_from_environment)
 
 
 class _Loader(yaml.CSafeLoader):

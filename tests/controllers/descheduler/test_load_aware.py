@@ -2,14 +2,13 @@ import random
 from collections import Counter
 
 import pytest
-from structlog.testing import capture_logs
 
 from pumice.api import keys
 from pumice.api.node_rules import REQUIRED
 from pumice.api.objects import Key
+from pumice_controllers.descheduler import report
 from pumice_controllers.descheduler.journal import MOST_RESTS, MOST_SHIFTS, Journal, Rest, Shift
 from pumice_controllers.descheduler.pods import EVICT
-from pumice_controllers.descheduler.report import report
 from tests.controllers.descheduler.world import COOLDOWN, World, moved, owner, spared
 
 TAINT = {"key": "k", "effect": "NoSchedule"}
@@ -322,12 +321,12 @@ def test_after_a_refusal_the_next_pass_goes_on_with_another_pod(world):
     assert moved(world.balance()) == {"c": "cold"}
 
 
-def test_a_dry_run_shows_what_the_marks_are_set_by(world):
+def test_a_dry_run_shows_what_the_marks_are_set_by(world, logged):
     world.node("silent")
     world.node("warm", 50, 40)
     world.gang("g", 2, ["hot"] * 2, 1)
-    with capture_logs() as lines:
-        report(world.balance(), by_node=True)
+    lines = logged(report)
+    report.report(world.balance(), by_node=True)
     _, silent, cpu, _, *nodes, why = lines
     assert silent["nodes"] == "silent"
     figures = [cpu[name] for name in ("resource", "cold_up_to", "hot_above", "lowest", "median", "highest")]

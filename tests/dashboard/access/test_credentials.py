@@ -29,7 +29,8 @@ def test_a_token_never_travels_with_other_credentials(own):
     cluster = Cluster(SERVER, ca=b"authority", **own)
     bare = cluster.without_credentials()
 
-    assert {field.name for field in fields(bare) if getattr(bare, field.name)} == {"server", "ca", "namespace"}
+    kept = {field.name for field in fields(bare) if getattr(bare, field.name)}
+    assert kept == {"server", "ca", "namespace", "proxy_from_environment"}
     with pytest.raises(ValueError, match="instead of the token"):
         Client(cluster).bearing("theirs")
 
