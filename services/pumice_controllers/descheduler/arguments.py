@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from pumice.api.selector_text import parse_selector
 from pumice.api.selectors import LabelSelector, Requirement
@@ -46,16 +46,24 @@ def _pod_selector(block: Any) -> LabelSelector:
     return selector
 
 
+def _no_boolean(value: Any) -> Any:
+    """A number may be quoted, as templates often leave it, but `true` is not 1."""
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Integer = Annotated[int, BeforeValidator(_no_boolean)]
 SelectorText = Annotated[LabelSelector, BeforeValidator(_selector)]
-Limit = Annotated[StrictInt, Field(ge=0)]
+Limit = Annotated[Integer, Field(ge=0)]
 Period = Annotated[Seconds, Field(le=_LONGEST_PERIOD)]
-Percentages = dict[str, Annotated[float, Field(ge=0, le=100, strict=True)]]
+Percentages = dict[str, Annotated[float, BeforeValidator(_no_boolean), Field(ge=0, le=100)]]
 EVERYTHING = LabelSelector()
 
 
 class PriorityThreshold(Section):
     name: str = ""
-    value: StrictInt | None = None
+    value: Integer | None = None
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
@@ -66,13 +74,13 @@ class PriorityThreshold(Section):
 
 class EvictorArguments(Section):
     node_selector: SelectorText = EVERYTHING
-    evict_local_storage_pods: StrictBool = False
-    evict_system_critical_pods: StrictBool = False
-    evict_failed_bare_pods: StrictBool = False
-    ignore_pvc_pods: StrictBool = False
+    evict_local_storage_pods: bool = False
+    evict_system_critical_pods: bool = False
+    evict_failed_bare_pods: bool = False
+    ignore_pvc_pods: bool = False
     label_selector: Annotated[LabelSelector, BeforeValidator(_pod_selector)] = EVERYTHING
     priority_threshold: PriorityThreshold | None = None
-    node_fit: StrictBool = True
+    node_fit: bool = True
     min_replicas: Limit = 0
     min_pod_age: Seconds = 0
 
@@ -91,11 +99,11 @@ class Namespaces(Section):
 class LoadAwareArguments(Section):
     thresholds: Percentages = Field(min_length=1)
     target_thresholds: Percentages = Field(min_length=1)
-    use_deviation_thresholds: StrictBool = False
+    use_deviation_thresholds: bool = False
     number_of_nodes: Limit = 0
     duration: Annotated[Period, Field(ge=1)] = 120
     evictable_namespaces: Namespaces = Field(default_factory=Namespaces)
-    node_fit: StrictBool = True
+    node_fit: bool = True
     node_selector: SelectorText = EVERYTHING
     metrics: Annotated[SourceSettings | None, BeforeValidator(_source)] = None
 
@@ -112,7 +120,7 @@ class LoadAwareArguments(Section):
 class FreeNodesArguments(Section):
     resource: Annotated[str, Field(min_length=1)] = "nvidia.com/gpu"
     waiting_time: Seconds = 120
-    max_moves: Annotated[StrictInt, Field(ge=1, le=256)] = 16
-    max_pods_per_job: Annotated[StrictInt, Field(ge=1, le=256)] = 1
+    max_moves: Annotated[Integer, Field(ge=1, le=256)] = 16
+    max_pods_per_job: Annotated[Integer, Field(ge=1, le=256)] = 1
     hold_timeout: Annotated[Period, Field(ge=1)] = 300
     evictable_namespaces: Namespaces = Field(default_factory=Namespaces)

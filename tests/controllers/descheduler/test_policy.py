@@ -38,7 +38,19 @@ def test_the_example_has_both_strategies():
     assert policy.profiles[0].free_nodes.waiting_time == 120
 
 
+def test_quoted_numbers_and_switches_read_as_plain_ones():
+    def policy(spell):
+        marks = {"thresholds": {"cpu": spell(30.5)}, "targetThresholds": {"cpu": spell(80)}}
+        evictor = {"ignorePvcPods": spell(False), "priorityThreshold": {"value": spell(10)}}
+        top = {"maxNoOfPodsToEvictTotal": spell(8)}
+        return parse_policy(policy_text(top, DefaultEvictor=evictor, LoadAware=MEASURED | marks))
+
+    assert policy(lambda value: str(value).lower()) == policy(lambda value: value)
+
+
 REFUSED = {
+    "maxNoOfPodsToEvictTotal: must be a number": policy_text({"maxNoOfPodsToEvictTotal": True}),
+    "thresholds.cpu: Input should be": load_aware(thresholds={"cpu": "nan", "memory": 30}),
     "PodLifeTime is not supported": with_plugins(deschedule={"enabled": ["PodLifeTime"]}),
     "LowNodeUtilization is not supported": policy_text(LowNodeUtilization=MARKS),
     "belongs under plugins.balance": with_plugins(deschedule={"enabled": ["LoadAware"]}),
