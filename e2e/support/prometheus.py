@@ -26,8 +26,8 @@ from contextlib import asynccontextmanager
 import aiohttp
 import pytest
 import yaml
-from aiohttp import web
 
+from pumice_sandbox.metering import exporter
 from pumice_sandbox.processes import LOOPBACK, Workspace, free_port
 
 # What promtool's lint says about names that Volcano chose, and that dashboards depend on.
@@ -242,17 +242,5 @@ async def measuring(load, *, history=960):
     So queries over long windows answer at once. A later change shows as fast as the query's window allows,
     but not within the first 6 s.
     """
-
-    async def serve(_):
-        return web.Response(text=load.page())
-
-    exporter, port = web.Application(), free_port()
-    exporter.router.add_get("/metrics", serve)
-    runner = web.AppRunner(exporter, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, LOOPBACK, port).start()
-        async with prometheus([f"{LOOPBACK}:{port}"], history=load.history(history)) as server:
-            yield server
-    finally:
-        await runner.cleanup()
+    async with exporter(load.page) as address, prometheus([address], history=load.history(history)) as server:
+        yield server

@@ -2,7 +2,7 @@
 
 import shutil
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 
 import orjson
@@ -42,16 +42,24 @@ def series(machines: Machines) -> Iterator[str]:
 
 @asynccontextmanager
 async def metering(machines: Machines, workspace: Workspace, port: int) -> AsyncIterator[Process]:
-    async def page(_: web.Request) -> web.Response:
-        return web.Response(text="".join(f"{line}\n" for line in series(machines)))
+    async with exporter(lambda: "".join(f"{line}\n" for line in series(machines))) as address:
+        yield await _start_prometheus(workspace, port, address)
 
-    exporter, exporter_port = web.Application(), free_port()
-    exporter.router.add_get("/metrics", page)
-    runner = web.AppRunner(exporter, access_log=None, shutdown_timeout=0.1)
+
+@asynccontextmanager
+async def exporter(page: Callable[[], str]) -> AsyncIterator[str]:
+    """Serves the page at /metrics on loopback, and yields the address."""
+
+    async def serve(_: web.Request) -> web.Response:
+        return web.Response(text=page())
+
+    application, port = web.Application(), free_port()
+    application.router.add_get("/metrics", serve)
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
-        await web.TCPSite(runner, LOOPBACK, exporter_port).start()
-        yield await _start_prometheus(workspace, port, f"{LOOPBACK}:{exporter_port}")
+        await web.TCPSite(runner, LOOPBACK, port).start()
+        yield f"{LOOPBACK}:{port}"
     finally:
         await runner.cleanup()
 

@@ -36,11 +36,8 @@ async def fetch_json(source: SourceSettings, path: str, query: Mapping[str, str]
             if response.status != 200:
                 raise SourceError(f"{source} answered with HTTP status {response.status}")
             content = await read_at_most(response.content.iter_any(), MOST_BYTES)
-    except aiohttp.ClientConnectorCertificateError as error:
-        why = getattr(error.certificate_error, "verify_message", "it is not valid")
-        raise SourceError(f"the certificate of {source} is refused: {why}") from None
     except aiohttp.ClientConnectorError as error:
-        raise SourceError(f"cannot connect to {source}: {why_not_connected(error.os_error)}") from None
+        raise SourceError(why_not_connected(str(source), error.os_error)) from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise SourceError(f"the call to {source} broke off ({type(error).__name__})") from None
     if content is None:

@@ -50,11 +50,8 @@ class Transport:
                 return b"" if most_bytes is None else await _read(response, verb, most_bytes)
         except TimeoutError:
             raise TimedOut(f"{verb} did not answer within {timeout:g}s") from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            why = getattr(error.certificate_error, "verify_message", "it is not valid")
-            raise NoContact(f"the certificate of {server.name} is refused: {why}") from None
         except aiohttp.ClientConnectorError as error:
-            raise NoContact(f"cannot connect to {server.name}: {why_not_connected(error.os_error)}") from None
+            raise NoContact(why_not_connected(server.name, error.os_error)) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise CallFailed(f"{verb} broke off ({type(error).__name__})") from None
 
