@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import select
 import socket
 
@@ -12,6 +13,7 @@ from pumice.api import kinds
 from pumice.kube.errors import ApiError
 from pumice_admission import trials
 from pumice_admission.registration import webhook_configurations
+from pumice_admission.rules.likeness import checked_part
 from pumice_admission.rules.limits import MAX_REPLICAS, MAX_SPEC_BYTES, MAX_TASKS
 
 DRY_RUN = {"dryRun": "All"}
@@ -93,12 +95,39 @@ async def test_templates_are_validated_as_kubernetes_would(hooked):
     assert (scaled.returncode, scaled.stderr) == (0, "")
 
     tried = await checks(hooked, "tried")
-    sweep = [container(image="sweep", args=[f"--seed={seed}"]) for seed in range(11)]
+    sweep = [
+        container(image=f"sweep:{n}", args=[f"--seed={n}"], resources={"limits": {"memory": f"{n + 1}Gi"}})
+        for n in range(11)
+    ]
     twins = [job("t", each, each | {"name": "b"}, plugins={"svc": []}) for each in sweep]
     await asyncio.gather(*(hooked.client.create(kinds.JOB, twin, query=DRY_RUN) for twin in twins[1:]))
     await hooked.client.create(kinds.JOB, twins[0], query=DRY_RUN)
     assert await checks(hooked, "tried") == tried + 1
     assert await hooked.names(kinds.POD_TEMPLATE) == []
+
+
+async def test_templates_that_share_a_dry_run_would_get_the_same_report(cluster):
+    dice = random.Random(0)
+    amounts = [0, 1, 0.5, "1500m", "1.0001", "2", "1G", "1Gi", "999999Ti", "10E", "100Ei", -1, "1GB", None]
+
+    def drawn():
+        resource = dice.choice(["cpu", "memory", "ephemeral-storage", "hugepages-2Mi", "nvidia.com/gpu"])
+        sides = dice.choice([["requests"], ["limits"], ["requests", "limits"]])
+        image = dice.choice(["a", "A/b:c@d", "a:latest", "!", "", " a"])
+        template = container(image=image, resources={side: {resource: dice.choice(amounts)} for side in sides})
+        whole = {"resources": {"limits": {"cpu": 1, "memory": "1Gi"}}} if dice.random() < 0.1 else {}
+        return {"spec": template["template"]["spec"] | whole}
+
+    async def report_on(template):
+        (report,) = await trials.TemplateTrials(cluster.client).reports("default", [template])
+        assert not report.why_unchecked
+        return sorted(report.unknown), sorted(report.mistyped), sorted(report.invalid)
+
+    pairs = [(each, checked_part(each)) for each in (drawn() for _ in range(400))]
+    blanked = [(each, part) for each, part in pairs if each != part]
+    assert len(blanked) > 200
+    for each, part in blanked:
+        assert await report_on(each) == await report_on(part), each
 
 
 async def test_the_other_kinds_are_checked(hooked):
@@ -123,7 +152,7 @@ async def test_the_other_kinds_are_checked(hooked):
 
 async def test_limits_and_a_job_of_as_many_different_tasks_as_they_allow(hooked):
     def tiny(count):
-        return [{"template": {"spec": {"containers": [{"name": "a", "image": f"i{n}"}]}}} for n in range(count)]
+        return [{"template": {"spec": {"containers": [{"name": f"a{n}", "image": "i"}]}}} for n in range(count)]
 
     assert f"at most {MAX_REPLICAS} replicas" in await refusal(hooked, job("j", task("w", 2**31 - 1), minAvailable=1))
     assert f"at most {MAX_TASKS} tasks" in await refusal(hooked, job("j", *tiny(MAX_TASKS + 1)))
@@ -162,7 +191,7 @@ async def test_a_dry_run_that_cannot_be_made_only_warns(cluster):
     quota, none = kinds.Kind("v1", "ResourceQuota", "resourcequotas"), {"count/podtemplates": "0"}
     await cluster.create(manifest(quota, "none", spec={"hard": none}))
     await cluster.patch(quota, "none", {"status": {"hard": none, "used": none}}, subresource="status")
-    fresh = (job("j", container(image=f"image{number}")) for number in range(1000))
+    fresh = (job("j", container(name=f"new{number}")) for number in range(1000))
 
     async def warns_of_the_quota():
         created = await kubectl(cluster, next(fresh), "create", "--dry-run=server")
@@ -201,14 +230,14 @@ async def test_resource_groups_follow_their_file(cluster, tmp_path):
 
 
 async def test_the_cache_is_bounded_and_a_stalled_dry_run_is_given_up(cluster, monkeypatch):
-    async def why_unchecked(*images):
-        reports = await checker.reports("default", [container(image=image)["template"] for image in images])
+    async def why_unchecked(*names):
+        reports = await checker.reports("default", [container(name=name)["template"] for name in names])
         return [report.why_unchecked for report in reports]
 
     monkeypatch.setattr(trials, "MAX_REMEMBERED", 2)
     checker = trials.TemplateTrials(cluster.client)
-    for image in ("forgotten", "a", "b"):
-        assert await why_unchecked(image) == [""]
+    for name in ("forgotten", "a", "b"):
+        assert await why_unchecked(name) == [""]
 
     # It takes connections, and never answers.
     with socket.create_server(("127.0.0.1", 0)) as silent:

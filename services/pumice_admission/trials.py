@@ -15,7 +15,8 @@ from pumice.api import kinds
 from pumice.api.objects import JsonObject
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError, KubeError
-from pumice_admission.rules.trial import Report, checked_part, read_refusal
+from pumice_admission.rules.likeness import checked_part
+from pumice_admission.rules.trial import Report, read_refusal
 
 # The API server waits 10 s for a review, and reading a large job takes some of that.
 DEADLINE_SECONDS = 4.0
@@ -105,7 +106,7 @@ class TemplateTrials:
     async def _dry_run(self, namespace: str, template: JsonObject, validation: str) -> Report:
         body = {"metadata": {"generateName": "pumice-dry-run-", "namespace": namespace}, "template": template}
         try:
-            await self._client.create(kinds.POD_TEMPLATE, body, query={"dryRun": "All", "fieldValidation": validation})
+            await self._client.submit(kinds.POD_TEMPLATE, body, query={"dryRun": "All", "fieldValidation": validation})
         except ApiError as error:
             if (report := read_refusal(template, error.message, error.causes)) is None:
                 raise

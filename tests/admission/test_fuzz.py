@@ -14,8 +14,9 @@ from pumice.api.colocation_batch import CONVERTED_TO, BatchNames
 from pumice.api.documents import DocumentError
 from pumice_admission.hooks import HOOKS
 from pumice_admission.review import BadReview, parse_review
+from pumice_admission.rules.likeness import checked_part
 from pumice_admission.rules.resource_groups import parse_configuration
-from pumice_admission.rules.trial import Report, checked_part, read_refusal
+from pumice_admission.rules.trial import Report, read_refusal
 from pumice_admission.rules.verdict import Finding
 from pumice_sandbox.builders import job, pod, pod_group, queue, task
 from tests.admission.helpers import patched, respond

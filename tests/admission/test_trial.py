@@ -3,7 +3,7 @@
 import pytest
 
 from pumice_admission.rules.job import read_job
-from pumice_admission.rules.trial import Report, checked_part, read_refusal, trial_template
+from pumice_admission.rules.trial import Report, read_refusal, trial_template
 from pumice_admission.rules.verdict import Finding
 from pumice_sandbox.builders import job, task
 from tests.admission.helpers import assert_findings, review
@@ -84,28 +84,3 @@ def test_an_unreadable_quantity_is_located():
     message = 'PodTemplate in version "v1" cannot be handled as a PodTemplate: quantities must match the regular'
     want = [("template.spec.volumes[1].emptyDir.sizeLimit", "'1GB' is not a quantity")]
     assert_findings(read_refusal(template, message, []).mistyped, want)
-
-
-def template(labels=None, **container):
-    return task("w", 1, labels=labels or {"run": "a"}, containers=[{"name": "main", **container}])["template"]
-
-
-def variable(value):
-    return [{"name": "A", "value": value}]
-
-
-LIKENESS = {
-    "arguments": (template(args=["--seed=1"]), template(command=["train"]), True),
-    "a variable's value": (template(env=variable("1")), template(env=variable("2")), True),
-    "a label's value": (template({"run": "b"}), template(), True),
-    "an argument that is no string": (template(args=[1]), template(args=["1"]), False),
-    "a value that is no string": (template(env=variable(1)), template(env=variable("1")), False),
-    "an empty value, which allows valueFrom": (template(env=variable("")), template(env=variable("1")), False),
-    "a value that no label may have": (template({"run": "b c"}), template(), False),
-    "anything else": (template(image="a"), template(), False),
-}
-
-
-@pytest.mark.parametrize(("one", "other", "alike"), LIKENESS.values(), ids=list(LIKENESS))
-def test_which_templates_share_a_dry_run(one, other, alike):
-    assert (checked_part(one) == checked_part(other)) is alike

@@ -38,10 +38,12 @@ def _plain(serial: int) -> JsonObject:
     return job(f"job-{serial}", task("worker", 4, memory="1Gi"))
 
 
-def _training(serial: int, memory: str = "2Gi") -> JsonObject:
+def _training(serial: int, **more: str) -> JsonObject:
+    memory = f"{serial + 1}Mi"
     tasks = task("master", 1, memory=memory), task("worker", 3, memory=memory, gpu=1)
+    own = {"image": f"train:{serial}", "command": ["python", "train.py"], "args": [f"--seed={serial}"]}
     for each in tasks:
-        each["template"]["spec"]["containers"][0] |= {"command": ["python", "train.py"], "args": [f"--seed={serial}"]}
+        each["template"]["spec"]["containers"][0] |= own | more
     policies = [{"event": "PodEvicted", "action": "RestartJob"}]
     return job(f"job-{serial}", *tasks, plugins={"pytorch": []}, policies=policies)
 
@@ -55,8 +57,8 @@ class Case(NamedTuple):
 
 CASES = (
     Case("one task", 50, 1500, _plain),
-    Case("a PyTorch sweep: two tasks, own arguments", 50, 1000, _training),
-    Case("the same with own resources, so two dry runs each", 50, 400, lambda n: _training(n, f"{n + 1}Mi")),
+    Case("a PyTorch sweep: two tasks, own arguments, image and memory", 50, 1000, _training),
+    Case("the same with new templates, so two dry runs each", 50, 400, lambda n: _training(n, name=f"run-{n}")),
     Case("one task", 1, 300, _plain),
 )
 

@@ -8,8 +8,6 @@ from typing import Any, Protocol
 
 from pumice.api.job import JobSpec, TaskSpec
 from pumice.api.objects import JsonObject, dig
-from pumice.api.resources import CONTAINER_LISTS
-from pumice_admission.rules.job import name_fault
 from pumice_admission.rules.spelling import spelling_warnings
 from pumice_admission.rules.template import containers_of, objects_in, pod_spec, template_faults, unreadable_quantities
 from pumice_admission.rules.verdict import Finding, Verdict
@@ -69,17 +67,6 @@ def trial_template(task: TaskSpec, spec: JobSpec, job_name: str | None) -> JsonO
     return task.template | {"spec": pod_spec(task) | {"volumes": [*volumes, *added]}} if added else task.template
 
 
-def checked_part(template: JsonObject) -> JsonObject:
-    """Equal for templates that get the same report. It blanks the text in which the jobs of a sweep differ."""
-    if isinstance(labels := dig(template, "metadata", "labels"), dict):
-        blanked = {key: "" if _is_label_value(value) else value for key, value in labels.items()}
-        template = template | {"metadata": template["metadata"] | {"labels": blanked}}
-    for field in CONTAINER_LISTS:
-        if isinstance(containers := dig(template, "spec", field), list):
-            template = template | {"spec": template["spec"] | {field: [*map(_without_free_text, containers)]}}
-    return template
-
-
 def read_refusal(template: JsonObject, message: str, causes: Sequence[JsonObject]) -> Report | None:
     """None if the refusal is not Kubernetes' own word on the template, but that of a quota or a policy, say."""
     if _INVALID.match(message):
@@ -127,26 +114,6 @@ def judge_templates(
         why = reports[unchecked[0]].why_unchecked
         warnings.insert(0, Finding(f"{path}.tasks[{unchecked[0]}].template", f"only partly checked{others}: {why}"))
     return TemplateVerdict(Verdict(faults, warnings), invalid)
-
-
-def _is_label_value(value: Any) -> bool:
-    return isinstance(value, str) and name_fault(value) is None
-
-
-def _without_free_text(container: Any) -> Any:
-    """Kubernetes takes any words for a command, and asks of a variable's value only whether it is empty."""
-    if not isinstance(container, dict):
-        return container
-    rest = container.copy()
-    for field in ("command", "args"):
-        if isinstance(words := rest.get(field), list) and all(isinstance(word, str) for word in words):
-            del rest[field]
-    if isinstance(variables := rest.get("env"), list):
-        rest["env"] = [
-            each | {"value": "text"} if (value := dig(each, "value")) and isinstance(value, str) else each
-            for each in variables
-        ]
-    return rest
 
 
 def _type_fault(template: JsonObject, cause: str) -> Finding:

@@ -108,11 +108,11 @@ class Client:
     async def create(self, kind: Kind, body: JsonObject, *, query: Query | None = None) -> JsonObject:
         return await self._write(kind, "POST", kind.path(body["metadata"].get("namespace", "")), body, query=query)
 
-    async def submit(self, kind: Kind, body: JsonObject) -> None:
+    async def submit(self, kind: Kind, body: JsonObject, *, query: Query | None = None) -> None:
         """A create whose result nobody reads. That spares the API server a fifth of its work."""
-        path = kind.path(body["metadata"].get("namespace", ""))
+        target = _target(kind.path(body["metadata"].get("namespace", "")), query)
         with self._traffic(kind):
-            await self._transport.send(Request("POST", path, encode(body), accept=_LEAST_ANSWER))
+            await self._transport.send(Request("POST", target, encode(body), accept=_LEAST_ANSWER))
 
     async def replace(self, kind: Kind, body: JsonObject, *, subresource: str = "") -> JsonObject:
         """Whatever `body` leaves out is erased, so send only an object that was read whole."""
