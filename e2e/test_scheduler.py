@@ -214,6 +214,11 @@ async def test_signals_dump_the_caches_to_a_file_and_to_the_log(cluster, tmp_pat
     assert (dump["nodes"]["n0"]["used"]["cpu"], dump["nodes"]["n0"]["pods"]) == ("1500m", ["default/g-0"])
     assert dump["podGroups"]["default/g"]["pods"]["g-0"]["node"] == "n0"
 
+    for count in (2, 3):
+        cluster.scheduler.process.send_signal(signal.SIGUSR1)
+        await eventually(lambda: cluster.scheduler.log().count("cache dumped"), equals=count)
+    assert len([*tmp_path.glob("snapshot-*.json")]) == 3
+
 
 async def test_a_group_that_does_not_parse_is_named_and_stops_no_other(cluster):
     await cluster.create(node("n0"), *gang("bad", 1, group={"minResources": {"cpu": "1e999"}}), *gang("good", 1))

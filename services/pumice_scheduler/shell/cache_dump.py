@@ -20,6 +20,8 @@ from pumice_scheduler.shell.port import Port
 
 log = structlog.get_logger()
 
+_SECONDS_BETWEEN_DUMPS = 1.1  # a file is named for its second
+
 
 def install(port: Port) -> None:
     if port.options.cache_dumper:
@@ -43,6 +45,7 @@ class CacheDumper(Component):
             views = list(self._caches.nodes.values()), list(self._caches.groups.values())
             # A large cluster takes seconds, which the Lease and the probes must not wait for.
             await asyncio.to_thread(write, await asyncio.to_thread(_dump, *views, list(self._caches.pods.values())))
+            await asyncio.sleep(_SECONDS_BETWEEN_DUMPS)
 
     def _to_file(self, dump: JsonObject) -> None:
         path = self._folder / f"snapshot-{int(time.time())}.json"
