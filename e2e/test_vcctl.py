@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from e2e.support import eventually, job, manifest, pod, queue, task
 from e2e.support.commands import PUMICE
 from pumice.api import keys, kinds
-from pumice.api.objects import Key
+from pumice.api.objects import Key, parse_time
 from pumice_cli.vcctl import commands
 from pumice_cli.vcctl.commands import standalone
 
@@ -53,10 +53,11 @@ async def test_a_script_runs_lists_suspends_and_deletes_jobs(pumice, run):
     await eventually(lambda: pumice.phase(kinds.POD, "web"), equals="Running")
     await eventually(lambda: pumice.phase(kinds.JOB, "huge", "kube-public"), equals="Pending")
 
+    day = date.fromtimestamp(parse_time((await pumice.get(kinds.JOB, "train"))["metadata"]["creationTimestamp"]))
     assert await run("vcctl job list") == (
         "Name    Creation       Phase       JobType     Replicas    Min   Pending   Running   Succeeded   Failed    "
         "Unknown     RetryCount\n"
-        f"train   {date.today()}     Running     Batch       2           2     0         2         0           "
+        f"train   {day}     Running     Batch       2           2     0         2         0           "
         "0         0           0         \n"
     )
     everywhere = await run("vcctl job list --all-namespaces=true")

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,7 @@ from pumice_sandbox.processes import LOOPBACK, free_port
 _FROM_THIS_MACHINE = ("base64", "cat", "grep", "sed")
 _OUR_OWN = ("pumice", "pumice-descheduler", "pumice-lldp-collector", "pumice-scheduler", "vcctl")
 _OFFLINE = ("--no-index", "--no-build-isolation", "--no-deps", "--no-cache-dir", "--disable-pip-version-check")
+_LOCAL_HOUR = 10  # whenever the test runs, since a time that is past midnight is printed with its day
 _NO_CLUSTER = {
     "current-context": "none",
     "contexts": [{"name": "none", "context": {"cluster": "none"}}],
@@ -80,6 +82,7 @@ class Terminal:
         inherited = {name: value for name, value in shell.environment.items() if not name.startswith(foreign)}
         own = {"STATE": self._state, "KUBECONFIG": nowhere, "PUMICE_HELM": helm.program, "PYTHONPATH": site}
         own |= {"KUBECACHEDIR": shell.home / ".kube" / "cache", "PATH": self._bin, "COLUMNS": 120}
+        own["TZ"] = f"READER{time.gmtime().tm_hour - _LOCAL_HOUR}"
         self._environment = inherited | {name: str(value) for name, value in own.items()}
         self.open()
 
