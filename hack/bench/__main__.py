@@ -15,7 +15,7 @@ from hack.bench import studies
 from hack.bench.arena import NODE_SHAPE, Contestant, Size
 from hack.bench.options import Options
 from hack.bench.races import race
-from hack.bench.report import race_table
+from hack.bench.report import race_heading, race_table
 from hack.bench.workloads import PODS_PER_GANG, PODS_PER_JOB, WORKLOADS, Workload
 from pumice_sandbox.errors import Interrupted, SandboxError
 
@@ -100,10 +100,8 @@ def run_races(workloads: list[Workload], options: Options) -> None:
     finally:
         if options.results:
             table = race_table(options.results, {each.name: each.unit for each in workloads})
-            print(
-                f"\n{options.size.nodes:,} nodes, {options.size.pods:,} pods, {os.cpu_count()} cores\n\n{table}",
-                flush=True,
-            )
+            sizes = {each.name: each.size(options) for each in workloads}
+            print(f"\n{race_heading(sizes)}; {os.cpu_count()} cores\n\n{table}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from hack.bench.arena import Contestant
+from hack.bench.arena import Contestant, Size
 
 _HEADINGS = ("Workload", "System", "Median", "Range", "Pumice / this", "Scheduler CPU", "Peak memory")
 
@@ -16,6 +16,14 @@ class Run(NamedTuple):
     peak_mib: float | None = None
     progress: Sequence[tuple[float, int]] = ()
     """In `drain`, the seconds since its start and the pods bound by then."""
+
+
+def race_heading(sizes: Mapping[str, Size]) -> str:
+    """`sizes` are by race. Races are named only if they differ in size."""
+    races: dict[str, list[str]] = {}
+    for name, size in sizes.items():
+        races.setdefault(f"{size.nodes:,} nodes, {size.pods:,} pods", []).append(name)
+    return "; ".join(f"{', '.join(names)}: {size}" if len(races) > 1 else size for size, names in races.items())
 
 
 def race_table(results: Mapping[tuple[str, Contestant], Sequence[Run]], units: Mapping[str, str]) -> str:

@@ -1,5 +1,5 @@
-from hack.bench.arena import Contestant
-from hack.bench.report import Run, race_table
+from hack.bench.arena import Contestant, Size
+from hack.bench.report import Run, race_heading, race_table
 
 UNITS = {"drain": "pods/s", "jobs": "pods/s", "backlog": "cores"}
 
@@ -23,3 +23,11 @@ def test_there_is_no_ratio_to_zero_or_without_pumice():
         ("jobs", Contestant.CEILING): [Run(400)],
     }
     assert [row[4] for row in cells(results)] == ["", "", ""]
+
+
+def test_the_heading_names_the_races_only_if_they_differ_in_size():
+    usual, large = Size(2000, 5000, 1, 1), Size(5000, 50000, 1, 1)
+    assert race_heading({"large": large}) == "5,000 nodes, 50,000 pods"
+    assert race_heading({"drain": usual, "large": large, "jobs": usual}) == (
+        "drain, jobs: 2,000 nodes, 5,000 pods; large: 5,000 nodes, 50,000 pods"
+    )
